@@ -1,0 +1,1 @@
+"""One module per family. Each registers its cases with `benchmarks.harness.case`."""

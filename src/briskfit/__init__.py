@@ -1,0 +1,28 @@
+"""Classical machine learning with scikit-learn's API, compiled for speed."""
+
+from importlib import import_module
+from typing import Any
+
+from briskfit._core import passthrough
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `briskfit --help` waits for neither NumPy nor Numba.
+_HOMES = {
+    "clone": "sklearn",
+    "config_context": "sklearn",
+    "get_config": "sklearn",
+    "set_config": "sklearn",
+}
+
+passthrough.install()
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'briskfit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_HOMES])

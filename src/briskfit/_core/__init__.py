@@ -1,0 +1,1 @@
+"""What every learner stands on: kernels, threads, random numbers and checks."""

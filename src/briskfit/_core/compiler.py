@@ -1,0 +1,137 @@
+"""The only user of Numba's private API: compile options and a disk cache that is safe to ship.
+
+Numba's own cache misses edits to helpers in other files, lets two processes claim one file, and
+raises on a damaged index or a read-only disk. Here each signature has a file of its own, named by
+a hash of everything that decides its machine code. A file that cannot be read is a miss, and a
+write that fails is forgotten.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core import config, serialize, types
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.registry import CPUDispatcher
+
+from briskfit._core.files import replacing
+
+_IMPORT = re.compile(rb"^from ([\w.]+) import (\([^)]*\)|.*)|^import ([\w.]+)", re.MULTILINE)
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+#: Called with a kernel's name just before it is compiled, so that a front end can explain the wait.
+compile_listeners: list[Callable[[str], None]] = []
+
+
+def bounds_are_checked() -> bool:
+    return bool(config.BOUNDSCHECK)
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen, "briskfit") if chosen else platformdirs.user_cache_path("briskfit")
+
+
+@functools.cache
+def _read_module(name: str) -> tuple[bytes, frozenset[str]]:
+    """A module's source, and the modules of its own package, or of ours, that it imports."""
+    source = Path(sys.modules[name].__file__ or "").read_bytes()
+    imported = set()
+    for origin, members, plain in _IMPORT.findall(source):
+        module = (origin or plain).decode()
+        imported.add(module)
+        imported.update(f"{module}.{member.decode()}" for member in re.findall(rb"\w+", members))
+    packages = {"briskfit", name.partition(".")[0]}
+    return source, frozenset(
+        module
+        for module in imported
+        if module.partition(".")[0] in packages and module in sys.modules
+        if vars(sys.modules[module]).get("__file__")
+    )
+
+
+@functools.cache
+def _source_hash(name: str) -> str:
+    """A hash of every source file from which the module's kernels could take code or constants."""
+    reached, waiting = set(), {name}
+    while waiting:
+        reached |= waiting
+        waiting = {found for module in waiting for found in _read_module(module)[1]} - reached
+    return hashlib.sha256(b"".join(_read_module(each)[0] for each in sorted(reached))).hexdigest()
+
+
+class _Cache(NullCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._module, self._name = function.__module__, function.__qualname__
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        identity = (
+            (self._module, self._name, _source_hash(self._module), str(signature)),
+            (numba.__version__, np.__version__, sys.implementation.cache_tag),
+            (codegen.magic_tuple(), bounds_are_checked(), int(config.OPT)),
+        )
+        digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
+        return cache_folder() / f"{self._name}-{digest}.kernel"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with contextlib.suppress(Exception):
+            entry = self._path(signature, context.codegen()).read_bytes()
+            checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+            if hashlib.sha256(payload).digest() == checksum:
+                return CompileResult._rebuild(context, *pickle.loads(payload))
+        for listener in compile_listeners:
+            listener(self._name)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:
+            raise TypeError(f"Kernel {self._name} holds an address or a large array as a global.")
+        with contextlib.suppress(OSError):
+            payload = serialize.dumps(compiled._reduce())
+            path = self._path(signature, compiled.codegen)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as file:
+                file.write(hashlib.sha256(payload).digest() + payload)
+
+
+class _Helper(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Numba would compile a helper again for each constant that a caller passes to it.
+        return super().get_call_template([types.unliteral(each) for each in args], kws)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.py_func(*args, **kwargs)
+
+
+def _options(allocates: bool, reorder: bool) -> dict[str, Any]:
+    return {
+        "nopython": True,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates,
+        "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
+    }
+
+
+def make_kernel(function: Callable[..., Any], allocates: bool, reorder: bool) -> Any:
+    options = _options(allocates, reorder) | {"nogil": True, "forceinline": False}
+    dispatcher = CPUDispatcher(function, targetoptions=options)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def make_helper(function: Callable[..., Any], inline: bool, reorder: bool) -> Any:
+    options = _options(False, reorder) | {"no_cpython_wrapper": True, "forceinline": inline}
+    return _Helper(function, targetoptions=options)
