@@ -64,6 +64,8 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
     if isinstance(kind, Vector):
         return value
+    if not isinstance(vector, Vector):
+        return context.cast(builder, value, kind, vector)
     empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
     first = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), _I32(0))
     return builder.shuffle_vector(first, empty, ir.VectorType(_I32, vector.lanes)(None))
@@ -195,7 +197,7 @@ def bitmask(typing: Any, mask: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    """``left * right + addend``, fused where the processor can. ``right`` may be a scalar."""
+    """``left * right + addend``, fused where possible. ``right``, or all three, may be scalars."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         factor, kind = _spread(context, builder, args[1], right, left), args[0].type
