@@ -1,0 +1,267 @@
+"""Fitted trees, one or many, in flat arrays."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from briskfit._core.estimator import Storable, expect, expect_array, expect_indices
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import blocks, checkpoint, run
+from briskfit.tree._nodes import BY_SUBSET, SPLIT, lay_out, measure_depths
+from briskfit.tree._walk import Detours, Paths, paint_rows, walk
+
+PER_NODE = ("splits", "flags", "value", "impurity", "weight", "count")
+
+_WALKS_PER_TASK = 50_000  # rows times trees: enough to be worth another thread
+_DENSE_CELLS = 1 << 21  # sparse rows are spread over this many cells at a time
+
+
+@dataclass(eq=False, repr=False)
+class Trees(Storable):
+    """Trees laid end to end, as `briskfit.tree._nodes` describes."""
+
+    n_features: int
+    splits: Array  # SPLIT
+    flags: Array  # uint8, and 0 at a leaf
+    value: Array  # float64, one row per node
+    impurity: Array  # float64
+    weight: Array  # float64: of the training rows in each node
+    count: Array  # int32: their number
+    subsets: Array  # int32
+    starts: Array  # int64: each tree's first node, then the end
+    subset_starts: Array  # int64: the same for ``subsets``
+    #: The number that users see for each node within its tree, if that is not its place.
+    labels: Array | None = None
+
+    @classmethod
+    def from_children(
+        cls, n_features: int, left: Array, right: Array, subsets: Array, **columns: Array
+    ) -> Self:
+        """One tree from nodes in any order that has parents first. A leaf's children are -1.
+
+        ``columns`` are ``threshold``, ``feature`` and the per-node arrays other than ``splits``.
+        """
+        order, jump = np.empty((2, len(left)), np.int64)
+        lay_out(readonly(left, np.int64), readonly(right, np.int64), order, jump)
+        arrays = {name: column[order] for name, column in columns.items()}
+        splits = np.empty(len(left), SPLIT)
+        splits["threshold"] = np.where(jump, arrays.pop("threshold"), np.nan)
+        splits["feature"] = np.where(jump, arrays.pop("feature"), 0)
+        splits["jump"] = jump
+        arrays["flags"][jump == 0] = 0
+        return cls(
+            n_features,
+            splits,
+            subsets=subsets,
+            starts=np.array([0, len(left)]),
+            subset_starts=np.array([0, len(subsets)]),
+            labels=order.astype(np.int32),
+            **arrays,
+        )
+
+    @classmethod
+    def join(cls, parts: list[Self]) -> Self:
+        """All the trees of ``parts``, which is emptied on the way to keep the peak memory low."""
+        if len(parts) == 1:
+            return parts.pop()
+        sizes = [np.diff(part.starts) for part in parts]
+        subset_sizes = [np.diff(part.subset_starts) for part in parts]
+        starts = np.concatenate([[0], *sizes]).cumsum()
+        first = parts[0]
+        arrays = {name: getattr(first, name) for name in PER_NODE}
+        labelled = any(part.labels is not None for part in parts)
+        whole = cls(
+            first.n_features,
+            subsets=np.concatenate([part.subsets for part in parts]),
+            starts=starts,
+            subset_starts=np.concatenate([[0], *subset_sizes]).cumsum(),
+            labels=np.concatenate([part.numbering() for part in parts]) if labelled else None,
+            **{n: np.empty((starts[-1], *a.shape[1:]), a.dtype) for n, a in arrays.items()},
+        )
+        stop = starts[-1]
+        while parts:
+            part = parts.pop()
+            start = stop - len(part.splits)
+            for name in PER_NODE:
+                copy_rows(getattr(whole, name)[start:stop], getattr(part, name))
+            stop = start
+        return whole
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def section(self, first: int, last: int) -> Self:
+        """Some of the trees, sharing their memory."""
+        nodes = slice(self.starts[first], self.starts[last])
+        return type(self)(
+            self.n_features,
+            subsets=self.subsets[self.subset_starts[first] : self.subset_starts[last]],
+            starts=self.starts[first : last + 1] - self.starts[first],
+            subset_starts=self.subset_starts[first : last + 1] - self.subset_starts[first],
+            labels=None if self.labels is None else self.labels[nodes],
+            **{name: getattr(self, name)[nodes] for name in PER_NODE},
+        )
+
+    def numbering(self) -> Array:
+        if self.labels is not None:
+            return self.labels
+        roots = np.repeat(self.starts[:-1], np.diff(self.starts))
+        return (np.arange(len(roots)) - roots).astype(np.int32)
+
+    def depths(self) -> Array:
+        depths = np.empty(len(self.splits), np.int64)
+        whole = measure_depths(readonly(self.splits), readonly(self.starts), depths)
+        expect(whole, "a tree's nodes are not in preorder")
+        return depths
+
+    def importances(self) -> Array:
+        """For each tree and column, the fall in impurity per unit of the root's weight."""
+        nodes = np.flatnonzero(self.splits["jump"])
+        splits, cost = self.splits[nodes], self.weight * self.impurity
+        falls = cost[nodes] - cost[nodes + 1] - cost[nodes + splits["jump"]]
+        owners = np.searchsorted(self.starts, nodes, "right") - 1
+        cells = owners * self.n_features + splits["feature"]
+        totals = np.bincount(cells, np.maximum(falls, 0), len(self) * self.n_features)
+        return totals.reshape(len(self), -1) / self.weight[self.starts[:-1], None]
+
+    def add_values(
+        self, X: Any, sums: Array, trees: range | None = None, n_jobs: int | None = None
+    ) -> Array:
+        """Add to ``sums`` the value of each row's leaf in each of ``trees``, in their order.
+
+        ``X`` is a 2-D array or CSR matrix. If trees hold one value and ``sums`` has several
+        columns, tree ``t`` adds to column ``t % columns``.
+        """
+        trees = range(len(self)) if trees is None else trees
+        width = self.value.shape[1]
+        expect(len(sums) == X.shape[0] and width in (1, sums.shape[1]), "sums has the wrong shape")
+        # A large tree should see many rows while it is in the cache; small trees, the reverse.
+        tile = min(max(256, len(self.splits) // len(self)), 16384, len(sums))
+
+        def visit(detours: Any, rows: Array, start: int) -> None:
+            leaves, part = np.empty((1, tile), np.uint32), sums[start : start + len(rows)]
+            walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
+
+        self._each_block(X, trees, tile, visit, n_jobs)
+        return sums
+
+    def find_leaves(self, X: Any, trees: range | None = None, n_jobs: int | None = None) -> Array:
+        """The leaf of each row in each of ``trees``, as its place among all nodes."""
+        trees = range(len(self)) if trees is None else trees
+        found = np.empty((X.shape[0], len(trees)), np.intp)
+
+        def visit(detours: Any, rows: Array, start: int) -> None:
+            leaves = np.empty((len(trees), len(rows)), np.uint32)
+            walk(self._paths, detours, trees.start, trees.stop, rows, leaves, np.empty((0, 0)))
+            found[start : start + len(rows)] = leaves.T
+
+        self._each_block(X, trees, 1024, visit, n_jobs)
+        return found
+
+    def apply(self, X: Any, n_jobs: int | None = None) -> Array:
+        """The leaf of each row in each tree, as users number them."""
+        leaves = self.find_leaves(X, n_jobs=n_jobs)
+        return leaves - self.starts[:-1] if self.labels is None else self.labels[leaves].astype(int)
+
+    def _each_block(
+        self, X: Any, trees: range, least: int, visit: Callable[..., None], n_jobs: int | None
+    ) -> None:
+        """Call ``visit(detours, rows, start)`` on blocks of ``X`` as dense ``float64``."""
+        n_rows, n_columns = X.shape
+        expect(n_columns == self.n_features, f"X has {n_columns} features, not {self.n_features}")
+        expect(0 <= trees.start <= trees.stop <= len(self), "there are no such trees")
+        worthwhile = _WALKS_PER_TASK // max(1, len(trees))
+        size = max(worthwhile, min(least, -(-n_rows // 2)), 8)
+
+        def offer(rows: Array, start: int, cells: Array) -> None:
+            plain = not (len(self.subsets) or np.isnan(cells).any())
+            visit(None if plain else self._detours, readonly(rows), start)
+
+        def take_dense(block: tuple[int, int]) -> None:
+            rows = np.ascontiguousarray(X[block[0] : block[1]], np.float64)
+            offer(rows, block[0], rows)
+
+        def take_sparse(block: tuple[int, int]) -> None:
+            height = min(max(8, _DENSE_CELLS // n_columns), block[1] - block[0])
+            dense = np.zeros((height, n_columns))
+            for start in range(*block, height):
+                checkpoint()
+                stop = min(start + height, block[1])
+                paint_rows(stored, start, stop, dense, False)
+                cells = stored.data[stored.indptr[start] : stored.indptr[stop]]
+                offer(dense[: stop - start], start, cells)
+                paint_rows(stored, start, stop, dense, True)
+
+        if not isinstance(X, np.ndarray):
+            stored = compressed(X.tocsr(), np.float64)
+            run(take_sparse, blocks(n_rows, size), n_jobs)
+        elif n_rows <= size:
+            take_dense((0, n_rows))
+        else:
+            run(take_dense, blocks(n_rows, size), n_jobs)
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return Paths(readonly(self.splits), readonly(self.starts), readonly(self.value))
+
+    @cached_property
+    def _detours(self) -> Detours:
+        return Detours(readonly(self.flags), readonly(self.subsets), readonly(self.subset_starts))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        splits = state.pop("splits")
+        return state | {name: splits[name] for name in SPLIT.names or ()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.splits = np.empty(len(state["flags"]), SPLIT)
+        for name in SPLIT.names or ():
+            self.splits[name] = vars(self).pop(name)
+
+    def _check_state(self) -> None:
+        expect(vars(self).keys() == {field.name for field in fields(self)}, "trees lack a part")
+        size = len(self.splits)
+        expect_array("flags", self.flags, np.uint8, size)
+        expect_array("value", self.value, np.float64, size, None)
+        expect_array("impurity", self.impurity, np.float64, size)
+        expect_array("weight", self.weight, np.float64, size)
+        expect_array("count", self.count, np.int32, size)
+        expect_array("subsets", self.subsets, np.int32, None)
+        _expect_offsets("starts", self.starts, size, least=1)
+        _expect_offsets("subset_starts", self.subset_starts, len(self.subsets), least=0)
+        expect(len(self.starts) == len(self.subset_starts), "subsets don't match the trees")
+        expect(self.value.size and size < 2**31, "the trees are empty or too large")
+        expect_indices("feature", self.splits["feature"], self.n_features)
+        expect(not self.flags[self.splits["jump"] == 0].any(), "a leaf has flags")
+        if self.labels is not None:
+            expect_array("labels", self.labels, np.int32, size)
+            expect_indices("labels", self.labels, np.diff(self.starts).max())
+        self.depths()
+        self._check_subsets()
+
+    def _check_subsets(self) -> None:
+        nodes = np.flatnonzero(self.flags & BY_SUBSET)
+        owners = np.searchsorted(self.starts, nodes, "right") - 1
+        offsets, ends = self.splits["threshold"][nodes], self.subset_starts[owners + 1]
+        inside = (offsets >= 0) & (offsets < ends - self.subset_starts[owners])
+        expect(inside.all(), "a subset is out of range")
+        headers = self.subset_starts[owners] + offsets.astype(np.int64)
+        lengths = abs(self.subsets[headers].astype(np.int64))
+        expect((headers + lengths < ends).all(), "a subset is too long")
+
+
+def copy_rows(target: Array, source: Array) -> None:
+    """``target[:] = source``, as bytes: NumPy copies records field by field."""
+    target.view(np.uint8)[:] = source.view(np.uint8)
+
+
+def _expect_offsets(name: str, offsets: Sequence[int] | Array, end: int, least: int) -> None:
+    expect_array(name, offsets, np.int64, None)
+    expect_indices(name, offsets, end + 1)
+    ascending = offsets[0] == 0 and offsets[-1] == end and (np.diff(offsets) >= least).all()
+    expect(ascending, f"{name} doesn't ascend to the end")

@@ -1,0 +1,119 @@
+"""The one predictor: send rows down trees.
+
+Eight rows descend together without a branch, so that their cache misses overlap.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.simd import select
+from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, in_subset
+
+
+class Paths(NamedTuple):
+    splits: Array
+    starts: Array
+    value: Array
+
+
+class Detours(NamedTuple):
+    """What missing values and categories need. Without them, pass None and skip their tests."""
+
+    flags: Array
+    subsets: Array
+    subset_starts: Array
+
+
+@helper
+def _step(splits: Array, detours: Any, tree: int, node: Any, X: Array, row: Any) -> Any:
+    split = splits[node]
+    cell = X[row, split.feature]
+    left = cell <= split.threshold
+    if detours is not None:
+        flags = detours.flags[node]
+        if flags & BY_SUBSET:
+            offset = detours.subset_starts[tree] + np.int64(split.threshold)
+            left = in_subset(detours.subsets, offset, cell)
+        left |= (cell != cell) & (flags & MISSING_LEFT != 0)
+    return node + select(left, np.uint64(1), np.uint64(split.jump))
+
+
+@helper
+def _descend(paths: Paths, detours: Any, tree: int, X: Array, leaves: Array) -> None:
+    splits, root = paths.splits, np.uint64(paths.starts[tree])
+    grouped = len(X) & ~7
+    for first in range(0, grouped, 8):
+        rows = X[first : first + 8]
+        a = b = c = d = e = f = g = h = root
+        while True:
+            a = _step(splits, detours, tree, a, rows, 0)
+            b = _step(splits, detours, tree, b, rows, 1)
+            c = _step(splits, detours, tree, c, rows, 2)
+            d = _step(splits, detours, tree, d, rows, 3)
+            e = _step(splits, detours, tree, e, rows, 4)
+            f = _step(splits, detours, tree, f, rows, 5)
+            g = _step(splits, detours, tree, g, rows, 6)
+            h = _step(splits, detours, tree, h, rows, 7)
+            moving = splits[a].jump | splits[b].jump | splits[c].jump | splits[d].jump
+            if not moving | splits[e].jump | splits[f].jump | splits[g].jump | splits[h].jump:
+                break
+        found = leaves[first : first + 8]
+        found[0], found[1], found[2], found[3] = a, b, c, d
+        found[4], found[5], found[6], found[7] = e, f, g, h
+    for row in range(grouped, len(X)):
+        node = root
+        while splits[node].jump:
+            node = _step(splits, detours, tree, node, X, row)
+        leaves[row] = node
+
+
+@helper
+def _add_values(value: Array, leaves: Array, sums: Array, column: Any) -> None:
+    if value.shape[1] == 1:
+        for row in range(len(sums)):
+            sums[row, column] += value[leaves[row], 0]
+    else:
+        for row in range(len(sums)):
+            for slot in range(value.shape[1]):
+                sums[row, slot] += value[leaves[row], slot]
+
+
+@kernel
+def walk(
+    paths: Paths, detours: Any, first: int, last: int, X: Array, leaves: Array, sums: Array
+) -> None:
+    """Send ``X`` down the trees from ``first`` to ``last``.
+
+    If ``sums`` has columns, the leaves' values are added to it, tree by tree, and ``leaves`` is one
+    row of scratch whose length is the number of rows to take at a time. Trees of one value take
+    turns at the columns. Otherwise ``leaves[tree - first, row]`` receives each leaf.
+    """
+    tile, columns = leaves.shape[1], sums.shape[1]
+    for start in range(0, len(X), tile):
+        for tree in range(first, last):
+            found = leaves[0 if columns else tree - first]
+            _descend(paths, detours, tree, X[start : start + tile], found)
+            if columns:
+                column = np.uint64(tree % columns)
+                _add_values(paths.value, found, sums[start : start + tile], column)
+
+
+@kernel
+def paint_rows(rows: Any, start: int, stop: int, dense: Array, erase: bool) -> None:
+    """Write the stored cells of some CSR rows into a dense array, or set them back to zero."""
+    for row in range(start, stop):
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            dense[row - start, rows.indices[entry]] = 0.0 if erase else rows.data[entry]
+
+
+@kernel
+def trace_paths(splits: Array, leaves: Array, indptr: Array, indices: Array) -> None:
+    """List the nodes from the root to each leaf of one tree."""
+    for row in range(len(leaves)):
+        node = 0
+        for entry in range(indptr[row], indptr[row + 1]):
+            indices[entry] = node
+            right: Any = node + np.int64(splits[node].jump)
+            node = right if leaves[row] >= right else node + 1
