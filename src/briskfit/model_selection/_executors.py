@@ -1,0 +1,145 @@
+"""Where tasks run: our pool for code known to be thread-safe, and joblib for any other."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+import joblib
+from sklearn.utils.parallel import Parallel, delayed
+
+from briskfit._core import threads
+from briskfit._core.estimator import Estimator
+from briskfit.model_selection._data import Params
+from briskfit.model_selection._plan import has_callbacks
+
+#: Clones of these share no state, so they may be fitted on several threads.
+_THREAD_SAFE = (
+    "briskfit.",
+    "sklearn.compose.",
+    "sklearn.decomposition.",
+    "sklearn.feature_selection.",
+    "sklearn.impute.",
+    "sklearn.model_selection.",
+    "sklearn.pipeline",
+    "sklearn.preprocessing.",
+)
+
+
+class Executor(Protocol):
+    """Runs ``function(common, task)`` for many tasks. Both arguments can be pickled."""
+
+    #: How many tasks may run at once.
+    workers: int
+    #: Whether tasks see the caller's objects, and not copies of them.
+    shares_memory: bool
+
+    def run(
+        self,
+        function: Callable[[Any, Any], Any],
+        common: Any,
+        tasks: Sequence[Any],
+        admit: Callable[[int], bool],
+        done: Callable[[int, Any], None],
+    ) -> None:
+        """Start tasks in order. ``admit`` is asked, as late as can be, whether one is still wanted,
+        and ``done`` gets its result. Both take the task's index, in the caller's process.
+        """
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        """Do one piece of work in the caller's process, within this executor's limits."""
+
+
+class Pool:
+    shares_memory = True
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.workers = threads.count_threads(n_jobs)
+
+    def run(self, function: Any, common: Any, tasks: Sequence[Any], admit: Any, done: Any) -> None:
+        lock = threading.Lock()
+
+        def work(index: int) -> None:
+            with lock:
+                if not admit(index):
+                    return
+            result = function(common, tasks[index])
+            with lock:
+                done(index, result)
+
+        # scikit-learn saves and restores the warning filters, which threads can leave mixed up.
+        with warnings.catch_warnings():
+            threads.run(work, range(len(tasks)), self.workers)
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        return threads.run(lambda _: function(), [None], self.workers)[0]
+
+
+class Joblib:
+    def __init__(self, n_jobs: int | None, pre_dispatch: Any) -> None:
+        self._options = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch or "2*n_jobs"}
+        self.workers = joblib.effective_n_jobs(n_jobs)
+        self.shares_memory = self.workers == 1
+
+    def run(self, function: Any, common: Any, tasks: Sequence[Any], admit: Any, done: Any) -> None:
+        if self.workers == 1:
+            for index in filter(admit, range(len(tasks))):
+                threads.checkpoint()
+                done(index, function(common, tasks[index]))
+            return
+        try:
+            parallel = Parallel(return_as="generator", **self._options)
+        except ValueError:  # the backend can return results only at the end
+            parallel = Parallel(**self._options)
+        admitted = filter(admit, range(len(tasks)))
+        calls = (delayed(_numbered)(index, function, common, tasks[index]) for index in admitted)
+        for index, result in parallel(calls):
+            done(index, result)
+
+    def call(self, function: Callable[[], Any]) -> Any:
+        return function()
+
+
+def _numbered(index: int, function: Any, common: Any, task: Any) -> tuple[int, Any]:
+    return index, function(common, task)
+
+
+def map_tasks(executor: Executor, function: Any, common: Any, tasks: Sequence[Any]) -> list[Any]:
+    results: list[Any] = [None] * len(tasks)
+    executor.run(function, common, tasks, lambda index: True, results.__setitem__)
+    return results
+
+
+def choose_executor(
+    estimator: Any,
+    candidates: Iterable[Params],
+    n_jobs: int | None,
+    pre_dispatch: Any,
+    *,
+    runs_user_code: bool = False,
+) -> Executor:
+    values = {id(value): value for candidate in candidates for value in candidate.values()}
+    parts = list(_code_within([estimator, *values.values()]))
+    is_ours = any(isinstance(part, Estimator) for part in parts)
+    if is_ours and not runs_user_code and all(map(_is_thread_safe, parts)):
+        return Pool(n_jobs)
+    return Joblib(n_jobs, pre_dispatch)
+
+
+def _is_thread_safe(part: Any) -> bool:
+    module = getattr(part, "__module__", None) or ""
+    return module.startswith(_THREAD_SAFE) and not has_callbacks(part)
+
+
+def _code_within(values: Iterable[Any]) -> Iterable[Any]:
+    """The estimators and functions among some parameter values, at any depth."""
+    for value in values:
+        if isinstance(value, int | float | str | type | None):
+            continue
+        if isinstance(value, list | tuple | dict):
+            yield from _code_within(value.values() if isinstance(value, dict) else value)
+        elif hasattr(value, "get_params"):
+            yield value
+            yield from _code_within(value.get_params(deep=False).values())
+        elif callable(value) or hasattr(value, "fit"):
+            yield value
