@@ -13,23 +13,39 @@ MISSING = N_BUCKETS - 1
 _SAMPLE_ROWS = 20_000
 
 
-def bucket_column(column: Array, codes: Array, low: Array, high: Array) -> None:
+def bucket_column(
+    column: Array,
+    codes: Array,
+    low: Array,
+    high: Array,
+    limit: int = MISSING,
+    weights: Array | None = None,
+) -> None:
     """Give each cell its bucket, and each bucket its lowest and highest value.
 
-    ``column`` is contiguous ``float64``. With at most 255 distinct values each has its own bucket.
-    Unused buckets have a ``low`` of infinity.
+    ``column`` is contiguous ``float64``. With at most ``limit`` distinct values each has its own
+    bucket. Unused buckets have a ``low`` of infinity.
     """
     step = len(column) // _SAMPLE_ROWS | 1
     tops = np.empty(N_BUCKETS)
-    few = _choose_tops(np.sort(column[::step]), tops)
+    few = _choose_tops(*_sort_sample(column, weights, step), limit, tops)
     _assign(column, tops, codes, low, high)
     if few and step > 1 and (low < high).any():  # the sample missed some values
-        _choose_tops(np.sort(column), tops)
+        _choose_tops(*_sort_sample(column, weights, 1), limit, tops)
         _assign(column, tops, codes, low, high)
 
 
+def _sort_sample(column: Array, weights: Array | None, step: int) -> tuple[Array, Array]:
+    """Every ``step``-th cell in order, and the weight that lies before each place."""
+    sample = column[::step]
+    if weights is None:
+        return np.sort(sample), np.arange(len(sample) + 1.0)
+    order = np.argsort(sample)
+    return sample[order], np.append(0.0, weights[::step][order].cumsum())
+
+
 @kernel
-def _choose_tops(ordered: Array, tops: Array) -> bool:
+def _choose_tops(ordered: Array, before: Array, limit: int, tops: Array) -> bool:
     """Find each bucket's upper limit. Say whether every value has a bucket to itself."""
     size = len(ordered)
     while size and np.isnan(ordered[size - 1]):
@@ -37,15 +53,17 @@ def _choose_tops(ordered: Array, tops: Array) -> bool:
     steps = 0
     for place in range(1, size):
         steps += ordered[place] != ordered[place - 1]
-    few = steps < MISSING
+    few = steps < limit
     used, start, run_start = 0, 0, 0
     for place in range(1, size):
         if ordered[place] != ordered[place - 1]:
-            share = (size - start) / (MISSING - used)
-            if place - run_start >= share and run_start > start and used < MISSING - 1:
+            share = (before[size] - before[start]) / (limit - used)
+            common = before[place] - before[run_start] >= share
+            if common and run_start > start and used < limit - 1:
                 tops[used] = ordered[run_start - 1]  # a common value is not mixed with others
                 used, start = used + 1, run_start
-            if (steps < MISSING - used or place - start >= share) and used < MISSING - 1:
+            full = before[place] - before[start] >= share
+            if (steps < limit - used or full) and used < limit - 1:
                 tops[used] = ordered[place - 1]
                 used, start = used + 1, place
             steps, run_start = steps - 1, place

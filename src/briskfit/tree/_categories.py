@@ -35,33 +35,38 @@ class Categories(Storable):
             expect_array("categories", values, np.generic, None)
 
 
-def learn_features(estimator: Any, X: Any, chosen: Any) -> tuple[Any, Categories | None]:
+def learn_features(
+    estimator: Any, X: Any, chosen: Any, finite: bool = True
+) -> tuple[Any, Categories | None]:
     """Check ``X`` for ``fit``, and code the columns that ``chosen`` names as categories.
 
-    ``chosen`` is None, "from_dtype", a mask, column numbers or column names.
+    ``chosen`` is None, "from_dtype", a mask, column numbers or column names. Unless ``finite``,
+    infinities are ordinary values.
     """
     mask = _find_mask(X, chosen)
     if mask is None:
-        return _check_numbers(estimator, X, reset=True), None
+        return _check_numbers(estimator, X, finite, reset=True), None
     table = _as_table(estimator, X, reset=True)
     found = [_factorise(table, column) for column in np.flatnonzero(mask)]
     values = [_sorted(distinct[np.unique(codes[codes >= 0])]) for distinct, codes in found]
     categories = Categories(mask, values)
-    return _assemble(estimator, table, categories, found), categories
+    return _assemble(estimator, table, categories, found, finite), categories
 
 
-def read_features(estimator: Any, X: Any, categories: Categories | None) -> Any:
+def read_features(
+    estimator: Any, X: Any, categories: Categories | None, finite: bool = True
+) -> Any:
     """Check ``X`` for a fitted estimator. An unknown category counts as missing."""
     if categories is None:
-        return _check_numbers(estimator, X, reset=False)
+        return _check_numbers(estimator, X, finite, reset=False)
     table = _as_table(estimator, X, reset=False)
     found = [_factorise(table, column) for column in np.flatnonzero(categories.mask)]
-    return _assemble(estimator, table, categories, found)
+    return _assemble(estimator, table, categories, found, finite)
 
 
-def _check_numbers(estimator: Any, X: Any, *, reset: bool) -> Any:
-    finite = True if sp.issparse(X) else "allow-nan"
-    return check_features(estimator, X, reset=reset, sparse=("csr", "csc"), finite=finite)
+def _check_numbers(estimator: Any, X: Any, finite: bool, *, reset: bool) -> Any:
+    rule = finite and (sp.issparse(X) or "allow-nan")
+    return check_features(estimator, X, reset=reset, sparse=("csr", "csc"), finite=rule)
 
 
 def _as_frame(X: Any) -> Any:
@@ -169,7 +174,11 @@ def _sorted(values: Array) -> Array:
 
 
 def _assemble(
-    estimator: Any, table: Any, categories: Categories, found: list[tuple[Array, Array]]
+    estimator: Any,
+    table: Any,
+    categories: Categories,
+    found: list[tuple[Array, Array]],
+    finite: bool,
 ) -> Array:
     X = np.empty(table.shape, order="F")
     if numeric := np.flatnonzero(~categories.mask).tolist():
@@ -180,5 +189,6 @@ def _assemble(
         places = {value: place for place, value in enumerate(known.tolist())}
         recoded = [places.get(value, np.nan) for value in distinct.tolist()]
         X[:, column] = np.array([*recoded, np.nan])[codes]
-    check_finite(estimator, X, allow_nan=True)
+    if finite:
+        check_finite(estimator, X, allow_nan=True)
     return X
