@@ -79,3 +79,11 @@ def shuttle():
 def titanic():
     frame = _read("titanic.txt", skipinitialspace=True)
     return _coded(frame[["pclass", "age", "sex"]].copy()), frame["survived"].to_numpy()
+
+
+def newsgroups(part):
+    """The posts of "train" or "test", and their groups."""
+    import pandas as pd
+
+    frame = pd.read_json(data_file(f"20newsgroups-{part}.jsonl.gz"), lines=True)
+    return frame["text"].tolist(), frame["label"].to_numpy(str)

@@ -1,0 +1,181 @@
+"""From a stream of documents to a sparse matrix of counts.
+
+Blocks of documents are counted apart, on any thread, each with its own numbers for its terms. The
+blocks' terms are then merged, the caller gives each a column, and each block writes its rows.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+
+from briskfit._core.kernel import Array
+from briskfit._core.threads import run
+from briskfit.feature_extraction import _pieces, _tokens
+from briskfit.feature_extraction._pieces import Pieces
+from briskfit.feature_extraction._rows import Tally, sort_entries, tally_terms
+
+_BLOCK_CHARACTERS = 1 << 19  # keeps a block's hash table in the cache
+_BLOCK_TERMS = 1 << 18
+_BLOCKS_IN_MEMORY = 64
+
+
+class Block(NamedTuple):
+    tally: Tally
+    numbers: Array  # for each of the block's terms, its number in the corpus
+
+
+@dataclass
+class Corpus:
+    """Counted documents. Its terms are pieces from the kernels, or an analyzer's own objects."""
+
+    terms: Any
+    n_terms: int
+    blocks: list[Block]
+
+    @property
+    def n_documents(self) -> int:
+        return sum(len(block.tally.ends) for block in self.blocks)
+
+    def per_term(self, field: str) -> Array:
+        """The sum over blocks of "frequencies" or "totals"."""
+        sums = np.zeros(self.n_terms, np.int64)
+        for tally, numbers in self.blocks:
+            np.add.at(sums, numbers, getattr(tally, field))
+        return sums
+
+    def in_sorted_order(self, numbers: Array) -> Array:
+        if isinstance(self.terms, Pieces):
+            return numbers[_pieces.sorted_order(self.terms.take(numbers))]
+        return np.array(sorted(numbers.tolist(), key=self.terms.__getitem__), np.intp)
+
+    def spell(self, numbers: Array) -> list[Any]:
+        if isinstance(self.terms, Pieces):
+            return _pieces.to_strings(self.terms.take(numbers))
+        return [self.terms[number] for number in numbers.tolist()]
+
+    def look_up(self, vocabulary: Mapping[Any, int]) -> Array:
+        """Each term's column in the vocabulary, or -1."""
+        columns = map(vocabulary.get, self.spell(np.arange(self.n_terms)), itertools.repeat(-1))
+        return np.fromiter(columns, np.int32, self.n_terms)
+
+    def matrix(
+        self, columns: Array, width: int, dtype: Any, binary: bool, n_jobs: int | None
+    ) -> Any:
+        """The counts, with each term in its column; those of column -1 are left out."""
+        if columns.max(initial=0) >= width:
+            raise ValueError(f"A vocabulary of {width} terms has the index {columns.max()}.")
+        own_columns = [columns.take(block.numbers) for block in self.blocks]
+        tallies = [block.tally for block in self.blocks]
+        sizes = [t.frequencies @ (own >= 0) for t, own in zip(tallies, own_columns, strict=True)]
+        edges = np.cumsum([0, *sizes])
+        indices, data = np.empty(edges[-1], np.int32), np.empty(edges[-1], dtype)
+
+        def write(block: int) -> Array:
+            own, entries = own_columns[block], slice(edges[block], edges[block + 1])
+            order = np.sort(own.astype(np.int64) << 32 | np.arange(len(own)))  # beats argsort
+            order = order[order.searchsorted(0) :] & 0xFFFFFFFF
+            row_ends, counts = np.empty_like(tallies[block].ends), np.empty(sizes[block], np.uint32)
+            sort_entries(tallies[block], order, own, row_ends, indices[entries], counts)
+            data[entries] = 1 if binary else counts
+            return row_ends + edges[block]
+
+        indptr = np.concatenate([[0], *run(write, range(len(tallies)), n_jobs)])
+        if edges[-1] < 2**31:
+            indptr = indptr.astype(np.int32)
+        matrix = csr_type()((data, indices, indptr), shape=(len(indptr) - 1, width))
+        matrix.has_canonical_format = True
+        return matrix
+
+
+def csr_type() -> Any:
+    return sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
+
+
+def _tally(numbers: Array, ends: Array, n_terms: int) -> Tally:
+    terms, counts = np.empty((2, len(numbers) + 1), np.uint32)
+    tally = Tally(terms, counts, np.empty_like(ends), *np.zeros((2, n_terms), np.int64))
+    tally_terms(numbers, ends, np.zeros(n_terms, np.uint32), tally)
+    size = tally.ends[-1]
+    return tally._replace(terms=terms[:size].copy(), counts=counts[:size].copy())
+
+
+def _batches(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Lists of items whose lengths add up to about ``size``."""
+    batch, left = [], size
+    for item in items:
+        batch.append(item)
+        left -= len(item) + 1
+        if left <= 0:
+            yield batch
+            batch, left = [], size
+    if batch:
+        yield batch
+
+
+def count_analyzed(documents: Iterable[Iterable[Any]], known: Mapping[Any, int] | None) -> Corpus:
+    """Count documents that Python has cut into terms. Given ``known`` terms, skip all others."""
+    if known is not None:
+        documents = (filter(known.__contains__, document) for document in documents)
+    terms: dict[Any, int] = defaultdict(itertools.count().__next__)
+    blocks = []
+    for batch in _batches(map(list, documents), _BLOCK_TERMS):
+        own: dict[Any, int] = defaultdict(itertools.count().__next__)
+        numbers = np.fromiter(map(own.__getitem__, itertools.chain.from_iterable(batch)), np.uint32)
+        tally = _tally(numbers, np.fromiter(map(len, batch), np.int64).cumsum(), len(own))
+        blocks.append(Block(tally, np.fromiter(map(terms.__getitem__, own), np.uint32)))
+    return Corpus(list(terms), len(terms), blocks)
+
+
+@dataclass
+class Cutter:
+    """The built-in ways to cut text into terms, run by kernels."""
+
+    unit: str
+    low: int
+    high: int
+    lowercase: bool
+    stop_words: Pieces | None
+
+    def count(self, texts: Iterable[str], n_jobs: int | None) -> Corpus:
+        terms_per_word = (self.high - self.low + 1) * (1 if self.unit == "word" else 2)
+        batches = _batches(texts, _BLOCK_CHARACTERS // min(terms_per_word, 8))
+        counted = []
+        while wave := list(itertools.islice(batches, _BLOCKS_IN_MEMORY)):
+            counted += run(self._count_block, wave, n_jobs)
+        if not counted:
+            return Corpus([], 0, [])
+        tallies, parts = zip(*counted, strict=True)
+        if len(parts) == 1:
+            numbers, terms = np.arange(len(parts[0].starts)), parts[0]
+        else:
+            numbers, terms = _pieces.number_distinct(_pieces.concatenate(parts))
+        edges = itertools.pairwise([0, *itertools.accumulate(len(part.starts) for part in parts)])
+        blocks = [Block(t, numbers[slice(*edge)]) for t, edge in zip(tallies, edges, strict=True)]
+        return Corpus(terms, len(terms.starts), blocks)
+
+    def _count_block(self, texts: list[str]) -> tuple[Tally, Pieces]:
+        pieces, ends = self._cut(texts)
+        numbers, terms = _pieces.number_distinct(pieces)
+        return _tally(numbers, ends, len(terms.starts)), _pieces.packed(terms)
+
+    def _cut(self, texts: list[str]) -> tuple[Pieces, Array]:
+        if self.lowercase:
+            documents = _pieces.from_strings([t if t.isascii() else t.lower() for t in texts])
+            _tokens.lower_ascii(documents.text)
+        else:
+            documents = _pieces.from_strings(texts)
+        if self.unit != "word":
+            cut: Callable[..., tuple[Pieces, Array]] = (
+                _tokens.character_ngrams if self.unit == "char" else _tokens.ngrams_within_words
+            )
+            return cut(documents, self.low, self.high)
+        tokens, ends = _tokens.words(documents)
+        if self.stop_words is not None:
+            tokens, ends = _tokens.without(self.stop_words, tokens, ends)
+        return _tokens.word_ngrams(tokens, ends, self.low, self.high)
