@@ -9,6 +9,9 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `briskfit --help` waits for neither NumPy nor Numba.
 _HOMES = {
+    "ModelFileError": "briskfit.modelfile",
+    "load": "briskfit.modelfile",
+    "save": "briskfit.modelfile",
     "clone": "sklearn",
     "config_context": "sklearn",
     "get_config": "sklearn",
