@@ -1,0 +1,1 @@
+"""The tree grower of histogram boosting."""

@@ -1,0 +1,279 @@
+"""Grow one tree, always splitting the leaf that gains most."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.random import derive, uniform
+from briskfit._core.simd import reinterpret
+from briskfit.ensemble._histogram._cuts import bucket_sum, count_of, rank_categories, value_of
+from briskfit.ensemble._histogram._steps import (
+    DIVIDE,
+    MEASURE,
+    ROUND,
+    SCAN,
+    UPDATE,
+    Work,
+    can_split,
+    take_step,
+)
+from briskfit.ensemble._histogram._tally import TILE
+from briskfit.ensemble._team import next_step
+from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, write_subset
+
+_MANY_ROWS = 2048  # per shard: from here on a node is tallied by shards, and below by columns
+
+
+class Plans(NamedTuple):
+    """What only the leader needs."""
+
+    waiting: Array  # int64: the leaves that could be split, the best last
+    owners: Array  # int64: the node whose histogram is in each slot, or -1
+    subsets: Array  # int32
+    group_starts: Array  # int64: the groups of columns that may interact, if that is limited
+    group_members: Array  # int64
+    on_path: Array  # uint8 per column, and all zero between uses
+
+
+@helper
+def _scale_for(bound: float, bits: int) -> float:
+    """A power of two that takes ``bound`` to just under ``2**bits``."""
+    exponent = (reinterpret(bound, np.int64) >> 52) - 1022
+    return reinterpret((min(bits - exponent, 900) + 1023) << 52, np.float64)
+
+
+@helper
+def _choose_units(totals: Array, n_rows: int, rules: Any) -> bool:
+    """Scale so that no sum can overflow. Say whether all gradients and hessians are finite."""
+    gradient = hessian = 0
+    for shard in range(len(totals)):
+        gradient, hessian = max(gradient, totals[shard, 0]), max(hessian, totals[shard, 1])
+    tiles = (n_rows + TILE - 1) // TILE
+    gradient_bound = reinterpret(gradient, np.float64) * tiles
+    hessian_bound = reinterpret(hessian, np.float64) * tiles
+    rules.gradient_scale = _scale_for(gradient_bound, 62)
+    rules.hessian_scale = _scale_for(hessian_bound, 62 - rules.count_bits)
+    return gradient_bound + hessian_bound < np.inf
+
+
+@helper
+def _open_node(nodes: Array, index: int, parent: int, gradient: int, mass: int, rules: Any) -> None:
+    node = nodes[index]
+    node.gradient, node.mass, node.parent = gradient, mass, parent
+    node.left, node.slot, node.gain, node.feature, node.cut, node.flags = 0, -1, 0.0, 0, 0, 0
+    node.depth, node.lower, node.upper = 0, -np.inf, np.inf
+    if parent >= 0:
+        above = nodes[parent]
+        node.depth, node.lower, node.upper = above.depth + 1, above.lower, above.upper
+    node.value = value_of(node, rules)
+
+
+@helper
+def _give_slot(nodes: Array, owners: Array, index: int, spared: int) -> None:
+    """Find room for a histogram; if there is none, drop the one that is cheapest to rebuild."""
+    chosen = -1
+    for slot in range(len(owners)):
+        if owners[slot] < 0:
+            chosen = slot
+            break
+        if owners[slot] != spared and (
+            chosen < 0 or nodes[owners[slot]].mass < nodes[owners[chosen]].mass
+        ):
+            chosen = slot
+    if owners[chosen] >= 0:
+        nodes[owners[chosen]].slot = -1
+    owners[chosen], nodes[index].slot = index, chosen
+
+
+@helper
+def _allow_interactions(nodes: Array, index: int, plans: Plans, allowed: Array) -> None:
+    """Allow the members of each group that holds every column on the way to the node."""
+    on_path, distinct = plans.on_path, 0
+    while index > 0:
+        index = nodes[index].parent
+        distinct += 1 - on_path[nodes[index].feature]
+        on_path[nodes[index].feature] = 1
+    for group in range(len(plans.group_starts) - 1):
+        members = plans.group_members[plans.group_starts[group] : plans.group_starts[group + 1]]
+        held = 0
+        for place in range(len(members)):
+            held += on_path[members[place]]
+        for place in range(len(members) if held == distinct else 0):
+            allowed[members[place]] = 1
+    for feature in range(len(on_path)):
+        on_path[feature] = 0
+
+
+@helper
+def _draw_columns(allowed: Array, share: float, key: int) -> None:
+    """Keep a random share of the allowed columns."""
+    left = 0
+    for feature in range(len(allowed)):
+        left += allowed[feature]
+    wanted = np.ceil(share * left)
+    for feature in range(len(allowed)):
+        if allowed[feature]:
+            allowed[feature] = uniform(key, feature) * left < wanted
+            wanted, left = wanted - allowed[feature], left - 1
+
+
+@helper
+def _choose_columns(
+    nodes: Array, index: int, plans: Plans, share: float, key: int, allowed: Array
+) -> None:
+    free = len(plans.group_members) == 0
+    for feature in range(len(allowed)):
+        allowed[feature] = free
+    if not free:
+        _allow_interactions(nodes, index, plans, allowed)
+    if share < 1:
+        _draw_columns(allowed, share, derive(key, index))
+
+
+@helper
+def _queue(nodes: Array, index: int, offers: Array, rules: Any, plans: Plans, count: int) -> int:
+    """Take the node's best offer and put it among the waiting. Returns how many now wait."""
+    node, waiting, best = nodes[index], plans.waiting, 0
+    for feature in range(len(offers)):
+        if offers[feature, 0] > best:
+            best, node.feature, node.cut = offers[feature, 0], feature, offers[feature, 1]
+    if best == 0:
+        plans.owners[node.slot], node.slot = -1, -1
+        return count
+    node.gain, place = reinterpret(best, np.float64), count
+    while rules.best_first and place and nodes[waiting[place - 1]].gain > node.gain:
+        waiting[place] = waiting[place - 1]
+        place -= 1
+    waiting[place] = index
+    return count + 1
+
+
+@helper
+def _mark_sides(
+    node: Any, column: Any, sums: Array, rules: Any, ranking: Array, subsets: Array, sides: Array
+) -> tuple[int, int]:
+    """Settle which buckets go left, and return the sum of their pairs."""
+    gradients, masses = sums[0][column.start : column.stop], sums[1][column.start : column.stop]
+    cut, size = node.cut >> 1, column.size
+    for bucket in range(size):
+        sides[bucket] = bucket <= cut and not column.categorical
+    sides[size], node.cut = node.cut & 1, cut
+    if column.categorical:
+        count, codes = rank_categories(gradients, masses, node, rules, ranking), ranking[0]
+        low = cut < (count + 1) // 2  # the side without the rare categories goes left
+        for place in range(0 if low else cut, cut + 1 if low else count):
+            sides[codes[place]] = 1
+        count = 0
+        for bucket in range(size):
+            codes[count] = bucket
+            count += sides[bucket]
+        node.cut, node.flags = rules.subsets_used, BY_SUBSET
+        rules.subsets_used = write_subset(codes[:count], subsets, node.cut)
+    gradient = mass = 0
+    for bucket in range(size + 1):
+        gradient += bucket_sum(gradients, bucket) * sides[bucket]
+        mass += bucket_sum(masses, bucket) * sides[bucket]
+    larger = 2 * count_of(mass, rules) > count_of(node.mass, rules)
+    if sides[size] if column.has_missing else larger:
+        node.flags |= MISSING_LEFT
+    return gradient, mass
+
+
+@helper
+def _keep_trend(left: Any, right: Any, trend: int) -> None:
+    """Bound all that grows below two siblings by the midpoint of their values."""
+    middle = (left.value + right.value) / 2
+    if trend > 0:
+        left.upper = right.lower = middle
+    elif trend < 0:
+        left.lower = right.upper = middle
+
+
+@helper
+def _finish(nodes: Array, rules: Any) -> None:
+    """Return to real units, give each node the gain of its subtree, and number them in preorder."""
+    unit = rules.hessian_scale / rules.gradient_scale
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        node.value *= unit * rules.learning_rate
+        node.gain *= unit / rules.gradient_scale if node.left else 0.0
+        node.size, node.place = 1, 0
+        if node.left:
+            node.size += nodes[node.left].size + nodes[node.left + 1].size
+            node.gain += nodes[node.left].gain + nodes[node.left + 1].gain
+    for index in range(len(nodes)):
+        left = nodes[index].left
+        if left:
+            nodes[left].place = nodes[index].place + 1
+            nodes[left + 1].place = nodes[left].place + nodes[left].size
+
+
+@kernel
+def grow(work: Work, plans: Plans, score: int, key: int, member: int) -> int:
+    """Grow a tree for one of the scores and return its size, or 0 if a gradient is not finite.
+
+    That is for member 0. Any other follows the leader, and returns when there is a lull.
+    """
+    step = 0
+    while member:
+        step = next_step(work.board, step)
+        if step == 0:
+            return 0
+        take_step(work, 0, member, step)
+
+    nodes, rules, order, sums = work.nodes, work.rules[0], work.order[0], work.histograms
+    order.score, rules.subsets_used = score, 0
+    take_step(work, MEASURE, 0, 0)
+    if not _choose_units(work.totals, len(work.rows.order), rules):
+        return 0
+    take_step(work, ROUND, 0, 0)
+    gradient = mass = 0
+    for shard in range(len(work.totals)):
+        gradient, mass = gradient + work.totals[shard, 0], mass + work.totals[shard, 1]
+    _open_node(nodes, 0, -1, gradient, mass, rules)
+    for slot in range(len(plans.owners)):
+        plans.owners[slot] = -1
+
+    # The root starts out like a leaf that has lost its histogram: it gets one, and waits again.
+    n_nodes, n_waiting, plans.waiting[0] = 1, 1, 0
+    while n_waiting and n_nodes < 2 * rules.max_leaves - 1:
+        n_waiting -= 1
+        index = plans.waiting[n_waiting]
+        node, small, large, order.parent = nodes[index], index, -1, -1
+        if node.slot >= 0:
+            column = work.table.columns[node.feature]
+            gradient, mass = _mark_sides(
+                node, column, sums.slots[node.slot], rules, sums.ranking[0], plans.subsets,
+                work.rows.sides,
+            )  # fmt: skip
+            left, right, n_nodes = n_nodes, n_nodes + 1, n_nodes + 2
+            _open_node(nodes, left, index, gradient, mass, rules)
+            _open_node(nodes, right, index, node.gradient - gradient, node.mass - mass, rules)
+            _keep_trend(nodes[left], nodes[right], column.trend)
+            fewer = 2 * count_of(mass, rules) < count_of(node.mass, rules)
+            small, large = (left, right) if fewer else (right, left)
+            node.left, order.parent = left, index
+            nodes[large].slot, plans.owners[node.slot] = node.slot, large
+        goes_on = n_nodes < 2 * rules.max_leaves - 1
+        goes_on &= can_split(nodes[small if large < 0 else large], rules)
+        many = count_of(nodes[small].mass, rules) >= _MANY_ROWS * len(work.totals)
+        order.small, order.large, order.by_rows = small, large, goes_on and many
+        take_step(work, DIVIDE, 0, 0)
+        if not goes_on:
+            if large >= 0:
+                plans.owners[node.slot] = -1
+            continue
+        _give_slot(nodes, plans.owners, small, large)
+        for side in range(1 + (large >= 0)):
+            child = large if side else small
+            _choose_columns(nodes, child, plans, rules.column_share, key, sums.allowed[side])
+        take_step(work, SCAN, 0, 0)
+        for side in range(np.int64(large >= 0), -1, -1):
+            child = large if side else small
+            n_waiting = _queue(nodes, child, sums.offers[:, side], rules, plans, n_waiting)
+
+    _finish(nodes[:n_nodes], rules)
+    order.n_nodes = n_nodes
+    take_step(work, UPDATE, 0, 0)
+    return n_nodes

@@ -1,0 +1,76 @@
+"""What the kernels of the histogram grower share.
+
+Sums are kept in fixed point. A row is a *pair* of integers: its gradient, and its *mass*, which
+has the hessian in the upper bits and a count of one in the lower:
+
+    | gradient, 64 bits | hessian | count |
+
+One vector addition therefore serves all three sums. Integers add exactly, so a histogram is the
+same however its rows were shared among threads, and a parent's minus one child's is exactly the
+other child's. Values and gains stay in these units until a tree is finished.
+
+Rows are cut into one *shard* per thread. Within each shard, the rows of a node lie together.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array
+
+GROUP = 8  # columns tallied in one pass: their histograms fit the first-level cache
+LANES = 8  # cuts tried at once; each column's histogram is padded to a multiple of this
+STRIDE = 2 * 264  # words per column in a tally; a power of two would crowd the cache's sets
+
+
+def _record(integers: str, reals: str = "") -> np.dtype[np.void]:
+    fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in reals.split()]
+    return np.dtype(fields, align=True)
+
+
+#: ``size`` buckets, then one for the missing, at ``start`` to ``stop`` of a histogram. ``wide`` is
+#: the column's place in `Table.wide`, or -1. ``trend`` is its monotonic constraint.
+COLUMN = _record("size start stop wide categorical has_missing trend")
+
+#: The right child is ``left + 1``, and a leaf's ``left`` is 0. ``slot`` is where the node's
+#: histogram is, or -1. ``cut`` is the last bucket on the left, or the offset of a subset.
+NODE = _record(
+    "gradient mass parent left depth slot feature cut flags place size",
+    "value lower upper gain",
+)
+
+#: The settings of a fit, and the units of the tree that is growing.
+RULES = _record(
+    "max_leaves max_depth min_rows best_first bounded count_bits subsets_used",
+    "l2 least_hessian column_share learning_rate gradient_scale hessian_scale",
+)
+
+#: The step that the team is on. It divides the node ``parent`` unless that is -1, and builds the
+#: histogram of ``small`` from its rows and that of ``large`` by subtraction, with the same proviso.
+ORDER = _record("kind score parent small large by_rows n_nodes")
+
+
+class Table(NamedTuple):
+    """The bucket of every cell, laid out once for tallying and once for dividing."""
+
+    by_row: Array  # uint8 (rows, columns)
+    by_column: Array  # uint8 (columns, rows)
+    wide: Array  # uint32 (some columns, rows): those with too many categories for a byte
+    columns: Array  # COLUMN
+
+
+class Rows(NamedTuple):
+    pairs: Array  # int64 (rows, 2)
+    order: Array  # uint32: row numbers, shard by shard and node by node
+    spare: Array  # uint32
+    spans: Array  # int64 (shards, nodes, 2): where each node starts and stops in ``order``
+    sides: Array  # uint8: for each bucket of the column being split, 1 if it goes left
+
+
+class Histograms(NamedTuple):
+    tallies: Array  # int64 (shards, words): pairs by bucket, and all zero between steps
+    slots: Array  # int64 (slots, 2, buckets): running sums of gradients and of masses
+    ranking: Array  # int64 (shards, 4, most buckets): scratch for sorting categories
+    allowed: Array  # uint8 (2, columns): what the small and the large node may split on
+    offers: Array  # int64 (columns, 2, 2): for those nodes, each column's best (gain, cut)
+    shares: Array  # int64: the first column that each thread scans, then the end

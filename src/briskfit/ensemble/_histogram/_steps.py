@@ -1,0 +1,155 @@
+"""The steps that a team takes together, each in one part per shard."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array, helper
+from briskfit._core.simd import reinterpret
+from briskfit.ensemble._histogram._cuts import count_of, offer_cut
+from briskfit.ensemble._histogram._layout import GROUP, STRIDE, Histograms, Rows, Table
+from briskfit.ensemble._histogram._tally import (
+    accumulate,
+    divide,
+    largest_tile,
+    make_pairs,
+    move_tally,
+    tally_all,
+    tally_group,
+    tally_wide,
+)
+from briskfit.ensemble._team import announce, await_parts, claim, hand_in
+
+MEASURE, ROUND, DIVIDE, SCAN, UPDATE = range(5)
+
+
+class Work(NamedTuple):
+    table: Table
+    rows: Rows
+    histograms: Histograms
+    gradients: Array  # float64 (scores, rows)
+    hessians: Array
+    raw: Array
+    leaves: Array  # int32: unless empty, it receives each row's leaf, and ``raw`` is left alone
+    nodes: Array  # NODE
+    rules: Array  # one RULES
+    order: Array  # one ORDER
+    totals: Array  # int64 (shards, 2): what each part of a step reports
+    board: Array
+
+
+@helper
+def can_split(node: Any, rules: Any) -> bool:
+    return count_of(node.mass, rules) >= 2 * rules.min_rows and node.depth < rules.max_depth
+
+
+@helper
+def _span(spans: Array, shard: int, node: int) -> slice:
+    return slice(spans[shard, node, 0], spans[shard, node, 1])
+
+
+@helper
+def _divide_node(table: Table, rows: Rows, nodes: Array, parent: int, shard: int) -> None:
+    spans, feature, left = rows.spans[shard], nodes[parent].feature, nodes[parent].left
+    start, stop, wide = spans[parent, 0], spans[parent, 1], table.columns[feature].wide
+    own, spare = rows.order[start:stop], rows.spare[spans[0, 0] :]
+    if wide < 0:
+        middle = start + divide(table.by_column[feature], rows.sides, own, spare)
+    else:
+        middle = start + divide(table.wide[wide], rows.sides, own, spare)
+    spans[left, 0], spans[left, 1] = start, middle
+    spans[left + 1, 0], spans[left + 1, 1] = middle, stop
+
+
+@helper
+def _scan_columns(
+    table: Table, rows: Rows, sums: Histograms, nodes: Array, rules: Any, order: Any, part: int
+) -> None:
+    """Finish both histograms for this part's columns, and find what each column offers."""
+    tallies, shards, small = sums.tallies, len(sums.tallies), sums.slots[nodes[order.small].slot]
+    begin, end = sums.shares[part], sums.shares[part + 1]
+    for feature in range(begin, end):
+        column, in_group = table.columns[feature], (feature - begin) % GROUP
+        start, stop = column.start, column.stop
+        tally = tallies[part][STRIDE * (feature if order.by_rows else in_group) :]
+        for shard in range(shards):
+            some = rows.order[_span(rows.spans, shard, order.small)]
+            if order.by_rows and shard != part:
+                words = min(2 * (stop - start), STRIDE)
+                move_tally(tallies[shard][STRIDE * feature :], tally, words)
+            elif not order.by_rows and in_group == 0:
+                width = min(GROUP, end - feature)
+                tally_group(table.by_row, rows.pairs, some, feature, width, tally)
+        if column.wide >= 0:
+            tally[0] = tally[1] = 0  # its bytes are all zero
+            tally = tallies[part][STRIDE * len(table.columns) :]
+            for shard in range(shards):
+                some = rows.order[_span(rows.spans, shard, order.small)]
+                tally_wide(table.wide[column.wide], rows.pairs, some, tally)
+        accumulate(tally, small[0][start:stop], small[1][start:stop])
+        for side in range(1 + (order.large >= 0)):
+            node = nodes[order.large if side else order.small]
+            slot = sums.slots[node.slot]
+            gradients, masses = slot[0][start:stop], slot[1][start:stop]
+            if side:
+                _subtract(gradients, small[0][start:stop])
+                _subtract(masses, small[1][start:stop])
+            gain = cut = 0
+            if sums.allowed[side, feature] and can_split(node, rules):
+                gain, cut = offer_cut(gradients, masses, column, node, rules, sums.ranking[part])
+            sums.offers[feature, side, 0], sums.offers[feature, side, 1] = gain, cut
+
+
+@helper
+def _subtract(whole: Array, part: Array) -> None:
+    for bucket in range(len(whole)):
+        whole[bucket] -= part[bucket]
+
+
+@helper
+def _update(rows: Rows, nodes: Array, shard: int, raw: Array, leaves: Array) -> None:
+    for node in range(len(nodes)):
+        if nodes[node].left == 0:
+            some, value = rows.order[_span(rows.spans, shard, node)], nodes[node].value
+            for place in range(len(some)):
+                if len(leaves):
+                    leaves[some[place]] = node
+                else:
+                    raw[some[place]] += value
+
+
+@helper(inline=False)
+def take_step(work: Work, kind: int, member: int, step: int) -> None:
+    """Do every part of a step that is still free. The leader, member 0, opens and closes it."""
+    rows, rules, order, shards = work.rows, work.rules[0], work.order[0], len(work.totals)
+    if member == 0:
+        order.kind = kind
+        step = announce(work.board)
+    for turn in range(shards):
+        part = (member + turn) % shards
+        if not claim(work.board, step, part):
+            continue
+        start, stop, totals = rows.spans[part, 0, 0], rows.spans[part, 0, 1], work.totals[part]
+        gradients = work.gradients[order.score][start:stop]
+        hessians = work.hessians[order.score][start:stop]
+        if order.kind == MEASURE:
+            totals[0] = reinterpret(largest_tile(gradients), np.int64)
+            totals[1] = reinterpret(largest_tile(hessians), np.int64)
+        elif order.kind == ROUND:
+            totals[0], totals[1] = make_pairs(gradients, hessians, rules, rows.pairs[start:stop])
+            own = rows.order[start:stop]
+            for place in range(len(own)):
+                own[place] = start + place
+        elif order.kind == DIVIDE:
+            if order.parent >= 0:
+                _divide_node(work.table, rows, work.nodes, order.parent, part)
+            if order.by_rows:
+                some = rows.order[_span(rows.spans, part, order.small)]
+                tally_all(work.table.by_row, rows.pairs, some, work.histograms.tallies[part])
+        elif order.kind == SCAN:
+            _scan_columns(work.table, rows, work.histograms, work.nodes, rules, order, part)
+        else:
+            _update(rows, work.nodes[: order.n_nodes], part, work.raw[order.score], work.leaves)
+        hand_in(work.board)
+    if member == 0:
+        await_parts(work.board, step, shards)

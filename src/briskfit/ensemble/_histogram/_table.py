@@ -1,0 +1,79 @@
+"""Replace every cell of a table by its bucket."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array, kernel
+from briskfit._core.threads import blocks, run
+from briskfit.ensemble._histogram._layout import COLUMN, LANES, Table
+from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_column
+
+_CELLS_PER_TASK = 1 << 16
+_ROWS_PER_TILE = 256
+
+
+class Bucketed(NamedTuple):
+    table: Table
+    thresholds: Array  # (columns, buckets): what parts each bucket from the next
+
+
+def bucket_table(
+    X: Array,
+    rows: Array | None,
+    weights: Array | None,
+    n_categories: Array,
+    max_bins: int,
+    n_jobs: int,
+) -> Bucketed:
+    """Bucket some ``rows`` of ``X``. A category is a bucket; numbers have ``n_categories`` -1."""
+    n_rows, n_columns = len(X if rows is None else rows), X.shape[1]
+    columns, is_wide = np.zeros(n_columns, COLUMN), n_categories > MISSING
+    columns["categorical"] = n_categories >= 0
+    columns["wide"] = np.where(is_wide, is_wide.cumsum() - 1, -1)
+    by_column = np.zeros((n_columns, n_rows), np.uint8)
+    wide = np.empty((np.count_nonzero(is_wide), n_rows), np.uint32)
+    low, high = np.zeros((2, n_columns, N_BUCKETS))
+
+    def bucket(block: tuple[int, int]) -> None:
+        for feature in range(*block):
+            cells = X[:, feature] if rows is None else X[:, feature][rows]
+            cells = np.array(cells, np.float64, copy=True if rows is None else None)
+            column, size = columns[feature], n_categories[feature]
+            codes = wide[column["wide"]] if is_wide[feature] else by_column[feature]
+            if size >= 0:
+                codes[:] = np.where(cells == cells, cells, size)
+            else:
+                bucket_column(cells, codes, low[feature], high[feature], max_bins, weights)
+                size = np.count_nonzero(low[feature, :MISSING] <= high[feature, :MISSING])
+                np.minimum(codes, np.uint8(size), out=codes)
+            column["size"], column["has_missing"] = size, codes.max() == size
+
+    run(bucket, blocks(n_columns, _CELLS_PER_TASK // n_rows), n_jobs)
+    lengths = (columns["size"] + LANES) // LANES * LANES
+    columns["stop"] = lengths.cumsum()
+    columns["start"] = columns["stop"] - lengths
+    by_row = np.empty((n_rows, n_columns), np.uint8)
+    tasks = blocks(n_rows, 16 * _CELLS_PER_TASK // n_columns)
+    run(lambda block: _transpose(by_column, *block, by_row), tasks, n_jobs)
+    return Bucketed(Table(by_row, by_column, wide, columns), _thresholds(low, high, columns))
+
+
+def _thresholds(low: Array, high: Array, columns: Array) -> Array:
+    """Midway to the next bucket. After the last, all numbers go left and only the missing right."""
+    under, over = high, np.roll(low, -1, axis=1)
+    with np.errstate(invalid="ignore"):
+        middle = under / 2 + over / 2
+    thresholds = np.where((under <= middle) & (middle < over), middle, under)
+    thresholds[np.arange(N_BUCKETS) >= columns["size"][:, None] - 1] = np.inf
+    return thresholds
+
+
+@kernel
+def _transpose(by_column: Array, start: int, stop: int, by_row: Array) -> None:
+    for first in range(start, stop, _ROWS_PER_TILE):
+        tile = by_row[first : min(first + _ROWS_PER_TILE, stop)]
+        for feature in range(len(by_column)):
+            codes = by_column[feature][first:]
+            for row in range(len(tile)):
+                tile[row, feature] = codes[row]
