@@ -1,0 +1,267 @@
+"""What every naive Bayes model does: tally the rows, estimate, and apply Bayes' rule in logs."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from briskfit._core.blas import serial_blas
+from briskfit._core.estimator import Estimator, expect_array
+from briskfit._core.inputs import check_features
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.sharing import Candidate, SharedFit, SharesWork
+from briskfit._core.targets import check_target, check_weights, encode_labels
+from briskfit._core.threads import blocks, checkpoint, run
+from briskfit.naive_bayes._kernels import log_normalize
+
+#: Gives, for a slice of the rows, a new array with the log-likelihood of each class.
+Scorer = Callable[[slice], Array]
+
+CELLS_PER_BLOCK = 1 << 18
+NUMBER_TYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_)
+_MOST_PARTS = 16
+
+
+class Labels(NamedTuple):
+    codes: Array
+    weights: Array
+    n_classes: int
+
+
+def slices(count: int, cells_each: int) -> list[slice]:
+    """Blocks of rows, or of columns, that stay in the cache."""
+    return [slice(*block) for block in blocks(count, CELLS_PER_BLOCK // max(1, cells_each))]
+
+
+def tally_dense(
+    X: Array, labels: Labels, shape: tuple[int, ...], add: Callable[..., Any], n_jobs: int | None
+) -> tuple[list[Array], int]:
+    """Run ``add(rows, codes, weights, sums)`` over X, into a few separate arrays of sums.
+
+    Also returns the union of the flags that ``add`` gives.
+    """
+    chunks = slices(*X.shape)
+    n_parts = min(_MOST_PARTS, 1 + X.size // (32 * int(np.prod(shape))))
+
+    def tally(part: tuple[int, int]) -> tuple[Array, int]:
+        sums, met = np.zeros(shape), 0
+        for rows in chunks[part[0] : part[1]]:
+            checkpoint()
+            block = readonly(X[rows], np.float64)
+            met |= add(block, labels.codes[rows], labels.weights[rows], sums) or 0
+        return sums, met
+
+    parts, flags = zip(
+        *run(tally, blocks(len(chunks), -(-len(chunks) // n_parts)), n_jobs), strict=True
+    )
+    return list(parts), int(np.bitwise_or.reduce(flags))
+
+
+def log(values: Any) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def check_priors(priors: Any, n_classes: int, *, sum_to_one: bool) -> Array:
+    priors = np.array(priors, np.float64)
+    if priors.shape != (n_classes,):
+        raise ValueError("Number of priors must match number of classes.")
+    if sum_to_one and not np.isclose(priors.sum(), 1):
+        raise ValueError(f"The sum of the priors should be 1, not {priors.sum()}.")
+    if not (np.isfinite(priors).all() and priors.min() >= 0):
+        raise ValueError(f"Priors must be non-negative and finite; got {priors}.")
+    return priors
+
+
+class NaiveBayes(ClassifierMixin, Estimator):
+    """Subclasses give the likelihoods; this class turns them into answers."""
+
+    classes_: Array
+    class_count_: Array
+    n_features_in_: int
+    n_jobs: int | None
+
+    @abstractmethod
+    def _check_X(self, X: Any, reset: bool) -> Any: ...
+
+    @abstractmethod
+    def _scorer(self, X: Any) -> Scorer: ...
+
+    @abstractmethod
+    def _log_prior(self) -> Array: ...
+
+    @abstractmethod
+    def _evidence(self, others: Array) -> Array:
+        """How far each feature sets each class apart from its row of ``others``, a mixture."""
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        best = self._respond(X, lambda scores: scores.argmax(axis=1))
+        return np.asarray(self.classes_)[best]
+
+    def predict_joint_log_proba(self, X: Any) -> Array:
+        """``log P(row, class)``, with a column for each class."""
+        return self._respond(X, lambda scores: scores)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """``log P(class | row)``, with a column for each class."""
+        return self._respond(X, _posterior)
+
+    def predict_proba(self, X: Any) -> Array:
+        """``P(class | row)``, with a column for each class."""
+        return self._respond(X, lambda scores: np.exp(_posterior(scores), out=scores))
+
+    def top_features(
+        self, n: int = 10, feature_names: Any = None
+    ) -> dict[Any, list[tuple[Any, float]]]:
+        """For each class, the ``n`` features that best tell it from the rest, with their scores.
+
+        A score is a Kullback-Leibler divergence, in nats, of the class from the other classes
+        together. Names come from ``feature_names``, such as a vectorizer's
+        ``get_feature_names_out()``, or else from the training frame.
+        """
+        self._require("class_count_")
+        if feature_names is None:
+            numbered = [f"x{column}" for column in range(self.n_features_in_)]
+            feature_names = getattr(self, "feature_names_in_", numbered)
+        names = np.asarray(feature_names, object)
+        if names.shape != (self.n_features_in_,):
+            raise ValueError(f"Got {names.size} feature_names for {self.n_features_in_} features.")
+        if np.count_nonzero(self.class_count_) < 2 or n < 0:
+            raise ValueError("top_features needs two classes or more, and an n of 0 or more.")
+        others = self.class_count_ * (1 - np.eye(len(self.classes_)))
+        with serial_blas:
+            evidence = self._evidence(others / others.sum(axis=1, keepdims=True))
+        ranks = np.argsort(-evidence, axis=1, kind="stable")[:, :n]
+        return {
+            label: [(names[at], float(scores[at])) for at in best if scores[at] > 0]
+            for label, scores, best in zip(self.classes_.tolist(), evidence, ranks, strict=True)
+        }
+
+    def _respond(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+        self._require("classes_")
+        X = self._check_X(X, reset=False)
+        score, log_prior = self._scorer(X), self._log_prior()
+
+        def answer(rows: slice) -> Array:
+            scores = score(rows)
+            scores += log_prior
+            return finish(scores)
+
+        n_rows = X.shape[0]
+        answers = run(
+            answer, slices(n_rows, X.size // n_rows + 4 * len(self.classes_)), self.n_jobs
+        )
+        return answers[0] if len(answers) == 1 else np.concatenate(answers)
+
+    def _check_labels(
+        self, y: Any, weights: Any, n_rows: int, classes: Any = None
+    ) -> tuple[Array, Labels]:
+        """The classes, found in ``y`` unless they are given, and each row's class and weight."""
+        found, codes = encode_labels(check_target(self, y, n_rows, numeric=False))
+        if classes is not None:
+            numbers = {label: number for number, label in enumerate(classes.tolist())}
+            if strangers := [label for label in found.tolist() if label not in numbers]:
+                raise ValueError(
+                    f"The target label(s) {strangers} in y do not exist in the initial classes "
+                    f"{classes}"
+                )
+            found, codes = classes, np.array([numbers[label] for label in found.tolist()])[codes]
+        weights = check_weights(weights, n_rows)
+        weights = np.ones(n_rows) if weights is None else weights
+        return found, Labels(readonly(codes, np.int32), readonly(weights), len(found))
+
+    def _check_state(self) -> None:
+        expect_array("class_count_", self.class_count_, np.floating, len(self.classes_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _posterior(scores: Array) -> Array:
+    log_normalize(scores)
+    return scores
+
+
+class Tallied(SharesWork, NaiveBayes):
+    """A model that is estimated from sums over rows, so that batches and searches reuse them.
+
+    Sums are replaced and never changed in place: a failed batch leaves the model as it was, and
+    the candidates of a search can hold the same arrays.
+    """
+
+    #: The parameters that only `_estimate` reads.
+    _smoothing: ClassVar[frozenset[str]]
+
+    @abstractmethod
+    def _tally(self, X: Any, labels: Labels, first: bool) -> None:
+        """Set the sums from these rows, plus those so far unless ``first``."""
+
+    @abstractmethod
+    def _estimate(self) -> None:
+        """Set the distributions and the priors from the sums."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from all the rows at once. NaN is a missing cell."""
+        self._add_rows(X, y, sample_weight, None, first=True)
+        self._estimate()
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more batch of rows. The first call must list all ``classes``."""
+        first = not hasattr(self, "classes_")
+        if classes is None and first:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        listed = self.classes_ if classes is None else np.unique(classes)
+        if not (first or np.array_equal(listed, self.classes_)):
+            raise ValueError(
+                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
+                f"was: {self.classes_!r}"
+            )
+        self._add_rows(X, y, sample_weight, listed, first)
+        self._estimate()
+        return self
+
+    def _add_rows(self, X: Any, y: Any, weights: Any, classes: Any, first: bool) -> None:
+        self._check_params()
+        X = self._check_X(X, reset=first)
+        classes, labels = self._check_labels(y, weights, X.shape[0], classes)
+        self._tally(X, labels, first)
+        totals = np.bincount(labels.codes, labels.weights, len(classes))
+        self.classes_, self.class_count_ = classes, totals if first else totals + self.class_count_
+
+    def _check_X(self, X: Any, reset: bool) -> Any:
+        return check_features(self, X, reset=reset, dtypes=NUMBER_TYPES, finite=False)
+
+    def _shared_params(self, params: Mapping[str, Any]) -> frozenset[str]:
+        return self._smoothing.intersection(params)
+
+    def _fit_shared(
+        self, X: Any, y: Any, candidates: Sequence[Candidate], **fit_params: Any
+    ) -> SharedFit:
+        return _SharedTally(copy.copy(self), candidates, X, y, **fit_params)
+
+
+class _SharedTally(SharedFit):
+    def __init__(
+        self,
+        model: Tallied,
+        candidates: Sequence[Candidate],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+    ) -> None:
+        super().__init__(candidates)
+        model._add_rows(X, y, sample_weight, None, first=True)
+        self._tallied, self.classes_ = model, model.classes_
+
+    def model(self, index: int) -> Tallied:
+        model = copy.copy(self._tallied)
+        model.__dict__.update(self.candidates[index])
+        model._estimate()
+        return model

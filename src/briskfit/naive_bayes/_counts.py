@@ -1,0 +1,309 @@
+"""Naive Bayes for counts and for presence, as of words. The log-likelihood is linear in a row."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import kl_div
+from sklearn.utils.validation import validate_data
+
+from briskfit._core.estimator import expect_array
+from briskfit._core.inputs import check_features, check_sparse
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import run
+from briskfit.naive_bayes._base import NUMBER_TYPES, Labels, Scorer, slices
+from briskfit.naive_bayes._discrete import Discrete, log_shares
+from briskfit.naive_bayes._kernels import AS_IS, INFINITE, MISSING, NAN, repeats_a_cell
+from briskfit.naive_bayes._linear import by_columns, class_sums, multiply
+
+
+class _Counts(Discrete):
+    feature_count_: Array
+    feature_log_prob_: Array
+    _threshold = AS_IS
+
+    def _check_X(self, X: Any, reset: bool) -> Any:
+        is_csr = sp.issparse(X) and X.format == "csr" and X.ndim == 2 and min(X.shape) > 0
+        if is_csr and X.dtype in NUMBER_TYPES and self._needs_no_sorting(check_sparse(X)):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return check_features(self, X, reset=reset, dtypes=NUMBER_TYPES, sparse="csr", finite=False)
+
+    def _needs_no_sorting(self, X: Any) -> bool:
+        """Sums don't mind the order of a row's entries, or a cell that is stored in two parts."""
+        return True
+
+    def _tally(self, X: Any, labels: Labels, first: bool) -> None:
+        counts, met = class_sums(X, labels, self._threshold, self.n_jobs)
+        self._refuse(X, met)
+        if met & NAN or first:
+            self._tally_missing(X if met & NAN else None, labels, first)
+        self.feature_count_ = counts if first else np.add(counts, self.feature_count_, out=counts)
+
+    def _tally_missing(self, X: Any, labels: Labels, first: bool) -> None:
+        """A missing count adds nothing to any sum, just as a count of 0."""
+
+    def _estimate(self) -> None:
+        alpha = np.broadcast_to(self._check_alpha(), self.n_features_in_)
+        self._estimate_prior()
+        self.feature_log_prob_ = self._log_probabilities(alpha)
+
+    def _log_probabilities(self, alpha: Array) -> Array:
+        counts = self.feature_count_
+        totals = counts.sum(axis=1, keepdims=True) + alpha.sum()
+        return by_columns(
+            counts.shape,
+            lambda columns: log_shares(counts[:, columns] + alpha[columns], totals, len(alpha)),
+            self.n_jobs,
+        )
+
+    def _scorer(self, X: Any) -> Scorer:
+        table = np.asarray(self.feature_log_prob_, np.float64)
+        expect_array("feature_log_prob_", table, np.float64, len(self.classes_), X.shape[1])
+        score = self._linear_scorer(X, table, lambda logs: logs)
+
+        def carefully(rows: slice) -> Array:
+            """Without smoothing a log may be infinite, and then 0 × infinity must count as 0."""
+            with np.errstate(invalid="ignore"):
+                scores = score(rows)
+            if np.isnan(scores).any():
+                scores = self._linear_scorer(
+                    X, table, lambda logs: np.where(np.isinf(logs), 0, logs)
+                )(rows)
+                signs = self._linear_scorer(X, table, lambda logs: np.isinf(logs) * np.sign(logs))(
+                    rows
+                )
+                scores[signs != 0] = signs[signs != 0] * np.inf
+            return scores
+
+        return carefully
+
+    def _linear_scorer(self, X: Any, table: Array, part: Any) -> Scorer:
+        """Scores from ``part(logs)``, in place of each table of logs."""
+        weights = readonly(part(table).T)
+        return lambda rows: self._multiply(X, rows, self._threshold, weights)[0]
+
+    def _multiply(self, X: Any, rows: slice, threshold: float, table: Array) -> tuple[Array, int]:
+        scores, met = multiply(X, rows, threshold, table)
+        self._refuse(X, met & INFINITE)
+        return scores, met
+
+    def _rates(self) -> Array:
+        """Each feature's probability in each class."""
+        return np.exp(self.feature_log_prob_)
+
+    def _evidence(self, others: Array) -> Array:
+        own = self._rates()
+        rest = others @ own
+        return np.where(own > rest, kl_div(own, rest), 0)
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        for name in "feature_count_", "feature_log_prob_":
+            shape = len(self.classes_), self.n_features_in_
+            expect_array(name, getattr(self, name), np.floating, *shape)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class MultinomialNB(_Counts):
+    """Naive Bayes for counts: each class has its own probability for each word.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (n_features,), default=1.0
+        Added to every count; 1 is Laplace's smoothing and 0 is none.
+    force_alpha : bool, default=True
+        If False, an ``alpha`` below 1e-10 is raised to that, with a warning.
+    fit_prior : bool, default=True
+        Take the classes' probabilities from the data; otherwise they are equal.
+    class_prior : array of shape (n_classes,) or None, default=None
+        The classes' probabilities, in place of either.
+    n_jobs : int or None, default=None
+        Threads; None is all cores.
+
+    Attributes
+    ----------
+    classes_, class_count_, class_log_prior_ : ndarray of shape (n_classes,)
+        The labels, the weight of their rows, and their log probabilities.
+    feature_count_, feature_log_prob_ : ndarray of shape (n_classes, n_features)
+        Each feature's count and log probability in each class.
+
+    Examples
+    --------
+    >>> model = MultinomialNB().fit([[3, 0], [0, 3]], ["tea", "coffee"])
+    >>> model.predict_proba([[1, 0]]).round(2)
+    array([[0.2, 0.8]])
+    """
+
+
+class ComplementNB(_Counts):
+    """Naive Bayes for counts that picks the class whose *other* classes fit a row worst.
+
+    It suits classes of very different sizes. Its parameters and attributes are those of
+    `MultinomialNB`, but the priors matter only when there is one class.
+
+    Parameters
+    ----------
+    norm : bool, default=False
+        Scale each class's weights to a sum of 1.
+
+    Attributes
+    ----------
+    feature_all_ : ndarray of shape (n_features,)
+        Each feature's count over all classes.
+
+    Examples
+    --------
+    >>> ComplementNB().fit([[3, 0], [0, 3]], ["tea", "coffee"]).predict([[2, 1]]).tolist()
+    ['tea']
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        norm: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            force_alpha=force_alpha,
+            fit_prior=fit_prior,
+            class_prior=class_prior,
+            n_jobs=n_jobs,
+        )
+        self.norm = norm
+
+    def _log_probabilities(self, alpha: Array) -> Array:
+        counts = self.feature_count_
+        self.feature_all_ = overall = counts.sum(axis=0)
+        sizes = counts.sum(axis=1, keepdims=True)
+        totals = sizes.sum() - sizes + alpha.sum()
+
+        def weights(columns: slice) -> Array:
+            others = overall[columns] - counts[:, columns]
+            others += alpha[columns]
+            return np.negative(log_shares(others, totals, len(alpha)), out=others)
+
+        table = by_columns(counts.shape, weights, self.n_jobs)
+        if self.norm:
+            sums = table.sum(axis=1, keepdims=True)
+            if np.isinf(sums).any():
+                raise ValueError("With norm=True, a count of 0 needs an alpha above 0.")
+            table /= np.where(sums > 0, sums, 1)
+        return table
+
+    def _log_prior(self) -> Array:
+        return self.class_log_prior_ if len(self.classes_) == 1 else np.zeros(len(self.classes_))
+
+    def _rates(self) -> Array:
+        alpha = np.broadcast_to(self._check_alpha(), self.n_features_in_)
+        return np.exp(super()._log_probabilities(alpha))
+
+
+class BernoulliNB(_Counts):
+    """Naive Bayes for yes-or-no features, in which a feature's absence is evidence too.
+
+    Its other parameters and attributes are those of `MultinomialNB`.
+
+    Parameters
+    ----------
+    binarize : float or None, default=0.0
+        A value above this is a yes. With None, the values must already lie from 0 to 1.
+
+    Attributes
+    ----------
+    missing_count_ : ndarray of shape (n_classes, n_features) or None
+        The weight of the missing cells, if there were any.
+
+    Examples
+    --------
+    >>> model = BernoulliNB().fit([[1, 0], [0, 1]], ["tea", "coffee"])
+    >>> model.predict_proba([[1, 0], [1, float("nan")]]).round(2)
+    array([[0.2 , 0.8 ],
+           [0.33, 0.67]])
+    """
+
+    _takes_negatives = True
+    missing_count_: Array | None
+
+    def __init__(
+        self,
+        *,
+        alpha: Any = 1.0,
+        force_alpha: bool = True,
+        binarize: float | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            alpha=alpha,
+            force_alpha=force_alpha,
+            fit_prior=fit_prior,
+            class_prior=class_prior,
+            n_jobs=n_jobs,
+        )
+        self.binarize = binarize
+
+    @property
+    def _threshold(self) -> float:  # type: ignore[override]
+        return AS_IS if self.binarize is None else float(self.binarize)
+
+    def _needs_no_sorting(self, X: Any) -> bool:
+        indices, indptr = readonly(X.indices, np.int32), readonly(X.indptr, np.int64)
+        return not repeats_a_cell(indices, indptr, np.zeros(X.shape[1], np.int32))
+
+    def _tally_missing(self, X: Any, labels: Labels, first: bool) -> None:
+        missing = None if X is None else class_sums(X, labels, MISSING, self.n_jobs)[0]
+        before = None if first else self.missing_count_
+        self.missing_count_ = missing if before is None else missing + before
+
+    def _log_probabilities(self, alpha: Array) -> Array:
+        def compute(columns: slice) -> Array:
+            seen = self.class_count_[:, None]
+            if self.missing_count_ is not None:
+                seen = np.maximum(seen - self.missing_count_[:, columns], 0)
+            counts = self.feature_count_[:, columns]
+            if self.binarize is None and ((counts < 0) | (counts > seen * (1 + 1e-9))).any():
+                raise ValueError("With binarize=None, every value in X must lie from 0 to 1.")
+            extra = alpha[columns] if alpha.strides[0] else alpha[0]
+            return log_shares(counts + extra, seen + 2 * extra, 2)
+
+        return by_columns(self.feature_count_.shape, compute, self.n_jobs)
+
+    def _linear_scorer(self, X: Any, table: Array, part: Any) -> Scorer:
+        """Start from the score of a row of noes, and add the difference that each yes makes."""
+        present = readonly(table.T)
+        gains, absent = np.empty((2, *present.shape))
+
+        def fill(features: slice) -> Array:
+            logs = np.exp(present[features], out=absent[features])
+            np.maximum(np.subtract(1, logs, out=logs), 0, out=logs)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                logs[:] = part(np.log(logs, out=logs))
+                np.subtract(part(present[features]), logs, out=gains[features])
+            return np.einsum("ij->j", logs)
+
+        start = sum(run(fill, slices(len(present), 4 * len(table)), self.n_jobs))
+
+        def score(rows: slice) -> Array:
+            scores, met = self._multiply(X, rows, self._threshold, readonly(gains))
+            if met & NAN:
+                scores -= self._multiply(X, rows, MISSING, readonly(absent))[0]
+            return scores + start
+
+        return score
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if self.missing_count_ is not None:
+            expect_array(
+                "missing_count_", self.missing_count_, np.floating, *self.feature_count_.shape
+            )

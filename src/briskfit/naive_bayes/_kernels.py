@@ -1,0 +1,208 @@
+"""The loops of naive Bayes. NaN is a missing cell, and a row of weight 0 is not there."""
+
+from typing import Any
+
+import numpy as np
+
+from briskfit._core.inputs import Compressed
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.simd import load, multiply_add, prefetch, select, splat, store
+
+#: Thresholds for `_amount` that mean: count the value itself, and count the missing cells.
+AS_IS, MISSING = -1.0, -2.0
+_LOOK_AHEAD = 16
+
+
+@helper
+def _amount(value: Any, threshold: float) -> Any:
+    """What a cell adds to a count: 1 if it is above a threshold of 0 or more."""
+    value = np.float64(value)
+    if threshold >= 0:
+        return np.float64(value > threshold)
+    if threshold == MISSING:
+        return np.float64(value != value)
+    return select(value == value, value, 0.0)
+
+
+@helper
+def _flags(value: Any) -> Any:
+    return np.int64(value < 0) | np.int64(value != value) << 1 | np.int64(abs(value) == np.inf) << 2
+
+
+#: What the counting kernels report having met.
+NEGATIVE, NAN, INFINITE = 1, 2, 4
+
+
+@kernel
+def count_dense(X: Array, codes: Array, weights: Array, threshold: float, counts: Array) -> int:
+    met = 0
+    for row in range(len(X)):
+        values, sums, weight = X[row], counts[codes[row]], weights[row]
+        for column in range(len(values)):
+            sums[column] += weight * _amount(values[column], threshold)
+            met |= _flags(values[column])
+    return met
+
+
+@kernel
+def count_sparse(
+    X: Compressed, rows: Array, codes: Array, weights: Array, threshold: float, counts: Array
+) -> int:
+    met = 0
+    for row in rows:
+        values = X.data[X.indptr[row] : X.indptr[row + 1]]
+        columns = X.indices[X.indptr[row] : X.indptr[row + 1]]
+        sums, weight = counts[codes[row]], weights[row]
+        for at in range(len(values)):
+            met |= _flags(values[at])
+        for at in range(len(values)):
+            sums[np.uint32(columns[at])] += weight * _amount(values[at], threshold)
+    return met
+
+
+@kernel
+def repeats_a_cell(indices: Array, indptr: Array, last_row: Array) -> bool:
+    repeats = False
+    for row in range(1, len(indptr)):
+        for column in indices[indptr[row - 1] : indptr[row]]:
+            repeats |= last_row[np.uint32(column)] == row
+            last_row[np.uint32(column)] = row
+    return repeats
+
+
+@kernel
+def amounts(values: Array, threshold: float, out: Array) -> int:
+    met = 0
+    for at in range(len(values)):
+        out[at] = _amount(values[at], threshold)
+        met |= _flags(values[at])
+    return met
+
+
+@kernel
+def transpose(source: Array, out: Array) -> None:
+    for column in range(len(out)):
+        for row in range(len(source)):
+            out[column, row] = source[row, column]
+
+
+@kernel(reorder=True)
+def multiply_sparse(values: Array, indices: Array, indptr: Array, table: Array, out: Array) -> None:
+    """CSR rows times ``table``, four classes at a time. ``indptr`` may start above 0."""
+    width = table.shape[1]
+    for row in range(len(out)):
+        first, last = indptr[row] - indptr[0], indptr[row + 1] - indptr[0]
+        for group in range(0, width - 3, 4):
+            sums = splat(0.0, 4)
+            for at in range(first, last):
+                coming = np.uint64(min(at + _LOOK_AHEAD, len(values) - 1))
+                prefetch(table, indices[coming] * width + group)
+                entry = load(table, indices[np.uint64(at)] * width + group, 4)
+                sums = multiply_add(entry, values[np.uint64(at)], sums)
+            store(out, row * width + group, sums)
+        for code in range(width - width % 4, width):
+            total = 0.0
+            for at in range(first, last):
+                total += values[np.uint64(at)] * table[np.uint32(indices[np.uint64(at)]), code]
+            out[row, code] = total
+
+
+@kernel
+def add_moments(X: Array, codes: Array, weights: Array, sums: Array) -> None:
+    """For each class and column: the weight, an origin, and the sums of gaps and squared gaps.
+
+    The origin is the first value met, so an offset in the column costs no digits.
+    """
+    for row in range(len(X)):
+        values, weight, code = X[row], weights[row], codes[row]
+        seen, origins, gaps, squares = sums[0, code], sums[1, code], sums[2, code], sums[3, code]
+        for column in range(len(values) if weight else 0):
+            value, present = values[column], values[column] == values[column]
+            origin = select(present & (seen[column] == 0), value, origins[column])
+            gap = select(present, value - origin, 0.0)
+            origins[column] = origin
+            seen[column] += weight * present
+            gaps[column] += weight * gap
+            squares[column] += weight * gap * gap
+
+
+@kernel(reorder=True)
+def gaussian_scores(X: Array, means: Array, scales: Array, peaks: Array, out: Array) -> None:
+    """The sum over columns of ``peak - ((x - mean) × scale)²``."""
+    for row in range(len(X)):
+        for code in range(len(means)):
+            total = 0.0
+            for column in range(X.shape[1]):
+                value = X[row, column]
+                gap = (value - means[code, column]) * scales[code, column]
+                total += select(value == value, peaks[code, column] - gap * gap, 0.0)
+            out[row, code] = total
+
+
+@kernel
+def find_largest(X: Array, weights: Array, largest: Array) -> int:
+    met = 0
+    for row in range(len(X)):
+        for column in range(len(largest)):
+            value = X[row, column]
+            larger = (value > largest[column]) & (weights[row] > 0)
+            largest[column] = select(larger, value, largest[column])
+            met |= _flags(value)
+    return met
+
+
+@kernel
+def count_categories(X: Array, codes: Array, weights: Array, edges: Array, counts: Array) -> None:
+    """A column's categories lie between two ``edges`` of a class's row of ``counts``."""
+    for row in range(len(X)):
+        sums = counts[codes[row]]
+        for column in range(X.shape[1]):
+            if 0 <= X[row, column] < edges[column + 1] - edges[column]:
+                sums[np.uint64(edges[column] + np.int64(X[row, column]))] += weights[row]
+
+
+@kernel
+def category_scores(X: Array, edges: Array, table: Array, out: Array) -> int:
+    met = 0
+    for row in range(len(X)):
+        for column in range(X.shape[1]):
+            value = X[row, column]
+            if 0 <= value < edges[column + 1] - edges[column]:
+                entry = np.uint64(edges[column] + np.int64(value))
+                for code in range(table.shape[1]):
+                    out[row, code] += table[entry, code]
+            else:
+                met |= _flags(value)
+    return met
+
+
+@kernel
+def log_mixture(points: Array, nearest: Array, centres: Array, shares: Array, out: Array) -> None:
+    """``log Σ share × exp(-(point - centre)² / 2)``, outwards from the nearest sorted centre."""
+    for at in range(len(points)):
+        least, total = (points[at] - centres[nearest[at]]) ** 2, 0.0
+        for step in range(-1, 2, 2):
+            centre = nearest[at] + max(step, 0)
+            while 0 <= centre < len(centres):
+                excess = (points[at] - centres[centre]) ** 2 - least
+                if not excess < 60:
+                    break
+                total += shares[centre] * np.exp(-excess / 2)
+                centre += step
+        out[at] = np.log(total) - least / 2
+
+
+@kernel
+def log_normalize(scores: Array) -> None:
+    """Subtract from each row the log of its summed exponentials. Infinite best scores tie."""
+    for row in range(len(scores)):
+        values, top, total = scores[row], -np.inf, 0.0
+        for value in values:
+            top = max(top, value)
+        for code in range(len(values)):
+            values[code] = 0.0 if values[code] == top else values[code] - top
+            if values[code] > -40:  # anything less is lost in the sum
+                total += np.exp(values[code])
+        total = np.log(total)
+        for code in range(len(values)):
+            values[code] -= total
