@@ -24,6 +24,12 @@ passthrough.install()
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(_HOMES[name]), name)
+    try:
+        if not name.startswith("_"):
+            return import_module(f"briskfit.{name}")
+    except ModuleNotFoundError as error:
+        if error.name != f"briskfit.{name}":
+            raise
     raise AttributeError(f"module 'briskfit' has no attribute {name!r}")
 
 

@@ -45,35 +45,47 @@ def cache_folder() -> Path:
 
 @functools.cache
 def _read_module(name: str) -> tuple[bytes, frozenset[str]]:
-    """A module's source, and the modules of its own package, or of ours, that it imports."""
-    source = Path(sys.modules[name].__file__ or "").read_bytes()
+    """A module's source, and the modules of its own package, or of ours, that it may import."""
+    source = Path(getattr(sys.modules.get(name), "__file__", None) or "").read_bytes()
     imported = set()
     for origin, members, plain in _IMPORT.findall(source):
         module = (origin or plain).decode()
         imported.add(module)
         imported.update(f"{module}.{member.decode()}" for member in re.findall(rb"\w+", members))
     packages = {"briskfit", name.partition(".")[0]}
-    return source, frozenset(
-        module
-        for module in imported
-        if module.partition(".")[0] in packages and module in sys.modules
-        if vars(sys.modules[module]).get("__file__")
-    )
+    return source, frozenset(each for each in imported if each.partition(".")[0] in packages)
+
+
+def _sources(name: str) -> list[bytes]:
+    """Every source file from which the module's kernels could take code or constants."""
+    reached, waiting = set(), {name}
+    while waiting:
+        reached |= waiting
+        named = {found for module in waiting for found in _read_module(module)[1]} - reached
+        waiting = set(filter(_has_source, named))
+    return [_read_module(each)[0] for each in sorted(reached)]
+
+
+def _has_source(name: str) -> bool:
+    return name in sys.modules and bool(vars(sys.modules[name]).get("__file__"))
+
+
+@functools.cache
+def _remember_sources(name: str) -> None:
+    """Read them at import: after an upgrade, the files on disk are not the code that runs."""
+    with contextlib.suppress(OSError):  # code with no file is not cached
+        _sources(name)
 
 
 @functools.cache
 def _source_hash(name: str) -> str:
-    """A hash of every source file from which the module's kernels could take code or constants."""
-    reached, waiting = set(), {name}
-    while waiting:
-        reached |= waiting
-        waiting = {found for module in waiting for found in _read_module(module)[1]} - reached
-    return hashlib.sha256(b"".join(_read_module(each)[0] for each in sorted(reached))).hexdigest()
+    return hashlib.sha256(b"".join(_sources(name))).hexdigest()
 
 
 class _Cache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module, self._name = function.__module__, function.__qualname__
+        _remember_sources(self._module)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         identity = (

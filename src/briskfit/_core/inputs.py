@@ -106,11 +106,15 @@ def _count_unusable(cells: Array, allow_nan: bool) -> int:
 
 
 def check_sparse(matrix: Any) -> Any:
-    """Raise if the matrix's indices point outside it: SciPy's own routines don't look."""
+    """The matrix, unless its indices point outside it: SciPy's own routines don't look."""
     if max(matrix.shape) >= 2**31:
         raise ValueError(f"A sparse matrix of shape {matrix.shape} has a side of 2**31 or more.")
-    if matrix.format in ("csr", "csc") and matrix.ndim == 2:
-        outer, inner = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+    if matrix.format == "lil":
+        matrix = matrix.tocsr()  # copies the lists, and follows none of their indices
+    if matrix.format in ("csr", "csc", "bsr") and matrix.ndim == 2:
+        outer, inner = matrix.shape[::-1] if matrix.format == "csc" else matrix.shape
+        if matrix.format == "bsr":
+            outer, inner = outer // matrix.blocksize[0], inner // matrix.blocksize[1]
         starts = matrix.indptr
         sound = (
             len(starts) == outer + 1

@@ -43,9 +43,12 @@ class _Plumbing:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, rest = name.partition(".")
-        if package != "briskfit" or not rest or find_spec(_peer_name(name)) is None:
-            return None
         family = rest.partition(".")[0]
+        if package != "briskfit" or not rest or find_spec(f"sklearn.{family}") is None:
+            return None
+        # The peer's learners live in its private modules, and must not pass for ours.
+        if (family not in _PLUMBING and "._" in name) or find_spec(_peer_name(name)) is None:
+            return None
         if family not in _PLUMBING and rest == family:
             message = f"briskfit has no {family} module; import {_peer_name(name)} instead."
             raise ModuleNotFoundError(message, name=name)

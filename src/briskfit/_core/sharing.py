@@ -2,7 +2,8 @@
 
 A search groups its candidates by the parameters that cannot be shared. For each group it clones the
 estimator, sets those parameters, and asks the clone for one `SharedFit` per fold. The result must
-equal fitting each candidate alone.
+equal fitting each candidate alone. Unless the estimator has a ``scoring`` parameter, its ``score``
+is taken to be accuracy for a classifier and R² for a regressor.
 """
 
 from abc import ABC, abstractmethod

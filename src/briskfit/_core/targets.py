@@ -73,7 +73,11 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"Negative values in sample_weight: row {row} has {weights[row]}.")
-    if not weights.any():
+    with np.errstate(over="ignore"):
+        total = weights.sum()
+    if total == np.inf:
+        raise ValueError("The sample weights are too large to add up; scale them down.")
+    if total == 0:
         raise ValueError("Every sample weight is zero; at least one must be positive.")
     return weights
 

@@ -5,6 +5,7 @@ again without deadlock, and the pool needs no size of its own. Cut work by the s
 never by the number of threads, and the result will not depend on that number.
 """
 
+import contextlib
 import contextvars
 import functools
 import os
@@ -15,7 +16,7 @@ from typing import Any, TypeVar
 import joblib
 import sklearn
 
-from briskfit._core.blas import native_libraries
+from briskfit._core.blas import make_thread_serial, native_libraries
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -37,8 +38,14 @@ class _Job:
         self.error: BaseException | None = None
         parent = _current.get()
         self.lineage: tuple[_Job, ...] = () if parent is None else (*parent.lineage, parent)
+        self.most_threads: int = max(threads, 1 if parent is None else parent.most_threads)
+        self.helpers = 0  # of a root: the workers that are on it or on a job within it
         self.context = contextvars.copy_context()
         self.config = sklearn.get_config()
+
+    @property
+    def root(self) -> "_Job":
+        return self.lineage[0] if self.lineage else self
 
     def work(self) -> None:
         token = _current.set(self)
@@ -96,16 +103,24 @@ class _Pool:
             self._visit(nested)
 
     def _serve(self) -> None:
+        make_thread_serial()
         while True:
             with self.changed:
                 while (job := self._take_seat()) is None:
                     self.changed.wait()
-            self._visit(job)
+                job.root.helpers += 1
+            with contextlib.suppress(KeyboardInterrupt):  # the job's caller raises it
+                self._visit(job)
+            with self.changed:
+                job.root.helpers -= 1
+                if self.open:
+                    self.changed.notify_all()
             del job  # an idle worker must not keep the caller's arrays alive
 
     def _take_seat(self, within: _Job | None = None) -> _Job | None:
         for job in self.open:
-            if job.seats and (within is None or within in job.lineage):
+            has_room = job.root.helpers < job.most_threads - 1
+            if job.seats and (has_room if within is None else within in job.lineage):
                 job.seats -= 1
                 job.guests += 1
                 return job
