@@ -62,17 +62,8 @@ def weights_or_empty(weights: Array | None) -> Array:
     return readonly(np.empty(0) if weights is None else weights)
 
 
-def measure_if_large(
-    X: Any, rows: Array, weights: Array | None, earlier: Array | None, limit: float
-) -> Array | None:
-    """`measure`, if a column's root mean square exceeds ``limit`` or did in an earlier batch."""
-    if earlier is None and sp.issparse(X) and (not X.nnz or max(X.data.max(), -X.data.min()) < limit):
-        return None
-    moments = measure(X, rows, weights, earlier)
-    return moments if earlier is not None or is_large(moments, limit) else None
-
-
 def is_large(moments: Array, limit: float) -> bool:
+    """Whether some column's root mean square exceeds ``limit``."""
     return bool((np.hypot(moments[1], np.sqrt(moments[2])) > limit).any())
 
 

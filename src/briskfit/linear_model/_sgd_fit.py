@@ -26,8 +26,8 @@ from briskfit._core.rows import Rows, as_rows
 from briskfit._core.scaling import (
     Scaling,
     choose_scaling,
+    is_large,
     measure,
-    measure_if_large,
     weights_or_empty,
 )
 from briskfit._core.threads import checkpoint, run
@@ -178,7 +178,13 @@ class StochasticDescent(SparseCoefficients):
     def _moments_if_unscaled(
         self, X: Any, rows: Array, weights: Any, earlier: Any, partial: bool
     ) -> Array | None:
-        return measure_if_large(X, rows, weights, earlier, self._largest_column)
+        """A stream that has once been standardised stays so."""
+        if earlier is None and sp.issparse(X):
+            peak = max(X.data.max(initial=0), -X.data.min(initial=0))
+            if peak <= self._largest_column:
+                return None
+        moments = measure(X, rows, weights, earlier)
+        return moments if earlier is not None or is_large(moments, self._largest_column) else None
 
     def _least_scale(self, X: Any, moments: Array, partial: bool) -> Any:
         return 1.0
