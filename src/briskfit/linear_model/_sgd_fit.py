@@ -154,7 +154,10 @@ class StochasticDescent(SparseCoefficients):
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
         start = np.zeros((shape[0], shape[1] + 1))
-        for name, given, place in ("coef", coef, start[:, :-1]), ("intercept", intercept, start[:, -1]):
+        for name, given, place in (
+            ("coef", coef, start[:, :-1]),
+            ("intercept", intercept, start[:, -1]),
+        ):
             if given is not None:
                 given = np.asarray(given.toarray() if sp.issparse(given) else given, float)
                 if given.shape != place.shape and (shape[0] > 1 or given.size != place.size):
@@ -249,7 +252,9 @@ class StochasticDescent(SparseCoefficients):
             progress = np.zeros(1, PROGRESS)
             progress[0]["t"], progress[0]["key"] = t, key ^ (index << 32)
             epochs = 1 if partial else int(self.max_iter)
-            return self._descend(problem, tasks[index], plan, progress, start[index], sums[index], epochs)
+            return self._descend(
+                problem, tasks[index], plan, progress, start[index], sums[index], epochs
+            )
 
         small = problem.X.cells.size * (1 if partial else 8) < _CELLS_WORTH_A_THREAD
         n_iter = max(run(fit_one, range(len(tasks)), 1 if small else self.n_jobs))
@@ -280,7 +285,7 @@ class StochasticDescent(SparseCoefficients):
         sums: Array,
         epochs: int,
     ) -> int:
-        """Move one ``iterate`` in place, add its averaged steps to ``sums``, and count the epochs."""
+        """Move ``iterate`` in place, add its averaged steps to ``sums``, and count the epochs."""
         state, order, rates = progress[0], problem.rows.copy(), np.empty(256)
         task = Task(task.label, task.row_weights(problem.targets))
         total = len(order) if task.weights is None else task.weights[order].sum()

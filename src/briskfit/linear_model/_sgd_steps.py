@@ -163,6 +163,7 @@ def _step_size(plan: Plan, rate: float, terms: Any, weight: float, cells: Array)
             step = weight * value / (length + 0.5 / rate)
         elif step * hessian * (length + plan.intercept_rate) > 2:
             step = 1 / (hessian * (length + plan.intercept_rate))
+        step = step if length < np.inf else np.nan  # an overflow must show, not stall the fit
     return -step * min(max(gradient, -_STEEPEST), _STEEPEST)
 
 

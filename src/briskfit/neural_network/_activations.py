@@ -54,7 +54,7 @@ def apply_slope(kind: int, outputs: Array, keep: Any, deltas: Array) -> None:
 
 @helper(inline=False)
 def drop(cells: Array, keep: float, key: int, first: int) -> None:
-    """Zero each cell with probability ``1 - keep``, and scale up the rest. It is its own derivative."""
+    """Keep each cell with probability ``keep``, scaled up. The same call takes deltas back."""
     real = cells.dtype.type
     for index in range(len(cells)):
         cells[index] *= select(uniform(key, first + index) < keep, real(1 / keep), real(0))

@@ -61,7 +61,9 @@ class Layout:
         self.layers = np.array(records, LAYER)
         self.weight_size, self.transpose_size = weights, transposes
         self.unit_size = input_at + whole_tiles(rows) * input_step
-        self._places = [(at, step, fan_in + 1, fan_out) for fan_in, fan_out, _, at, step, *_ in records]
+        self._places = [
+            (at, step, fan_in + 1, fan_out) for fan_in, fan_out, _, at, step, *_ in records
+        ]
 
     def views(self, flat: Array) -> list[Array]:
         """Each layer's weights, with the intercepts as the last row."""

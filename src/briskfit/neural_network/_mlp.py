@@ -54,7 +54,7 @@ class MLPClassifier(ClassifierMixin, Network):
     beta_1, beta_2, epsilon : float
         For ``"adam"``.
     early_stopping : bool
-        Judge progress by the score on a held-out ``validation_fraction``, and keep the best weights.
+        Judge progress on a held-out ``validation_fraction``, and keep the best weights.
     warm_start : bool
         Start from the last fit's weights.
     dropout : float
@@ -160,7 +160,9 @@ class MLPClassifier(ClassifierMixin, Network):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Make one pass over these rows. The first call must list all ``classes``."""
         if self.class_weight == "balanced":
-            raise ValueError("partial_fit sees only a part of y, so it cannot balance class_weight.")
+            raise ValueError(
+                "partial_fit sees only a part of y, so it cannot balance class_weight."
+            )
         classes = declared_classes(getattr(self, "classes_", None), classes)
         return self._learn(X, y, sample_weight, classes, True)
 
@@ -177,6 +179,8 @@ class MLPClassifier(ClassifierMixin, Network):
                 )
         several = y.ndim == 1 and len(classes) > 2
         outputs = len(classes) if several or y.ndim == 2 else 1
+        if not fresh and several != (self.out_activation_ == "softmax"):
+            raise ValueError("y must keep its form, classes or several labels, between calls.")
         targets, weights = self._encode(y, classes, sample_weight)
         if fresh:
             self.out_activation_ = "softmax" if several else "logistic"

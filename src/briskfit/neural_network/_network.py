@@ -55,7 +55,9 @@ class FittedNetwork(Estimator):
         sound = (
             0 < len(coefs) == len(intercepts)
             and all(coef.ndim == 2 and coef.size for coef in coefs)
-            and all(coef.shape[1:] == each.shape for coef, each in zip(coefs, intercepts, strict=True))
+            and all(
+                coef.shape[1:] == each.shape for coef, each in zip(coefs, intercepts, strict=True)
+            )
             and all(coef.shape[1] == len(later) for coef, later in pairwise(coefs))
         )
         if not sound:
@@ -70,6 +72,16 @@ class FittedNetwork(Estimator):
         if X.shape[1] != len(layers.coefs[0]):
             raise ValueError(f"X has {X.shape[1]} features, but coefs_ has {len(layers.coefs[0])}.")
         return X
+
+    def _check_ends(self, layers: Layers, X: Any, targets: Array) -> None:
+        """Raise unless the first layer takes ``X`` and the last one gives ``targets``."""
+        inputs, outputs = len(layers.coefs[0]), len(layers.intercepts[-1])
+        numbered = layers.out_activation == "softmax"
+        fits = targets.max() < outputs if numbered else targets.shape[1] == outputs
+        if not fits or inputs != X.shape[1] or (numbered and targets.shape[1] > 1):
+            raise ValueError(
+                f"The network has {inputs} inputs and {outputs} outputs, unlike X and y."
+            )
 
     def _output(self, X: Any) -> Array:
         layers = self._layers()
@@ -91,6 +103,7 @@ class FittedNetwork(Estimator):
         layers = self._layers()
         X = self._features(X, layers)
         targets, weights = self._encode_known(y, X.shape[0], sample_weight)
+        self._check_ends(layers, X, targets)
         matrices = Units().inward(layers.coefs, layers.intercepts)
         trainer = self._trainer(X, targets, weights, matrices, Units(), X.shape[0])
         gradients = trainer.gradient(np.arange(X.shape[0]))[2]
@@ -114,13 +127,6 @@ class FittedNetwork(Estimator):
         dropout: float | None = None,
     ) -> Trainer:
         """With ``dropout`` given, even as 0, it takes steps; otherwise it only finds gradients."""
-        loss, outputs = LOSSES[self.out_activation_], matrices[-1].shape[1]
-        fits = targets.max() < outputs if loss == losses.MULTINOMIAL else targets.shape[1] == outputs
-        if not fits or len(matrices[0]) != X.shape[1] + 1:
-            raise ValueError(
-                f"The network has {len(matrices[0]) - 1} inputs and {outputs} outputs, which does "
-                "not match X and y."
-            )
         return Trainer(
             units.features(X),
             units.targets(targets),
@@ -128,7 +134,7 @@ class FittedNetwork(Estimator):
             matrices,
             units.penalties(self.alpha, matrices),
             activation=ACTIVATIONS.index(self.activation),
-            loss=loss,
+            loss=LOSSES[self.out_activation_],
             batch_size=batch_size,
             dropout=dropout or 0.0,
             stepping=dropout is not None,

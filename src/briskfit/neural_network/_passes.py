@@ -76,7 +76,9 @@ def _weigh_inputs(layer: Any, net: Network, units: Array, first: int, count: int
 
 
 @helper
-def _first_layer(X: Rows, columns: Any, rows: Array, first: int, net: Network, units: Array) -> None:
+def _first_layer(
+    X: Rows, columns: Any, rows: Array, first: int, net: Network, units: Array
+) -> None:
     layer = net.layers[0]
     if columns is None:
         _gather(X.cells, rows, layer, units[first * layer["input_step"] :])
@@ -164,8 +166,13 @@ def _propagate(
         layer = net.layers[depth]
         at, step = layer["input_at"] + first * layer["input_step"], layer["input_step"]
         later = work.deltas[layer["output_at"] + first * layer["output_step"] :]
-        steps, shape = (step, layer["output_step"], 1, step), (count, layer["fan_out"], layer["fan_in"])
-        product(work.deltas[at:], later, net.transposes[layer["transpose_at"] :], steps, shape, False)
+        steps, shape = (
+            (step, layer["output_step"], 1, step),
+            (count, layer["fan_out"], layer["fan_in"]),
+        )
+        product(
+            work.deltas[at:], later, net.transposes[layer["transpose_at"] :], steps, shape, False
+        )
         deltas = work.deltas[at : at + count * step]
         apply_slope(net.activation, work.units[at:], net.keep, deltas)
         if net.keep < 1:
@@ -175,7 +182,14 @@ def _propagate(
 
 @helper
 def _sparse_gradient(
-    cells: Array, columns: Any, starts: Any, rows: Array, piece: Array, layer: Any, deltas: Array, out: Array
+    cells: Array,
+    columns: Any,
+    starts: Any,
+    rows: Array,
+    piece: Array,
+    layer: Any,
+    deltas: Array,
+    out: Array,
 ) -> None:
     """Add the gradient of a block of the first layer's weights, for sparse inputs."""
     if columns is None:
@@ -233,7 +247,10 @@ def _learn_piece(
     layer, low, high = net.layers[piece[0]], piece[1], piece[2]
     step, adding = layer["weight_step"], optimiser.kind == NO_STEP
     start, stop = layer["weight_at"] + low * step, layer["weight_at"] + high * step
-    gradient, deltas = work.gradient[start:] if adding else scratch, work.deltas[layer["output_at"] :]
+    gradient, deltas = (
+        work.gradient[start:] if adding else scratch,
+        work.deltas[layer["output_at"] :],
+    )
     if piece[0] == 0 and _is_sparse(X.columns):
         for at in range(0 if adding else stop - start):
             gradient[at] = 0
@@ -305,7 +322,9 @@ def run_batches(
             task = (turn + member * pieces // team) % pieces
             if claim(board, blocks + task, 2 * batch + 2):
                 piece = work.pieces[task]
-                cost = _learn_piece(X, rows, piece, net, work, optimiser, scratch, share, step_number)
+                cost = _learn_piece(
+                    X, rows, piece, net, work, optimiser, scratch, share, step_number
+                )
                 work.costs[blocks + task, 0] += factor * cost
                 finished += 1
         meet(board, finished, (batch + 1) * (blocks + pieces))

@@ -114,7 +114,9 @@ class Network(FittedNetwork):
         if partial and self.early_stopping:
             raise ValueError("partial_fit does not support early_stopping=True.")
         if self.dropout and self.solver == "lbfgs":
-            raise ValueError("dropout needs solver='adam' or 'sgd'; L-BFGS needs a fixed objective.")
+            raise ValueError(
+                "dropout needs solver='adam' or 'sgd'; L-BFGS needs a fixed objective."
+            )
         return not (hasattr(self, "coefs_") and (partial or self.warm_start))
 
     def _train(
@@ -124,6 +126,8 @@ class Network(FittedNetwork):
         X = readonly(X) if isinstance(X, np.ndarray) else X
         if fresh:
             matrices = self._initialise(X.shape[1], outputs, random)
+        else:
+            self._check_ends(self._layers(), X, targets)
         held = None
         if self.early_stopping and self.solver != "lbfgs":
             strata = targets[:, 0] if (self.out_activation_, outputs) == ("logistic", 1) else None
@@ -176,7 +180,9 @@ class Network(FittedNetwork):
         units = Units()
         if wanted(moments := track("_moments", X)):
             units = Units(choose_scaling(X, rows, moments))
-        if self.out_activation_ == "identity" and wanted(moments := track("_target_moments", targets)):
+        if self.out_activation_ == "identity" and wanted(
+            moments := track("_target_moments", targets)
+        ):
             offset, scale = choose_scaling(targets, rows, moments)
             units = Units(units.columns, offset, math.sqrt(np.mean(scale**2)))
         return units
@@ -249,7 +255,8 @@ class Network(FittedNetwork):
                     break
         except KeyboardInterrupt:
             warnings.warn("Training interrupted by user.", stacklevel=5)
-        self._store_optimiser(trainer, optimiser)
+        if np.isfinite(optimiser.velocities).all():
+            self._store_optimiser(trainer, optimiser)
         return trainer.matrices() if held is None else best
 
     def _rows_per_batch(self, count: int) -> int:
@@ -264,7 +271,9 @@ class Network(FittedNetwork):
         """A new optimiser or, for ``partial_fit``, the last one if it was of this kind."""
         adam, state = self.solver == "adam", getattr(self, "_optimiser_state", {})
         shapes = [matrix.shape for matrix in trainer.matrices()]
-        usable = state.get("solver") == self.solver and shapes == [each.shape for each in state["velocities"]]
+        usable = state.get("solver") == self.solver and shapes == [
+            each.shape for each in state["velocities"]
+        ]
         state = state if partial and usable else {}
         velocities = trainer.layout.pack(state.get("velocities"))
         return Optimiser(
@@ -308,7 +317,7 @@ class Network(FittedNetwork):
         self._no_improvement_count = self._no_improvement_count + 1 if gain < tol else 0
 
     def _validate(self, held_X: Any, examples: Examples, weights: Any) -> bool:
-        """Score these (coefs, intercepts) on the held-out rows, and say if they are the best yet."""
+        """Score these (coefs, intercepts) on the held-out rows; are they the best yet?"""
         layers = Layers(weights[0], weights[1], self.activation, self.out_activation_)
         with np.errstate(all="ignore"):
             outputs = layers.output(held_X, self.n_jobs)
