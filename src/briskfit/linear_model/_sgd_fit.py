@@ -337,7 +337,7 @@ class StochasticDescent(SparseCoefficients):
                 total += earlier * np.column_stack([np.atleast_2d(coef), self.intercept_])
             final = total / (t - self.average)
         for name, value in ("_moments", moments), ("_iterate", iterate if self.average else None):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if value is not None:
                 setattr(self, name, value)
         self.t_ = t

@@ -1,6 +1,7 @@
 """One network and one data set, laid out for the kernel."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -153,5 +154,5 @@ def _cut_weights(widths: Sequence[int], sparse: bool) -> list[tuple[int, int, in
         if sparse and layer == 0:
             tiles = _SPARSE_PIECE // (widths[1] * TILE_ROWS)
         cuts = _cut(fan_in + 1, tiles)
-        pieces += [(layer, *cuts[at : at + 2]) for at in range(len(cuts) - 1)]
+        pieces += [(layer, low, high) for low, high in pairwise(cuts)]
     return sorted(pieces, key=lambda piece: (piece[1] + piece[2]) / (widths[piece[0]] + 1))

@@ -156,7 +156,7 @@ class Network(FittedNetwork):
         if sizes.size and (sizes.dtype.kind not in "iu" or sizes.min() < 1):
             raise ValueError(f"hidden_layer_sizes must be integers > 0, got {sizes.tolist()}.")
         for name in "_optimiser_state", "_moments", "_target_moments", "loss_curve_", "coefs_":
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.t_, matrices = 0, []
         for fan_in, fan_out in pairwise([inputs, *sizes.tolist(), outputs]):
             bound = math.sqrt((2 if self.activation == "logistic" else 6) / (fan_in + fan_out))
@@ -304,7 +304,7 @@ class Network(FittedNetwork):
             self.loss_curve_, self.t_ = [], getattr(self, "t_", 0)
         if not continued or (self.best_loss_ is None) != bool(self.early_stopping):
             self._no_improvement_count = 0
-            records = (None, [], -np.inf) if self.early_stopping else (np.inf, None, None)
+            records: Any = (None, [], -np.inf) if self.early_stopping else (np.inf, None, None)
             self.best_loss_, self.validation_scores_, self.best_validation_score_ = records
 
     def _record_epoch(self, loss: float) -> None:
