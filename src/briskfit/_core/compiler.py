@@ -127,6 +127,21 @@ class _Helper(CPUDispatcher):
         return self.py_func(*args, **kwargs)
 
 
+class _Generic(_Helper):
+    """A helper with one body for each class of named tuple that its first argument may be."""
+
+    bodies: dict[type, Any]
+
+    def case(self, kind: type) -> Callable[[Any], Any]:
+        return lambda body: self.bodies.setdefault(kind, body)
+
+    def compile(self, signature: Any) -> Any:
+        body = self.bodies[signature[0].instance_class]
+        entry_point = body.compile(signature)
+        self.overloads[signature] = body.overloads[signature]
+        return entry_point
+
+
 def _options(allocates: bool, reorder: bool) -> dict[str, Any]:
     return {
         "nopython": True,
@@ -147,3 +162,9 @@ def make_kernel(function: Callable[..., Any], allocates: bool, reorder: bool) ->
 def make_helper(function: Callable[..., Any], inline: bool, reorder: bool) -> Any:
     options = _options(False, reorder) | {"no_cpython_wrapper": True, "forceinline": inline}
     return _Helper(function, targetoptions=options)
+
+
+def make_generic(declaration: Callable[..., Any]) -> Any:
+    dispatcher = _Generic(declaration, targetoptions={"nopython": True})
+    dispatcher.bodies = {}
+    return dispatcher

@@ -1,4 +1,4 @@
-"""The two decorators behind every compiled loop.
+"""The decorators behind every compiled loop.
 
 A *kernel* is called from Python, releases the GIL and is cached on disk. A *helper* is called from
 kernels and inlined into them; called from Python, it runs as plain Python.
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from briskfit._core.compiler import make_helper, make_kernel
+from briskfit._core.compiler import make_generic, make_helper, make_kernel
 
 #: In annotations, a NumPy array of any type and shape.
 Array = np.ndarray[Any, np.dtype[Any]]
@@ -35,6 +35,15 @@ def helper(function: Any = None, /, *, inline: bool = True, reorder: bool = Fals
     if function is None:
         return functools.partial(helper, inline=inline, reorder=reorder)
     return make_helper(function, inline, reorder)
+
+
+def generic(declaration: Any) -> Any:
+    """Declare a helper whose body is chosen, when compiling, by the class of its first argument.
+
+    ``@declaration.case(SomeNamedTuple)`` above a helper supplies a body. A kernel's module must
+    import the modules of the bodies, so that its cache notices when they change.
+    """
+    return make_generic(declaration)
 
 
 def readonly(array: Any, dtype: Any = None) -> Array:

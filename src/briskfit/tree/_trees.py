@@ -94,6 +94,11 @@ class Trees(Storable):
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of columns in, and of values out."""
+        return self.n_features, self.value.shape[1]
+
     def section(self, first: int, last: int) -> Self:
         """Some of the trees, sharing their memory."""
         nodes = slice(self.starts[first], self.starts[last])

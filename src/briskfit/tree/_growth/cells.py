@@ -1,0 +1,47 @@
+"""Read single cells of the user's matrix where it lies, whatever its type and layout."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array, helper, kernel
+
+
+class Cells(NamedTuple):
+    """One of ``doubles`` and ``singles`` is empty. So is ``indptr``, unless the matrix is CSR."""
+
+    doubles: Array
+    singles: Array
+    row_step: int
+    column_step: int
+    indices: Array
+    indptr: Array
+
+
+@helper
+def read_cell(cells: Cells, row: Any, column: int) -> float:
+    at = np.int64(row) * cells.row_step + column * cells.column_step
+    if len(cells.indptr):
+        at, length = cells.indptr[row], cells.indptr[row + 1] - cells.indptr[row]
+        while length > 1:
+            half = length >> 1
+            at += half * (cells.indices[at + half] <= column)
+            length -= half
+        if not length or cells.indices[at] != column:
+            return 0.0
+    return cells.doubles[at] if len(cells.doubles) else cells.singles[at]
+
+
+@helper
+def mark_by_value(cells: Cells, node: Any, rows: Array, marks: Array) -> None:
+    for place in range(len(rows)):
+        cell = read_cell(cells, rows[place], node.feature)
+        marks[rows[place]] = (cell <= node.threshold) | ((cell != cell) & (node.missing_left != 0))
+
+
+@kernel
+def read_columns(cells: Cells, first: int, out: Array) -> None:
+    """Copy neighbouring columns into the rows of ``out``, fetching each cache line once."""
+    for row in range(out.shape[1]):
+        for column in range(len(out)):
+            out[column, row] = read_cell(cells, row, first + column)

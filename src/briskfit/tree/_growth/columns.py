@@ -1,0 +1,175 @@
+"""Prepare a matrix once for growing any number of trees on it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from briskfit._core.inputs import Compressed, compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import blocks, run
+from briskfit.tree._buckets import N_BUCKETS, bucket_column
+from briskfit.tree._growth.bucketed import Bucketed
+from briskfit.tree._growth.cells import Cells, read_columns
+from briskfit.tree._growth.ordered import ROW, Exact, Ordered, list_items
+from briskfit.tree._growth.sparse import Sparse, sort_columns
+from briskfit.tree._growth.subsets import Subsets
+
+#: How columns are searched: by buckets alone, at every threshold, or at every threshold without
+#: buckets, for a target that cannot be summed.
+BUCKETED, EXACT, ORDERED = range(3)
+
+_SMALL_CELLS = 1 << 22
+_CELLS_PER_TASK = 1 << 15
+
+
+class Columns:
+    """A checked matrix, bucketed or sorted.
+
+    ``n_categories`` is -1 for a column of numbers. ``weights`` only shape the buckets.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        n_categories: Array | None,
+        mode: int,
+        n_jobs: int | None,
+        weights: Array | None = None,
+    ) -> None:
+        self.n_rows, self.n_features = X.shape
+        if self.n_rows > ROW:
+            raise ValueError(f"A tree takes at most {ROW:,} rows; got {self.n_rows:,}.")
+        self._mode, self._weights = mode, weights if mode == BUCKETED else None
+        self._by_value: Compressed | None = None
+        self._category_codes: Array | None = None
+        self._is_category = np.zeros(self.n_features, bool)
+        if n_categories is not None:
+            self._code_categories(X, n_categories)
+        if n_categories is None and _is_thin(X, mode):
+            self._cells = _cells_of(sp.csr_array(X))
+            self._by_value = _sort_by_value(sp.csc_array(X), n_jobs)
+        else:
+            self._cells = _cells_of(X)
+            self._prepare_dense(X.tocsc() if sp.issparse(X) else None, n_jobs)
+
+    def _code_categories(self, X: Array, n_categories: Array) -> None:
+        self._is_category = n_categories >= 0
+        self._sizes = n_categories[self._is_category]
+        codes = X.T[self._is_category]
+        codes = np.where(np.isnan(codes), self._sizes[:, None], codes)
+        self._category_codes = codes.astype(np.uint32, order="C")
+
+    def _prepare_dense(self, csc: Any, n_jobs: int | None) -> None:
+        """Memory that a column turns out not to need is never touched, so it costs nothing."""
+        shape = (self.n_features, self.n_rows)
+        self._codes = np.empty(shape, np.uint8)
+        self._limits = np.zeros((self.n_features, 2 * N_BUCKETS))
+        self._items = np.empty(shape if self._mode != BUCKETED else (0, 0), np.uint32)
+        self._list_of = np.full(self.n_features, -1)
+        lists = iter(range(self.n_features))
+
+        def prepare(block: tuple[int, int]) -> None:
+            if csc is None:
+                columns = np.empty((block[1] - block[0], self.n_rows))
+                read_columns(self._cells, block[0], columns)
+            else:
+                columns = csc[:, block[0] : block[1]].T.toarray(order="C").astype(float, copy=False)
+            for feature, column in enumerate(columns, block[0]):
+                if not self._is_category[feature] and not self._bucket(feature, column):
+                    self._list_of[feature] = next(lists)
+                    np.copyto(column, np.inf, where=np.isnan(column))  # NaN slows the sort tenfold
+                    list_items(column, np.argsort(column), self._items[self._list_of[feature]])
+
+        width = max(_CELLS_PER_TASK // self.n_rows, min(8, self.n_features // 16))
+        run(prepare, blocks(self.n_features, width), n_jobs)
+        self._items = self._items[: self._list_of.max() + 1]
+        mixed = self._limits[:, :N_BUCKETS] < self._limits[:, N_BUCKETS:]
+        self._mixed = np.packbits(mixed, axis=1, bitorder="little").view("<u8")
+
+    def _bucket(self, feature: int, column: Array) -> bool:
+        """Bucket a column, and say whether buckets will do for it."""
+        if self._mode == ORDERED:
+            return False
+        if self._mode == EXACT and len(column) >= N_BUCKETS:
+            start = np.sort(column[: 2 * N_BUCKETS])
+            if np.count_nonzero(start[:-1] < start[1:]) >= N_BUCKETS:
+                return False
+        low, high = self._limits[feature, :N_BUCKETS], self._limits[feature, N_BUCKETS:]
+        bucket_column(column, self._codes[feature], low, high, weights=self._weights)
+        return self._mode == BUCKETED or not (low < high).any()
+
+    def searcher(self, *, once: bool) -> Any:
+        """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
+        n_rows = self.n_rows
+        if self._by_value is not None:
+            owner, seen = np.empty(n_rows, np.int64), np.empty(self.n_features + 1, np.int64)
+            items = np.empty(n_rows + 1, np.uint32)
+            return Sparse(self._cells, self._by_value, owner, seen, items, np.empty(n_rows))
+        scratch = np.empty(n_rows, np.uint8), np.empty(2 * N_BUCKETS), np.empty(n_rows)
+        bucketed = Bucketed(self._cells, self._codes, self._limits, self._mixed, *scratch)
+        if self._mode == BUCKETED:
+            return bucketed
+        items = self._items if once else np.empty_like(self._items)
+        spare = np.empty(n_rows, np.uint32)
+        ordered = Ordered(self._cells, self._list_of, self._items, items, spare)
+        return ordered if self._mode == ORDERED else Exact(bucketed, ordered)
+
+    def subsets(self) -> Subsets | None:
+        if self._category_codes is None:
+            return None
+        size = self._sizes.max() + 2
+        tally, groups, ends, ranking, chosen = np.zeros((5, size), np.uint32)
+        return Subsets(
+            place_of=np.where(self._is_category, self._is_category.cumsum() - 1, -1),
+            codes=self._category_codes,
+            sizes=self._sizes,
+            tally=tally,
+            zeros=np.zeros(size),
+            groups=groups,
+            ends=ends.astype(np.int64),
+            keys=np.empty(size),
+            ranking=ranking,
+            grouped=np.empty(self.n_rows, np.uint32),
+            chosen=chosen,
+        )
+
+
+def _is_thin(X: Any, mode: int) -> bool:
+    """Whether to search stored cells only.
+
+    The data decides and not its container, since buckets would change a forest's thresholds.
+    """
+    cells = X.shape[0] * X.shape[1]
+    most = cells // (64 if mode == BUCKETED else 8)
+    if cells <= _SMALL_CELLS:
+        return False
+    if sp.issparse(X):
+        return np.count_nonzero(X.data) < most
+    if mode != BUCKETED or np.count_nonzero(X[: len(X) // 16]) >= most:
+        return False
+    return bool(np.count_nonzero(X) < most and not np.isnan(X).any())
+
+
+def _cells_of(X: Any) -> Cells:
+    if sp.issparse(X):
+        values, indices, indptr = compressed(X.tocsr())
+        steps = (0, 0)
+    else:
+        X = X if X.flags.forc else np.ascontiguousarray(X)
+        steps = (X.shape[1], 1) if X.flags.c_contiguous else (1, X.shape[0])
+        values = readonly(X.ravel("K"))
+        indices, indptr = readonly((), np.int32), readonly((), np.int64)
+    doubles = values if values.dtype == np.float64 else readonly((), np.float64)
+    singles = values if values.dtype == np.float32 else readonly((), np.float32)
+    return Cells(doubles, singles, *steps, indices, indptr)
+
+
+def _sort_by_value(csc: Any, n_jobs: int | None) -> Compressed:
+    if not csc.data.all():
+        csc = csc.copy()
+        csc.eliminate_zeros()
+    matrix, order = compressed(csc, np.float64), np.arange(csc.nnz)
+    width = _CELLS_PER_TASK * csc.shape[1] // max(1, csc.nnz)
+    run(lambda block: sort_columns(matrix, *block, order), blocks(csc.shape[1], width), n_jobs)
+    return Compressed(readonly(matrix.data[order]), readonly(matrix.indices[order]), matrix.indptr)

@@ -1,0 +1,96 @@
+"""Lay out what a tree learns, with the scratch space that its criterion needs."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from briskfit._core.kernel import Array
+from briskfit.tree._buckets import N_BUCKETS
+from briskfit.tree._growth.contract import ABSOLUTE, ENTROPY, GINI, POISSON, SQUARED
+from briskfit.tree._growth.many_sums import ManySums
+from briskfit.tree._growth.medians import Medians
+from briskfit.tree._growth.one_sum import OneSum
+
+CRITERIA = {
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "log_loss": ENTROPY,
+    "squared_error": SQUARED,
+    "friedman_mse": SQUARED,
+    "poisson": POISSON,
+    "absolute_error": ABSOLUTE,
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    y: Array  # per row and output: a number, or a class's number
+    criterion: int
+    n_classes: int = 1  # the most that any output has; 1 for numbers
+
+    @property
+    def width(self) -> int:
+        """The length of a node's value."""
+        return self.y.shape[1] * self.n_classes
+
+    @property
+    def _has_one_sum(self) -> bool:
+        classes = self.criterion in (GINI, ENTROPY)
+        return self.y.shape[1] == 1 and self.n_classes == (2 if classes else 1)
+
+    @property
+    def unit(self) -> float:
+        """The impurity that a cost of 1 stands for, at a weight of 1."""
+        if self.criterion == ENTROPY:
+            return 1 / math.log(2) / self.y.shape[1]
+        return 2.0 if self.criterion == GINI and self._has_one_sum else 1 / self.y.shape[1]
+
+    def tables(self) -> Any:
+        """The target as one thread's kernel takes it. The first column is left for weights."""
+        n_rows, n_outputs = self.y.shape
+        if self.criterion == ABSOLUTE or self._has_one_sum:
+            cells = np.empty((n_rows, 1 + n_outputs))
+            cells[:, 1:] = self.y
+            if self.criterion == ABSOLUTE:
+                return _medians(cells)
+            return OneSum(cells, np.zeros(2 * n_rows + 2), _aligned_zeros(N_BUCKETS, 4))
+        cells = np.empty((n_rows, 1 + 2 * n_outputs))
+        first_slots = np.arange(n_outputs) * self.n_classes
+        if self.criterion in (GINI, ENTROPY):
+            cells[:, 1::2], cells[:, 2::2] = first_slots + self.y, 1
+        else:
+            cells[:, 1::2], cells[:, 2::2] = first_slots, self.y
+        padded = (self.width + 3) & ~3
+        return ManySums(
+            cells,
+            staged=np.empty_like(cells),
+            buckets=_aligned_zeros(N_BUCKETS, 4),
+            bucket_sums=_aligned_zeros(N_BUCKETS * padded),
+            per_slot=_aligned_zeros(6, padded),
+            own_slot=np.full(self.width, -1),
+            slots=np.zeros(self.width + 1, np.int64),
+        )
+
+
+def _medians(cells: Array) -> Medians:
+    n_rows, n_outputs = len(cells), cells.shape[1] - 1
+    return Medians(
+        cells,
+        ranks=np.empty((n_outputs, n_rows), np.uint32),
+        ordered=np.empty((n_outputs, n_rows + 1)),
+        whole=np.empty((n_outputs, n_rows + 1, 2)),
+        left=np.empty((n_outputs, n_rows + 1, 2)),
+        shifts=np.empty(n_outputs),
+        items=np.empty(n_rows, np.uint32),
+        keys=np.empty(n_rows),
+    )
+
+
+def _aligned_zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    room = np.zeros(size + 8)
+    skip = -room.ctypes.data % 64 // 8
+    return room[skip : skip + size].reshape(shape)

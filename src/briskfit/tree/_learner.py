@@ -1,0 +1,380 @@
+"""What single trees and forests share: parameters, reading the input, and answering."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+
+from briskfit._core import params as rule
+from briskfit._core.estimator import Estimator, expect, expect_array
+from briskfit._core.kernel import Array
+from briskfit._core.sharing import Candidate, SharedFit, SharesWork
+from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
+from briskfit.tree._categories import Categories, learn_features, read_features
+from briskfit.tree._growth.columns import BUCKETED, EXACT, ORDERED, Columns
+from briskfit.tree._growth.contract import ABSOLUTE
+from briskfit.tree._growth.grower import UNLIMITED, Limits
+from briskfit.tree._growth.targets import CRITERIA, Target
+from briskfit.tree._prune import compact, cut
+from briskfit.tree._sharing import GrownOnce
+from briskfit.tree._trees import Trees
+
+# Squares of weighted sums must stay within float64.
+_LARGEST_TARGET, _LARGEST_WEIGHT = 1e100, 1e40
+
+PARAMETERS = """max_depth : int, default=None
+        The most splits between the root and a leaf.
+    min_samples_split, min_samples_leaf : int or float
+        The fewest rows in a node that is split, and in a leaf. A float is a share of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None
+        How many columns a node draws. It draws more if none of them varies.
+    max_leaf_nodes : int, default=None
+        Grow best split first, up to this many leaves.
+    min_impurity_decrease : float, default=0.0
+        The least fall in the tree's mean impurity for which to split.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning.
+    monotonic_cst : array of -1, 0 and 1, default=None
+        Per column, whether the prediction must fall or rise with it. For one output; with two
+        classes it applies to the probability of the second.
+    categorical_features : mask, column numbers, column names or "from_dtype", default=None
+        Columns to split by subsets. By default, a data frame's columns of category type.
+    random_state : int, RandomState or None
+        Draws columns, rows and thresholds, and breaks ties between columns.
+    n_jobs : int, default=None
+        Threads to use. None means all."""
+
+
+def documented(cls: type) -> Any:
+    """Put the shared `PARAMETERS` into a class's docstring."""
+    cls.__doc__ = (cls.__doc__ or "").replace("{parameters}", PARAMETERS)
+    if "\n    Parameters" not in cls.__doc__:  # Python 3.13 strips the indentation
+        cls.__doc__ = cls.__doc__.replace(PARAMETERS, PARAMETERS.replace("\n    ", "\n"))
+    return cls
+
+
+@dataclass
+class Training:
+    """Checked training data. Only rows of positive weight take part in growing."""
+
+    X: Any
+    y: Array  # per row and output
+    target: Target  # of the rows that take part
+    weights: Array | None  # of the rows that take part
+    kept: Array | None  # their numbers, unless they are all the rows
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target.y)
+
+
+class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
+    _rules = {
+        "splitter": rule.one_of("best", "random"),
+        "max_depth": rule.NONE | rule.integer(1),
+        "min_samples_split": rule.integer(2) | rule.fraction("(]"),
+        "min_samples_leaf": rule.integer(1) | rule.fraction("()"),
+        "min_weight_fraction_leaf": rule.real(0, 0.5, "[]"),
+        "max_features": rule.NONE | rule.integer(1) | rule.fraction() | rule.one_of("sqrt", "log2"),
+        "max_leaf_nodes": rule.NONE | rule.integer(2),
+        "min_impurity_decrease": rule.real(0),
+        "ccp_alpha": rule.real(0),
+        "monotonic_cst": rule.NONE | rule.ARRAY,
+        "categorical_features": rule.NONE | rule.ARRAY | rule.one_of("from_dtype"),
+        "random_state": rule.RANDOM_STATE,
+        "n_jobs": rule.N_JOBS,
+    }
+
+    criterion: str
+    max_depth: int | None
+    min_samples_split: float
+    min_samples_leaf: float
+    min_weight_fraction_leaf: float
+    max_features: float | str | None
+    max_leaf_nodes: int | None
+    min_impurity_decrease: float
+    ccp_alpha: float
+    monotonic_cst: Any
+    categorical_features: Any
+    random_state: Any
+    n_jobs: int | None
+
+    def _remember(self, arguments: Mapping[str, Any]) -> None:
+        """Keep a constructor's arguments, given as its ``locals()``."""
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
+
+    def _fitted_trees(self) -> Trees:
+        raise NotImplementedError
+
+    def _grow(self, training: Training) -> Trees:
+        raise NotImplementedError
+
+    def _adopt(self, trees: Trees, training: Training) -> None:
+        """Become the model of these trees, grown on this data."""
+        raise NotImplementedError
+
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
+        """Record what the outputs are. Returns them as the tree takes them, and rows' weights."""
+        raise NotImplementedError
+
+    def _class_counts(self) -> Array:
+        return np.atleast_1d(np.asarray(getattr(self, "n_classes_", [1] * self.n_outputs_)))
+
+    def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        self._check_params()
+        chosen = "from_dtype" if self.categorical_features is None else self.categorical_features
+        X, self._categories = learn_features(self, X, chosen)
+        self.is_categorical_ = None if self._categories is None else self._categories.mask
+        numeric = isinstance(self, RegressorMixin)
+        y = check_target(self, y, X.shape[0], numeric=numeric, multi_output=True)
+        self._notice_column_vector(y)
+        y = y.reshape(len(y), -1)
+        self.n_outputs_ = y.shape[1]
+        y, weights = self._learn_target(y, check_weights(sample_weight, len(y)))
+        kept = None
+        if weights is not None:
+            if not 1 / _LARGEST_WEIGHT <= weights.max() <= _LARGEST_WEIGHT:
+                weights = weights / weights.max()
+            if not weights.all():
+                kept = np.flatnonzero(weights)
+                weights = weights[kept]
+        n_classes = int(self._class_counts().max())
+        target = Target(y if kept is None else y[kept], CRITERIA[self.criterion], n_classes)
+        return Training(X, y, target, weights, kept)
+
+    def _notice_column_vector(self, y: Array) -> None:
+        pass
+
+    def _columns(self, training: Training, *, exact: bool) -> Columns:
+        X = training.X if training.kept is None else training.X[training.kept]
+        counts = None if self._categories is None else self._categories.counts()
+        mode = ORDERED if training.target.criterion == ABSOLUTE else EXACT if exact else BUCKETED
+        return Columns(X, counts, mode, self.n_jobs, training.weights)
+
+    def _limits(self, n_rows: int, *, random: bool) -> Limits:
+        min_rows = _count(self.min_samples_leaf, n_rows)
+        return Limits(
+            max_features=self._count_features(),
+            directions=self._directions(),
+            random=random,
+            max_depth=min(self.max_depth or UNLIMITED, UNLIMITED),
+            max_leaves=min(self.max_leaf_nodes or 0, UNLIMITED),
+            min_split=max(_count(self.min_samples_split, n_rows), 2 * min_rows),
+            min_rows=min_rows,
+            min_weight_fraction=self.min_weight_fraction_leaf,
+            min_impurity_decrease=self.min_impurity_decrease,
+        )
+
+    def _count_features(self) -> int:
+        wanted, total = self.max_features, self.n_features_in_
+        if wanted is None or isinstance(wanted, Integral):
+            return total if wanted is None else min(int(wanted), 2**31)
+        if isinstance(wanted, str):
+            return max(1, int(math.sqrt(total) if wanted == "sqrt" else math.log2(total)))
+        return max(1, int(wanted * total))
+
+    def _directions(self) -> Array:
+        if self.monotonic_cst is None:
+            return np.zeros(self.n_features_in_, np.int8)
+        directions = np.asarray(self.monotonic_cst)
+        if self.n_outputs_ > 1:
+            raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
+        if self._class_counts()[0] > 2:
+            raise ValueError(
+                "Monotonicity constraints are not supported with multiclass classification."
+            )
+        if directions.shape != (self.n_features_in_,):
+            raise ValueError(
+                f"monotonic_cst has shape {directions.shape}, but X has {self.n_features_in_} "
+                "features and needs one entry for each."
+            )
+        if not np.isin(directions, (-1, 0, 1)).all():
+            raise ValueError(
+                f"monotonic_cst may hold only -1, 0 or 1; got {np.unique(directions)}."
+            )
+        if self.is_categorical_ is not None and directions[self.is_categorical_].any():
+            raise ValueError("Categorical features cannot have monotonic constraints.")
+        return directions.astype(np.int8)
+
+    def _pruned(self, trees: Trees) -> Trees:
+        return compact(cut(trees, UNLIMITED, 0, self.ccp_alpha)) if self.ccp_alpha else trees
+
+    def _read(self, X: Any) -> Any:
+        self._fitted_trees()
+        return read_features(self, X, self._categories)
+
+    def _mean_values(self, X: Any) -> Array:
+        """The mean over the trees of each row's leaf value."""
+        X, trees = self._read(X), self._fitted_trees()
+        sums = np.zeros((X.shape[0], trees.value.shape[1]))
+        trees.add_values(X, sums, n_jobs=self.n_jobs)
+        return np.divide(sums, len(trees), out=sums)
+
+    def _answer(self, values: Array, method: str) -> Any:
+        """What ``predict`` or ``predict_proba`` makes of mean leaf values."""
+        raise NotImplementedError
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the fall in impurity."""
+        falls = self._fitted_trees().importances()
+        totals = falls.sum(axis=1, keepdims=True)
+        shares = (falls / np.where(totals > 0, totals, 1)).sum(axis=0)
+        return shares / shares.sum() if shares.any() else shares
+
+    def _shared_params(self, params: Mapping[str, Any]) -> frozenset[str]:
+        shared = {"ccp_alpha", "n_estimators"}
+        if params["max_leaf_nodes"] is None:
+            shared |= {"max_depth", "min_samples_split"}
+        return frozenset(shared & params.keys())
+
+    def _fit_shared(
+        self, X: Any, y: Any, candidates: Sequence[Candidate], **fit_params: Any
+    ) -> SharedFit:
+        return GrownOnce(self, candidates, X, y, **fit_params)
+
+    def _cut_for(self, candidate: Candidate, n_rows: int) -> tuple[int, int, float]:
+        """The arguments of `cut` that a candidate's parameters come to."""
+        given = vars(self) | dict(candidate)
+        depth = min(given["max_depth"] or UNLIMITED, UNLIMITED)
+        return depth, _count(given["min_samples_split"], n_rows), given["ccp_alpha"]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _check_state(self) -> None:
+        trees, counts = self._fitted_trees(), self._class_counts()
+        expect(isinstance(trees, Trees), "the model holds no trees")
+        expect(trees.n_features == self.n_features_in_, "the trees have other columns")
+        expect_array("n_classes_", counts, np.integer, self.n_outputs_)
+        expect(trees.value.shape[1] == len(counts) * counts.max(), "the trees have other outputs")
+        if self._categories is not None:
+            expect(isinstance(self._categories, Categories), "the categories are of another kind")
+            expect(len(self._categories.mask) == trees.n_features, "categories of other columns")
+
+
+def _count(limit: float, n_rows: int) -> int:
+    return min(int(limit), 2**31) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
+
+
+class TreeClassifier(ClassifierMixin, TreeLearner):
+    _rules = {
+        **TreeLearner._rules,
+        "criterion": rule.one_of("gini", "entropy", "log_loss"),
+        "class_weight": rule.NONE
+        | rule.one_of("balanced")
+        | rule.instance(dict)
+        | rule.instance(list),
+    }
+    class_weight: Any
+
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
+        classes, codes = zip(*map(encode_labels, y.T), strict=True)
+        counts = [len(each) for each in classes]
+        self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
+        self.n_classes_: Any = counts[0] if len(classes) == 1 else np.array(counts)
+        y = np.column_stack(codes)
+        return y, self._weigh(self._class_weight(), y, weights)
+
+    def _class_weight(self) -> Any:
+        """The class weights that apply to the whole fit."""
+        return self.class_weight
+
+    def _weigh(self, class_weight: Any, codes: Array, weights: Array | None) -> Array | None:
+        """Row weights times the class weight of each output."""
+        if class_weight is None:
+            return weights
+        if isinstance(class_weight, list) and len(class_weight) == self.n_outputs_:
+            each_output = class_weight
+        elif isinstance(class_weight, str) or (
+            self.n_outputs_ == 1 and type(class_weight) is not list
+        ):
+            each_output = [class_weight] * self.n_outputs_
+        else:
+            raise ValueError(
+                "For several outputs, class_weight must be a list of dictionaries, and the number "
+                f"of elements in class_weight should match number of outputs, {self.n_outputs_}."
+            )
+        product = base = np.ones(len(codes)) if weights is None else weights
+        for spec, classes, column in zip(each_output, self._each_classes(), codes.T, strict=True):
+            weighted: Any = weigh_classes(spec, classes, column, base)
+            product = weighted if product is base else product * weighted / np.where(base, base, 1)
+        if not product.any():
+            raise ValueError("class_weight gives every row a weight of zero.")
+        return product
+
+    def _each_classes(self) -> list[Array]:
+        return [self.classes_] if self.n_outputs_ == 1 else self.classes_
+
+    def _answer(self, values: Array, method: str) -> Any:
+        if self.n_outputs_ == 1:
+            return self.classes_[values.argmax(axis=1)] if method == "predict" else values
+        values = values.reshape(len(values), self.n_outputs_, -1)
+        outputs = list(enumerate(self.classes_))
+        if method == "predict":
+            return np.column_stack([classes[values[:, at].argmax(1)] for at, classes in outputs])
+        return [values[:, at, : len(classes)] for at, classes in outputs]
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        return self._answer(self._mean_values(X), "predict")
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's probability, in the order of ``classes_``; for several outputs, a list."""
+        return self._answer(self._mean_values(X), "predict_proba")
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return np.log(shares) if self.n_outputs_ == 1 else [np.log(each) for each in shares]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        for classes, count in zip(self._each_classes(), self._class_counts(), strict=True):
+            expect_array("classes_", classes, np.generic, count)
+
+
+class TreeRegressor(RegressorMixin, TreeLearner):
+    _rules = {
+        **TreeLearner._rules,
+        "criterion": rule.one_of("squared_error", "absolute_error", "poisson", "friedman_mse"),
+    }
+
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
+        if self.criterion == "friedman_mse":
+            message = 'criterion="friedman_mse" is deprecated; it means "squared_error".'
+            warnings.warn(message, FutureWarning, stacklevel=4)
+        used = y if weights is None else y[weights > 0]
+        if abs(used).max() > _LARGEST_TARGET:
+            raise ValueError(f"y holds a value beyond ±{_LARGEST_TARGET:g}; rescale it.")
+        if self.criterion == "poisson":
+            if used.min() < 0:
+                raise ValueError(
+                    "Some value(s) of y are negative, which Poisson regression forbids."
+                )
+            if not used.any(axis=0).all():
+                raise ValueError("Sum of y is not positive, which Poisson regression needs.")
+        return y, weights
+
+    def _answer(self, values: Array, method: str) -> Any:
+        return values[:, 0] if self.n_outputs_ == 1 else values
+
+    def predict(self, X: Any) -> Array:
+        """The predicted number for each row, and each output."""
+        return self._answer(self._mean_values(X), "predict")

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from briskfit.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
+from briskfit.tree._growth import columns, grower
+from tests.tree.oracle import assert_greedy
+
+PROBLEMS = [
+    ("gini", 2, 1),
+    ("gini", 6, 1),
+    ("gini", 3, 2),
+    ("entropy", 2, 1),
+    ("entropy", 6, 1),
+    ("squared_error", 0, 1),
+    ("squared_error", 0, 2),
+    ("poisson", 0, 1),
+    ("poisson", 0, 2),
+    ("absolute_error", 0, 1),
+    ("absolute_error", 0, 2),
+]
+
+
+def problem(criterion, n_classes, n_outputs, n_rows, **params):
+    rng = np.random.default_rng(n_rows)
+    X = np.column_stack([rng.normal(size=n_rows), rng.integers(-2, 3, (n_rows, 2))])
+    y = (rng.poisson(1.5, (n_rows, n_outputs)) + (X[:, :1] > 0.3) + (X[:, 1:2] == 1)).squeeze()
+    kind = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    model = kind(criterion=criterion, random_state=0, **params)
+    return model, X, y % n_classes if n_classes else y, rng.uniform(0.2, 3, n_rows)
+
+
+@pytest.mark.parametrize("case", PROBLEMS, ids=str)
+@pytest.mark.parametrize(("n_rows", "max_depth", "min_rows"), [(30, None, 1), (310, 2, 20)])
+def test_splits_are_the_best_with_missing_values(case, n_rows, max_depth, min_rows):
+    model, X, y, weights = problem(*case, n_rows, max_depth=max_depth, min_samples_leaf=min_rows)
+    X[::9, 0] = X[1::5, 2] = np.nan
+    assert_greedy(model.fit(X, y, weights), X, y, weights)
+
+
+@pytest.fixture
+def always_sparse(monkeypatch):
+    monkeypatch.setattr(columns, "_is_thin", lambda X, mode: sp.issparse(X))
+
+
+@pytest.mark.parametrize("case", [PROBLEMS[0], PROBLEMS[1], PROBLEMS[5]], ids=str)
+def test_sparse_splits_are_the_best(case, always_sparse):
+    model, X, y, weights = problem(*case, 70)
+    X[::3, 0] = 0
+    assert_greedy(model.fit(sp.csr_array(X), y, weights), sp.csr_array(X), y, weights)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, ExtraTreeRegressor])
+@pytest.mark.parametrize("max_features", [None, 3])
+def test_sparse_and_dense_grow_the_same_tree(kind, max_features, always_sparse):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 12)) * (rng.random((200, 12)) < np.linspace(0.02, 1, 12))
+    X[:, ::3] = abs(X[:, ::3])
+    X[:, 1::3] = -abs(X[:, 1::3])
+    y = X.sum(axis=1) + rng.normal(size=200)
+    dense, sparse = (
+        kind(max_features=max_features, random_state=1).fit(form, y).tree_
+        for form in (X, sp.csc_array(X))
+    )
+    np.testing.assert_array_equal(dense.feature, sparse.feature)
+    np.testing.assert_array_equal(dense.threshold, sparse.threshold)
+
+
+@pytest.mark.parametrize("case", PROBLEMS[:8], ids=str)
+def test_subsets_of_categories_are_the_best(case):
+    model, X, y, weights = problem(*case, 60, categorical_features=[1, 2], max_depth=3)
+    X[1::5, 2] = np.nan
+    assert_greedy(model.fit(X, y, weights), X, y, weights, categorical=(1, 2))
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_thousands_of_categories_are_sorted_into_their_classes(n_classes):
+    rng = np.random.default_rng(0)
+    codes, label_of = rng.integers(3000, size=(9000, 1)), rng.integers(n_classes, size=3000)
+    model = DecisionTreeClassifier(categorical_features=[0]).fit(codes, label_of[codes[:, 0]])
+    assert model.score(codes, label_of[codes[:, 0]]) == 1
+    assert model.get_n_leaves() == n_classes
+
+
+def test_small_subsets_of_many_categories_take_little_room():
+    codes = np.arange(5000)[:, None]
+    y = np.random.default_rng(0).normal(size=5000)
+    model = DecisionTreeRegressor(categorical_features=[0]).fit(codes, y)
+    np.testing.assert_array_equal(model.predict(codes), y)
+    assert len(model.tree_.trees.subsets) < 12 * len(y)
+
+
+def test_pausing_changes_nothing(monkeypatch):
+    model, X, y, weights = problem("squared_error", 0, 1, 400)
+    expected = model.fit(X, y, weights).tree_.threshold
+    monkeypatch.setattr(grower, "_EFFORT", 1)
+    np.testing.assert_array_equal(model.fit(X, y, weights).tree_.threshold, expected)
+
+
+def test_a_tree_deeper_than_the_first_stack():
+    X = -np.arange(400.0)[:, None]
+    model = DecisionTreeRegressor().fit(X, 1.7 ** X[:, 0] * 1e50)
+    assert model.get_depth() > 100
+    assert model.get_n_leaves() == 400
+    assert DecisionTreeRegressor().fit(-X, 1.7 ** X[:, 0] * 1e50).get_n_leaves() == 400
