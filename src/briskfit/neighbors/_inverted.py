@@ -1,0 +1,83 @@
+"""Search sparse rows through an inverted index, under the Euclidean or the Manhattan norm.
+
+A distance is size(x) + size(y) - 2 overlap(x, y), and only shared columns add to the overlap. That
+form cancels, so it serves as a bound; rows that pass it are measured column by column.
+"""
+
+import numpy as np
+
+from briskfit._core.inputs import Compressed
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit.neighbors._found import Found, offer, snap
+
+_SHRINK = 1 - 1e-9  # covers the rounding of sums of millions of terms
+
+
+@helper
+def _term(gap: float, squared: bool) -> float:
+    return gap * gap if squared else abs(gap)
+
+
+@kernel
+def row_sizes(rows: Compressed, squared: bool, sizes: Array) -> None:
+    for row in range(len(sizes)):
+        size = 0.0
+        for value in rows.data[rows.indptr[row] : rows.indptr[row + 1]]:
+            size += _term(value, squared)
+        sizes[row] = size * _SHRINK
+
+
+@helper
+def _distance(left: Compressed, row: int, right: Compressed, other: int, squared: bool) -> float:
+    """Adds the columns in order, so that it equals the distance between the dense rows."""
+    at, stop = left.indptr[row], left.indptr[row + 1]
+    total = 0.0
+    for place in range(right.indptr[other], right.indptr[other + 1]):
+        column, gap = right.indices[place], right.data[place]
+        while at < stop and left.indices[at] < column:
+            total += _term(left.data[at], squared)
+            at += 1
+        if at < stop and left.indices[at] == column:
+            gap -= left.data[at]
+            at += 1
+        total += _term(gap, squared)
+    for place in range(at, stop):
+        total += _term(left.data[place], squared)
+    return total
+
+
+@helper
+def _add_overlaps(values: Array, rows: Array, own: float, squared: bool, overlaps: Array) -> None:
+    if squared:
+        for place in range(len(rows)):
+            overlaps[np.uint32(rows[place])] += own * values[place]
+    else:
+        sign = np.sign(own)
+        for place in range(len(rows)):
+            overlaps[np.uint32(rows[place])] += min(abs(own), max(sign * values[place], 0.0))
+
+
+@kernel
+def search_inverted(
+    rows: Compressed, columns: Compressed, sizes: Array, squared: bool, grain: int,
+    queries: Compressed, query_sizes: Array, found: Found, ceilings: Found, overlaps: Array,
+) -> None:  # fmt: skip
+    """``ceilings`` collects upper bounds, so that little more than k rows are measured."""
+    for query in range(len(query_sizes)):
+        for row in range(len(overlaps)):
+            overlaps[row] = 0.0
+        for place in range(queries.indptr[query], queries.indptr[query + 1]):
+            column = queries.indices[place]
+            start, stop = columns.indptr[column], columns.indptr[column + 1]
+            values, owners = columns.data[start:stop], columns.indices[start:stop]
+            _add_overlaps(values, owners, queries.data[place], squared, overlaps)
+        size, bar = query_sizes[query], ceilings.limits[query]
+        for row in range(len(sizes) if found.k else 0):
+            bound = (size + sizes[row]) / _SHRINK**2 - 2 * overlaps[row]
+            if bound < bar:
+                offer(ceilings, query, bound, row)
+                bar = ceilings.limits[query]
+        for row in range(len(sizes)):
+            if size + sizes[row] - 2 * overlaps[row] <= bar:
+                distance = _distance(rows, row, queries, query, squared)
+                offer(found, query, snap(distance, grain), row)

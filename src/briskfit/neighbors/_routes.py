@@ -1,0 +1,150 @@
+"""The ways to search a block of queries. All of them find the same neighbours."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from briskfit._core.distance import middle
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.sketch import panels, sketch
+from briskfit._core.threads import blocks, checkpoint, run
+from briskfit.neighbors._found import Found, nearest, within
+from briskfit.neighbors._inverted import row_sizes, search_inverted
+from briskfit.neighbors._screen import Waiting, score_room, screen
+from briskfit.neighbors._tables import pick_from_graph, pick_from_table
+from briskfit.neighbors._tree_build import find_homes, lay_out, split_rows
+from briskfit.neighbors._tree_search import SCRATCH, SQUARES, Norm, search_tree
+
+_CACHE_BYTES = 1 << 20
+_TABLE_CELLS = 1 << 18
+_PROBES = 16
+
+
+class Route(ABC):
+    #: Roughly the nanoseconds that a query takes.
+    cost: float
+
+    @abstractmethod
+    def search(self, queries: Any, found: Found) -> None: ...
+
+    def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
+        """A better order in which to take the queries, if there is one."""
+        return None
+
+
+def _dense(queries: Any) -> Array:
+    return readonly(queries if isinstance(queries, np.ndarray) else queries.toarray(), np.float64)
+
+
+def _ceilings(found: Found) -> Found:
+    """An empty collection like ``found``, for upper bounds."""
+    return nearest(len(found.limits), found.k) if found.k else within(found.limits, 0)
+
+
+class TreeRoute(Route):
+    """A k-d tree. A ``flat`` one has a single leaf, and so measures every row."""
+
+    def __init__(self, X: Array, norm: Norm, k: int, n_jobs: int | None, flat: bool) -> None:
+        X = readonly(X)
+        self.norm = norm
+        self.splits = split_rows(X, n_jobs, flat=flat)
+        self.tree = lay_out(X, self.splits, n_jobs)
+        vectors = len(X) / 8
+        if not flat and len(X) > 64 * _PROBES:
+            probes = _dense(X[:: len(X) // _PROBES])
+            found = nearest(len(probes), min(k + 1, len(X)))
+            vectors = search_tree(self.tree, norm, probes, found, np.empty(SCRATCH)) / len(probes)
+        self.cost = vectors * (3 + 0.4 * X.shape[1])
+
+    def search(self, queries: Any, found: Found) -> None:
+        search_tree(self.tree, self.norm, _dense(queries), found, np.empty(SCRATCH))
+
+    def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
+        """Leaf by leaf, so that each query finds in the cache what the last one read."""
+        if self.tree.points.nbytes < _CACHE_BYTES or queries.shape[0] < 1024:
+            return None
+        homes = np.zeros(queries.shape[0], np.uint16)
+        _, _, columns, values = self.splits
+        parts = [slice(*block) for block in blocks(len(homes), 8192)]
+        run(lambda at: find_homes(_dense(queries[at]), columns, values, homes[at]), parts, n_jobs)
+        return np.argsort(homes, kind="stable")
+
+
+class ScreenRoute(Route):
+    """Euclidean brute force."""
+
+    def __init__(self, X: Array, norm: Norm, n_jobs: int | None) -> None:
+        self.X, self.grain, self.origin = readonly(X), norm.grain, middle(X)
+        self.panels = panels(self.X, self.origin, n_jobs)
+        self.cost = self.estimate(X)
+
+    @staticmethod
+    def estimate(X: Array) -> float:
+        return len(X) * (0.04 + 0.005 * X.shape[1])
+
+    def search(self, queries: Any, found: Found) -> None:
+        queries = _dense(queries)
+        sketches, count = sketch(queries, self.origin, 1), len(queries)
+        shape = count, 32 + 10 * found.k
+        rows, counts = np.empty(shape, np.int64), np.zeros(count, np.int64)
+        waiting = Waiting(rows, np.empty(shape), counts, _ceilings(found))
+        scratch = np.arange(count), score_room(sketches.codes.shape[1])
+        screen(self.X, self.panels, self.grain, queries, sketches, found, waiting, *scratch)
+
+
+class InvertedRoute(Route):
+    """Sparse training rows."""
+
+    def __init__(self, X: Any, norm: Norm) -> None:
+        self.squared, self.grain = norm.kind == SQUARES, norm.grain
+        self.rows, self.columns = compressed(X, np.float64), compressed(X.tocsc(), np.float64)
+        self.sizes = self._sizes(self.rows)
+        self.cost = 2.0 * X.shape[0] + np.square(np.diff(self.columns.indptr)).sum() / X.shape[0]
+
+    def _sizes(self, rows: Any) -> Array:
+        sizes = np.empty(len(rows.indptr) - 1)
+        row_sizes(rows, self.squared, sizes)
+        return sizes
+
+    def search(self, queries: Any, found: Found) -> None:
+        queries = compressed(queries if sp.issparse(queries) else sp.csr_array(queries), np.float64)
+        index = self.rows, self.columns, self.sizes, self.squared, self.grain
+        scratch = _ceilings(found), np.empty(len(self.sizes))
+        search_inverted(*index, queries, self._sizes(queries), found, *scratch)
+
+
+class TableRoute(Route):
+    """Brute force over ``measure(queries, X)``, a table with a line for each query."""
+
+    def __init__(self, X: Any, measure: Callable[[Any, Any], Array]) -> None:
+        self.X, self.measure = X, measure
+        self.cost = X.shape[0] * (2.0 + min(X.shape[1], 100))
+
+    def search(self, queries: Any, found: Found) -> None:
+        rows = np.arange(self.X.shape[0])
+        for start, stop in blocks(queries.shape[0], _TABLE_CELLS // len(rows)):
+            checkpoint()
+            table = readonly(self.measure(queries[start:stop], self.X), np.float64)
+            pick_from_table(table, np.arange(start, stop), rows, found)
+
+
+class GivenRoute(TableRoute):
+    """Queries that are their own distances: a full table, or a sparse graph."""
+
+    def __init__(self, X: Any) -> None:
+        super().__init__(X, lambda table, _: table)
+
+    def search(self, queries: Any, found: Found) -> None:
+        if not sp.issparse(queries):
+            super().search(queries, found)
+            return
+        if (fewest := np.diff(queries.indptr).min()) < found.k:
+            raise ValueError(
+                f"{found.k} neighbors per samples are required, but a row of the precomputed graph "
+                f"has only {fewest}. Ask for fewer, or compute the graph with more."
+            )
+        pick_from_graph(compressed(queries, np.float64), found)

@@ -1,0 +1,169 @@
+"""The search trees as objects of their own."""
+
+import functools
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.metrics import DistanceMetric
+from sklearn.utils import check_array
+
+from briskfit._core.distance import check_scale
+from briskfit._core.estimator import Storable, expect, expect_array
+from briskfit._core.kernel import Array
+from briskfit._core.targets import check_weights
+from briskfit.neighbors._density import log_density
+from briskfit.neighbors._index import Index
+from briskfit.neighbors._metrics import BALL_TREE_METRICS, KD_TREE_METRICS
+
+
+class SearchTree(Storable):
+    valid_metrics: ClassVar[list[str]]
+    _algorithm: ClassVar[str]
+
+    def __init__(
+        self,
+        X: Any,
+        leaf_size: int = 40,
+        metric: Any = "minkowski",
+        sample_weight: Any = None,
+        **metric_params: Any,
+    ) -> None:
+        self.data = check_array(X, dtype=np.float64, order="C")
+        check_scale(self, self.data, reference=True)
+        if leaf_size < 1:
+            raise ValueError(f"leaf_size must be at least 1; got {leaf_size}.")
+        custom = callable(metric) or isinstance(metric, DistanceMetric)
+        if ("pyfunc" if custom else metric) not in self.valid_metrics:
+            raise ValueError(
+                f"metric {metric!r} is not valid for {type(self).__name__}; "
+                f"use one of {self.valid_metrics}."
+            )
+        if metric in ("minkowski", "p") and metric_params.get("p", 2) < 1:
+            raise ValueError(f"p must be at least 1 in a tree; got {metric_params['p']}.")
+        self.sample_weight = check_weights(sample_weight, len(self.data))
+        self._metric, self._metric_params = metric, metric_params
+        self._index  # noqa: B018  (built now, so that a bad parameter raises now)
+
+    @functools.cached_property
+    def _index(self) -> Index:
+        return Index(self.data, self._metric, self._metric_params, self._algorithm, 5, None)
+
+    def _queries(self, X: Any) -> tuple[Array, tuple[int, ...]]:
+        """The queries as a table, and the shape in which they came."""
+        X = check_array(X, dtype=np.float64, allow_nd=True)
+        if X.shape[-1] != self.data.shape[1]:
+            raise ValueError(
+                f"The queries have {X.shape[-1]} columns, but the tree has {self.data.shape[1]}."
+            )
+        check_scale(self, X, reference=False)
+        return X.reshape(-1, X.shape[-1]), X.shape[:-1]
+
+    def query(
+        self,
+        X: Any,
+        k: int = 1,
+        return_distance: bool = True,
+        dualtree: bool = False,
+        breadth_first: bool = False,
+        sort_results: bool = True,
+    ) -> Any:
+        """The distances and row numbers of the k nearest rows, always nearest first."""
+        queries, shape = self._queries(X)
+        if not 1 <= k <= len(self.data):
+            raise ValueError(f"k must be from 1 to the number of rows, {len(self.data)}; got {k}.")
+        found = [each.reshape(*shape, k) for each in self._index.nearest(queries, int(k), None)]
+        return tuple(found) if return_distance else found[1]
+
+    def query_radius(
+        self,
+        X: Any,
+        r: Any,
+        return_distance: bool = False,
+        count_only: bool = False,
+        sort_results: bool = False,
+    ) -> Any:
+        """The row numbers within ``r`` of each query, nearest first, and then their distances."""
+        if count_only and return_distance:
+            raise ValueError("count_only and return_distance cannot both be true.")
+        if sort_results and not return_distance:
+            raise ValueError("return_distance must be True if sort_results is True.")
+        queries, shape = self._queries(X)
+        if count_only:
+            return self._index.count(queries, r, None).reshape(shape)
+        found = self._index.within(queries, r, None)
+        rows = found.split(found.rows).reshape(shape)
+        return (rows, found.split(found.distances).reshape(shape)) if return_distance else rows
+
+    def kernel_density(
+        self,
+        X: Any,
+        h: float,
+        kernel: str = "gaussian",
+        atol: float = 0,
+        rtol: float = 1e-8,
+        breadth_first: bool = True,
+        return_log: bool = False,
+    ) -> Array:
+        """At each query, the sum over the rows of a kernel of bandwidth ``h`` and volume 1.
+
+        ``kernel`` is "gaussian", "tophat", "epanechnikov", "exponential", "linear" or "cosine".
+        """
+        queries, shape = self._queries(X)
+        weights = np.ones(len(self.data)) if self.sample_weight is None else self.sample_weight
+        logs = log_density(self._index, queries, weights, h, kernel, rtol).reshape(shape)
+        return logs if return_log else np.exp(logs)
+
+    def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Array:
+        """For each radius, the number of pairs of a query and a row that lie within it."""
+        queries, _ = self._queries(X)
+        return np.array([self._index.count(queries, each, None).sum() for each in np.ravel(r)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_index"}
+
+    def _check_state(self) -> None:
+        expect_array("data", self.data, np.float64, None, None)
+        expect(self.data.size and self._metric in self.valid_metrics, "the tree is unusable")
+        check_scale(self, self.data, reference=True)
+        if self.sample_weight is not None:
+            expect_array("sample_weight", self.sample_weight, np.float64, len(self.data))
+
+
+class KDTree(SearchTree):
+    """A k-d tree over the rows of ``X``, for the Minkowski family of metrics.
+
+    Parameters
+    ----------
+    X : array of shape (rows, columns)
+    leaf_size : int, default=40
+        Accepted and unused, like the ``dualtree`` and ``breadth_first`` of the methods: they would
+        only pick a route to the same answer.
+    metric : str, default="minkowski"
+        One of ``valid_metrics``. Further keywords are its parameters.
+    sample_weight : array, optional
+        For `kernel_density`.
+
+    Examples
+    --------
+    >>> KDTree([[0, 0], [3, 4], [9, 9]]).query([[0, 0]], k=2)
+    (array([[0., 5.]]), array([[0, 1]]))
+    """
+
+    valid_metrics = KD_TREE_METRICS
+    _algorithm = "kd_tree"
+
+
+class BallTree(SearchTree):
+    """Like `KDTree`, for more metrics, and for any function that obeys the triangle inequality.
+
+    Rows are bounded by boxes wherever the metric allows, as those are tighter, and else by balls.
+
+    Examples
+    --------
+    >>> tree = BallTree(np.radians([[0, 179], [0, 90]]), metric="haversine")
+    >>> np.degrees(tree.query(np.radians([[0, -179]]))[0]).round(6)
+    array([[2.]])
+    """
+
+    valid_metrics = BALL_TREE_METRICS
+    _algorithm = "ball_tree"
