@@ -1,0 +1,144 @@
+"""The k-means kernels that read dense rows. `_sparse` has their twins."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.lanes import LANES, smallest
+from briskfit._core.simd import (
+    bitmask,
+    convert,
+    lane,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    prefetch,
+    select,
+    splat,
+    total,
+    trailing_zeros,
+)
+from briskfit._core.sketch import TILE, Panels, Sketch, ceiling, cutoff, floor, score_tile
+from briskfit.cluster._bounds import Assignment, record
+
+
+@helper
+def squared_distance(row: Array, centre: Array) -> float:
+    """Summed in a fixed order, so that a pair gives the same bits in every kernel."""
+    whole, result = len(row) & -8, 0.0
+    if whole:
+        sums = splat(0.0, 8)
+        for column in range(0, whole, 8):
+            gaps = convert(load(row, column, 8), np.float64) - load(centre, column, 8)
+            sums = multiply_add(gaps, gaps, sums)
+        result = total(sums)
+    for column in range(whole, len(row)):
+        result += (row[np.uint64(column)] - centre[np.uint64(column)]) ** 2
+    return result
+
+
+@helper
+def _two_lowest(scores: Array, numbers: Any) -> tuple[int, float, float]:
+    """Where the lowest score is, that score, and the next lowest."""
+    lowest, seconds = load(scores, 0, LANES), splat(np.float32(np.inf), LANES)
+    starts = splat(np.int32(0), LANES)
+    for at in range(LANES, len(scores), LANES):
+        more = load(scores, at, LANES)
+        starts = select(more < lowest, splat(np.int32(at), LANES), starts)
+        seconds, lowest = minimum(seconds, maximum(lowest, more)), minimum(lowest, more)
+    least = smallest(lowest)
+    each = trailing_zeros(bitmask(lowest == least))
+    return lane(starts, each) + each, least, smallest(select(numbers == each, seconds, lowest))
+
+
+@helper(inline=False)
+def _decide(row: Array, centres: Array, scores: Array, highest: float) -> tuple[int, float, float]:
+    """Measure the centres that score ``highest`` or less: the nearest, and two least squares."""
+    best, least, second = 0, np.inf, np.inf
+    for at in range(0, len(scores), LANES):
+        passed = bitmask(load(scores, at, LANES) <= highest)
+        while passed:
+            centre = at + trailing_zeros(passed)
+            passed &= passed - np.uint64(1)
+            square = squared_distance(row, centres[centre])
+            best = centre if square < least else best
+            least, second = min(least, square), min(second, max(least, square))
+    return best, least, second
+
+
+@kernel
+def assign(
+    X: Array, sketches: Sketch, centres: Array, panels: Panels, picks: Array, state: Assignment,
+    scores: Array, lane_numbers: Array,
+) -> int:  # fmt: skip
+    """Give each of ``picks`` its nearest centre. See `record` for the result."""
+    numbers, moved = load(lane_numbers, 0, LANES), 0
+    for tile in range(0, len(picks), TILE):
+        for row in picks[tile + 2 * TILE : tile + 3 * TILE]:
+            prefetch(sketches.codes, row * sketches.codes.shape[1])
+            prefetch(sketches.lengths, row)
+        score_tile(sketches, picks[tile:], panels, 0, len(panels.codes), scores)
+        for slot in range(min(TILE, len(picks) - tile)):
+            row = np.uint64(picks[np.uint64(tile + slot)])
+            length = sketches.lengths[row]
+            best, lowest, runner_up = _two_lowest(scores[slot], numbers)
+            near, far = ceiling(panels, length, lowest, best), floor(panels, length, runner_up)
+            if far <= near:
+                # Twice the doubt, so that the centres left out keep a useful lower bound.
+                bar = 2 * near - floor(panels, length, lowest)
+                best, near, far = _decide(
+                    X[row], centres, scores[slot], cutoff(panels, length, bar)
+                )
+                far = min(far, bar)
+            moved = record(state, row, best, near, far, picks, moved)
+    return moved
+
+
+@kernel
+def measure(X: Array, centres: Array, picks: Array, labels: Array, squares: Array) -> None:
+    """The squared distance from each pick to the centre with its label."""
+    for place in range(len(picks)):
+        squares[place] = squared_distance(X[picks[place]], centres[labels[place]])
+
+
+@kernel
+def measure_all(X: Array, centres: Array, distances: Array) -> None:
+    for row in range(len(X)):
+        for centre in range(len(centres)):
+            distances[row, centre] = math.sqrt(squared_distance(X[row], centres[centre]))
+
+
+@kernel
+def add_rows(
+    X: Array, origin: Array, picks: Array, labels: Array, weights: Array, sums: Array
+) -> None:
+    """Add each pick, as seen from the origin and times its weight, to the sum with its label."""
+    for place in range(len(picks)):
+        prefetch(X, picks[min(place + 8, len(picks) - 1)] * len(origin))
+        row, own, weight = X[picks[place]], sums[labels[place]], weights[place]
+        for column in range(len(origin)):
+            own[column] += weight * (row[column] - origin[column])
+
+
+@kernel
+def try_centres(
+    X: Array, sketches: Sketch, trials: Array, panels: Panels, picks: Array, closest: Array,
+    weights: Array, gains: Array, wins: Array, scores: Array,
+) -> None:  # fmt: skip
+    """How far each of up to 8 centres would lower the inertia, and as bits, for which rows."""
+    for tile in range(0, len(picks), TILE):
+        score_tile(sketches, picks[tile:], panels, 0, 1, scores)
+        for slot in range(min(TILE, len(picks) - tile)):
+            row, won = np.uint64(picks[np.uint64(tile + slot)]), 0
+            highest = cutoff(panels, sketches.lengths[row], closest[row])
+            passed = bitmask(load(scores[slot], 0, 8) <= highest)
+            while passed:
+                trial = trailing_zeros(passed)
+                passed &= passed - np.uint64(1)
+                gain = closest[row] - squared_distance(X[row], trials[trial])
+                gains[trial] += weights[row] * max(gain, 0.0)
+                won |= (gain > 0) << trial
+            wins[row] = won

@@ -1,0 +1,127 @@
+"""k-means on all rows at once."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from briskfit._core.targets import check_weights
+from briskfit.cluster._base import KMeansBase
+from briskfit.cluster._lloyd import Clustering, lloyd
+from briskfit.cluster._rows import Rows, as_rows
+from briskfit.cluster._seeding import check_enough_rows, check_rows, without_weightless
+
+
+class KMeans(KMeansBase):
+    """Find k centres that make the sum of squared distances to the nearest one small.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    init : {"k-means++", "random"}, array or callable, default="k-means++"
+        The starting centres. A function is called as ``init(X, n_clusters, random_state=...)``.
+    n_init : int or "auto", default="auto"
+        Starts, of which the best result is kept. "auto" is 10 for "random" or a function, else 1.
+    max_iter : int, default=300
+    tol : float, default=1e-4
+        Stop when the centres' squared shifts add up to this share of the mean column variance.
+    verbose : int, default=0
+    random_state : int or RandomState, optional
+    copy_x, algorithm
+        Accepted and unused: ``X`` is never changed, and there is one route to Lloyd's answer.
+    n_jobs : int, optional
+        Threads. None uses every core.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
+    inertia_ : float
+        The weighted sum of squared distances to the nearest centres.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> times = 1.7e9 + np.array([[0], [1], [10], [11]])
+    >>> model = KMeans(2, random_state=0).fit(times)
+    >>> model.predict(times).tolist(), model.inertia_
+    ([1, 1, 0, 0], 1.0)
+    """
+
+    _random_starts = 10
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows. Those of weight 0 take no part, but get a label."""
+        self._check_params()
+        X = check_rows(self, X, reset=True)
+        check_enough_rows(X, self.n_clusters)
+        weights = check_weights(sample_weight, X.shape[0])
+        rows = as_rows(*without_weightless(X, weights), self.n_jobs)
+        best = self._best_run(rows, self._count_starts())
+        if (found := np.count_nonzero(np.bincount(best.labels))) < self.n_clusters:
+            warnings.warn(
+                f"Number of distinct clusters ({found}) found smaller than n_clusters "
+                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        self.cluster_centers_ = best.centres.astype(X.dtype, copy=False)
+        self.labels_, self.inertia_, self.n_iter_ = best.labels, best.inertia, best.n_iter
+        if rows.count < X.shape[0]:
+            self.labels_ = as_rows(X, None, self.n_jobs).nearest(best.centres)
+        return self
+
+    def _best_run(self, rows: Rows, n_starts: int) -> Clustering:
+        random, best = check_random_state(self.random_state), None
+        tolerance = self.tol and self.tol * rows.variance()
+        for _ in range(n_starts):
+            centres = self._start(rows, random)
+            if self.verbose:
+                print("Initialization complete")
+            result = lloyd(rows, centres, self.max_iter, tolerance, bool(self.verbose))
+            # The same clusters under other numbers differ only by rounding: keep the first.
+            if best is None or result.inertia < best.inertia * (1 - 1e-12):
+                best = result
+        assert best is not None
+        return best
+
+
+def k_means(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    return_n_iter: bool = False,
+    **options: Any,
+) -> tuple[Any, ...]:
+    """`KMeans` as a function: centres, labels, inertia and, if asked, the iterations."""
+    model = KMeans(n_clusters, **options).fit(X, sample_weight=sample_weight)
+    result = model.cluster_centers_, model.labels_, model.inertia_
+    return (*result, model.n_iter_) if return_n_iter else result

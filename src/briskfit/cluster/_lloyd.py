@@ -1,0 +1,143 @@
+"""Lloyd's iterations: label each row by its nearest centre, and move each centre to its mean.
+
+Only rows whose bounds have crossed are looked at, and only rows that changed cluster are added to
+and taken from the sums. Neither shortcut changes a label.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array
+from briskfit._core.threads import blocks
+from briskfit.cluster._bounds import loosen, plan_loosening, unassigned
+from briskfit.cluster._rows import Rows, all_distances
+from briskfit.cluster._tallies import move_centres, tally
+
+_NO_GAPS = np.empty((0, 0))
+
+
+class Clustering(NamedTuple):
+    centres: Array
+    labels: Array
+    inertia: float
+    n_iter: int
+
+
+class _Sums:
+    """Each cluster's running sum of rows, and its `tally`."""
+
+    def __init__(self, rows: Rows, n_clusters: int) -> None:
+        self.rows, self.labels = rows, np.empty(rows.count, np.int32)
+        self.sums, self.tallies = (
+            np.zeros((n_clusters, len(rows.origin))),
+            np.zeros((n_clusters, 5)),
+        )
+
+    def _add(self, picks: Array, labels: Array, weights: Array) -> None:
+        self.rows.sum_by_label(picks, labels, weights, self.sums)
+        tally(picks, labels, weights, self.rows.lengths, self.tallies)
+
+    def recount(self, labels: Array) -> None:
+        self.sums[:], self.tallies[:], self.labels[:] = 0, 0, labels
+        self._add(np.arange(len(labels)), labels, self.rows.weights.copy())
+
+    def update(self, moved: Array, labels: Array) -> None:
+        if 2 * len(moved) > len(labels):
+            self.recount(labels)
+            return
+        weights, now = self.rows.weights[moved], labels[moved]
+        self._add(moved, now, weights)
+        self._add(moved, self.labels[moved], -weights)
+        self.labels[moved] = now
+        # When most of a sum has been taken out again, what is left is mostly rounding.
+        if (self.tallies[:, 1:3] < 1e-3 * self.tallies[:, 3:]).any():
+            self.recount(labels)
+
+
+class _Run:
+    def __init__(self, rows: Rows, centres: Array) -> None:
+        self.rows, self.centres = rows, np.array(centres, np.float64, order="C")
+        self.state, self.sums = unassigned(rows.count), _Sums(rows, len(centres))
+        self.shifts: Array | None = None
+
+    def label(self) -> Array:
+        """Bring the labels up to date, and return the rows that changed."""
+        rows, state, centres = self.rows, self.state, self.centres
+        ready, plan = rows.prepare(centres), None
+        if self.shifts is not None:
+            cheap = 16 * len(centres) * centres.size < rows.X.size * min(len(centres), 64)
+            gaps = all_distances(centres, centres, rows.n_jobs) if cheap else _NO_GAPS
+            plan = np.zeros((len(centres), 4))
+            plan_loosening(state, self.shifts, gaps, plan)
+
+        def label_block(start: int, stop: int) -> Array:
+            if plan is None:
+                return rows.assign(ready, np.arange(start, stop), state)
+            stale = np.empty(stop - start, np.int64)
+            return rows.assign(ready, stale[: loosen(state, plan, start, stale)], state)
+
+        return np.concatenate(rows.map(label_block, len(centres)))
+
+    def average(self, moved: Array) -> float:
+        """Move the centres, and return the sum of their squared shifts."""
+        self.sums.update(moved, self.state.labels)
+        if not self.sums.tallies[:, 0].all():
+            self._fill_empty_clusters()
+        self.shifts = np.empty(len(self.centres))
+        single = self.rows.X.dtype == np.float32
+        totals = self.sums.sums, self.sums.tallies
+        move_centres(*totals, self.rows.origin, single, self.centres, self.shifts)
+        return float(np.square(self.shifts).sum())
+
+    def _fill_empty_clusters(self) -> None:
+        """Give each one of the rows that are farthest from their centres."""
+        labels, empty = self.state.labels, np.flatnonzero(self.sums.tallies[:, 0] == 0)
+        errors = self.rows.errors(self.centres, labels)
+        count = min(len(empty), int(np.count_nonzero(errors)))
+        if count:
+            far = np.argpartition(errors, -count)[: -count - 1 : -1].copy()
+            labels[far], self.state.uppers[far] = empty[:count], np.inf
+            self.sums.update(far, labels)
+
+    def finish(self) -> float:
+        """Return the inertia, after taking the rounding out of centres where it would show.
+
+        That is in a cluster that is tiny beside its distance from the origin of the sums.
+        """
+        rows, centres, labels = self.rows, self.centres, self.state.labels
+        errors, masses = rows.errors(centres, labels), self.sums.tallies[:, 1]
+        spreads = np.bincount(labels, errors * rows.weights, len(centres))
+        tiny = (spreads > 0) & (spreads < 1e-10 * masses * np.square(centres - rows.origin).sum(1))
+        if not tiny.any() or rows.X.dtype == np.float32:
+            return float(np.einsum("i,i", errors, rows.weights))
+        members, nudges = np.flatnonzero(tiny[self.sums.labels]), np.zeros(centres.shape)
+        for start, stop in blocks(len(members), (1 << 20) // centres.shape[1]):
+            picks = members[start:stop]
+            own = self.sums.labels[picks]
+            shares = rows.weights[picks] / masses[own]
+            np.add.at(nudges, own, (rows.take(picks) - centres[own]) * shares[:, None])
+        centres += nudges
+        self.shifts = None
+        self.label()
+        return rows.inertia(centres, labels)
+
+
+def lloyd(rows: Rows, centres: Array, max_iter: int, tolerance: float, verbose: bool) -> Clustering:
+    """Iterate until no label changes, or the squared shifts add up to ``tolerance`` or less."""
+    run = _Run(rows, centres)
+    labels = run.state.labels
+    for iteration in range(max_iter):
+        moved = run.label()
+        if verbose:
+            print(f"Iteration {iteration}, inertia {rows.inertia(run.centres, labels)}.")
+        if not len(moved):
+            reason = "strict convergence"
+            break
+        if (shift := run.average(moved)) <= tolerance or iteration == max_iter - 1:
+            reason = f"center shift {shift} within tolerance {tolerance}" * (shift <= tolerance)
+            run.label()
+            break
+    if verbose and reason:
+        print(f"Converged at iteration {iteration}: {reason}.")
+    return Clustering(run.centres, labels, run.finish(), iteration + 1)

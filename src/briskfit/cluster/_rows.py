@@ -1,0 +1,197 @@
+"""Dense and sparse rows behind one interface, so that each algorithm is written once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from briskfit._core.distance import middle
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.lanes import LANES
+from briskfit._core.sketch import TILE, panels, sketch
+from briskfit._core.threads import blocks, checkpoint, count_threads, run
+from briskfit.cluster import _dense, _sparse
+from briskfit.cluster._bounds import Assignment, unassigned
+
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
+_BLOCK_WORK = 1 << 25  # multiplications, roughly
+_MOST_BLOCK_ROWS = 1 << 15
+
+
+class Rows(ABC):
+    """``picks`` are row numbers, and ``ready`` is what `prepare` made of some centres."""
+
+    origin: Array
+    lengths: Array  # of each row, from the origin
+
+    def __init__(self, X: Any, weights: Array | None, n_jobs: int | None) -> None:
+        self.X, self.count, self.n_jobs = X, X.shape[0], n_jobs
+        self.weights = readonly(np.ones(self.count) if weights is None else weights)
+        self.cells_per_row = X.size / self.count
+        if X.size + 20 * self.count > _MOST_BLOCK_ROWS:
+            self.n_jobs = count_threads(n_jobs)
+
+    def map(self, task: Callable[[int, int], Any], n_centres: int) -> list[Any]:
+        """``task(start, stop)`` over blocks of rows, sized by the work for so many centres."""
+        size = int(_BLOCK_WORK / (self.cells_per_row + 8) / (n_centres + 32))
+        parts = blocks(self.count, min(max(size, 64), _MOST_BLOCK_ROWS))
+        if len(parts) == 1:
+            checkpoint()
+            return [task(0, self.count)]
+        return run(lambda part: task(*part), parts, self.n_jobs)
+
+    def nearest(self, centres: Array) -> Array:
+        ready, labels = self.prepare(centres), np.empty(self.count, np.int32)
+
+        def label(start: int, stop: int) -> None:
+            state = unassigned(stop - start)
+            self.assign(ready, np.arange(start, stop), state, start)
+            labels[start:stop] = state.labels
+
+        self.map(label, len(centres))
+        return labels
+
+    def errors(self, centres: Array, labels: Array) -> Array:
+        """Each row's squared distance to the centre with its label."""
+        ready = self.prepare(centres)
+        parts = self.map(lambda a, b: self.measure(ready, np.arange(a, b), labels[a:b]), 0)
+        return np.concatenate(parts)
+
+    def inertia(self, centres: Array, labels: Array) -> float:
+        return float(np.einsum("i,i", self.errors(centres, labels), self.weights))
+
+    def take(self, picks: Array) -> Array:
+        rows = self.X[picks]
+        return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+
+    def sum_by_label(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
+        """Add rows, from the origin and times their weights, to ``sums[labels]``."""
+        work = len(picks) * (self.cells_per_row + 8)
+        pieces = int(min(work / max(1 << 19, 8 * sums.size), 16))
+        if pieces < 2:
+            self._add(picks, labels, weights, sums)
+            return
+
+        def add(block: tuple[int, int]) -> Array:
+            part, own = slice(*block), np.zeros(sums.shape)
+            self._add(picks[part], labels[part], weights[part], own)
+            return own
+
+        for own in run(add, blocks(len(picks), -(-len(picks) // pieces)), self.n_jobs):
+            sums += own
+
+    def variance(self) -> float:
+        """The mean of the columns' weighted variances."""
+        shares, mean = self.weights / self.weights.sum(), np.zeros((1, len(self.origin)))
+        labels = np.zeros(self.count, np.int32)
+        self.sum_by_label(np.arange(self.count), labels, shares, mean)
+        squares = np.einsum("i,i,i", self.lengths, self.lengths, shares)
+        spread = squares - np.square(mean).sum()
+        if spread < 1e-6 * squares:  # cancelled: the origin is far from the rows
+            spread = self.inertia(mean + self.origin, labels) / self.weights.sum()
+        return float(spread) / len(self.origin)
+
+    @abstractmethod
+    def prepare(self, centres: Array) -> Any: ...
+
+    @abstractmethod
+    def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
+        """Label ``picks`` in a state that starts at row ``first``. Return those that changed."""
+
+    @abstractmethod
+    def measure(self, ready: Any, picks: Array, labels: Array) -> Array:
+        """The squared distance from each pick to the centre with its label."""
+
+    @abstractmethod
+    def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
+        """The fall in inertia that each of up to 8 centres would bring; ``wins`` gets who falls."""
+
+    @abstractmethod
+    def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None: ...
+
+
+class DenseRows(Rows):
+    def __init__(self, X: Array, weights: Array | None, n_jobs: int | None) -> None:
+        super().__init__(readonly(X), weights, n_jobs)
+        self.origin = middle(X)
+        self.sketches = sketch(self.X, self.origin, self.n_jobs)
+        self.lengths = self.sketches.lengths
+
+    def prepare(self, centres: Array) -> Any:
+        centres = readonly(centres, np.float64)
+        return centres, panels(centres, self.origin, 1)
+
+    def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
+        picks, scores = picks - first, np.empty((TILE, len(ready[1].bases)), np.float32)
+        X, sketches = self.X, self.sketches
+        if first:
+            X, sketches = X[first:], type(sketches)(*(each[first:] for each in sketches))
+        return picks[: _dense.assign(X, sketches, *ready, picks, state, scores, _LANE_NUMBERS)]
+
+    def measure(self, ready: Any, picks: Array, labels: Array) -> Array:
+        squares = np.empty(len(picks))
+        _dense.measure(self.X, ready[0], picks, labels, squares)
+        return squares
+
+    def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
+        gains, scores = np.zeros(len(ready[0])), np.empty((TILE, LANES), np.float32)
+        _dense.try_centres(
+            self.X, self.sketches, *ready, picks, closest, self.weights, gains, wins, scores
+        )
+        return gains
+
+    def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
+        _dense.add_rows(self.X, self.origin, picks, labels, weights, sums)
+
+
+class SparseRows(Rows):
+    def __init__(self, X: Any, weights: Array | None, n_jobs: int | None) -> None:
+        super().__init__(X, weights, n_jobs)
+        self.cells, self.origin = compressed(X, np.float64), np.zeros(X.shape[1])
+        self.lengths = np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
+
+    def prepare(self, centres: Array) -> Any:
+        turned = _sparse.Turned(np.empty(centres.shape[::-1]), *np.zeros((2, len(centres))))
+        _sparse.turn(readonly(centres, np.float64), turned)
+        return turned
+
+    def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
+        picks, cells = picks - first, self.cells._replace(indptr=self.cells.indptr[first:])
+        return picks[: _sparse.assign(cells, ready, picks, state, np.empty(len(ready.squares)))]
+
+    def measure(self, ready: Any, picks: Array, labels: Array) -> Array:
+        squares = np.empty(len(picks))
+        _sparse.measure(self.cells, ready, picks, labels, squares)
+        return squares
+
+    def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
+        gains, floors = np.zeros((2, len(ready.squares)))
+        _sparse.try_centres(self.cells, ready, picks, closest, self.weights, gains, wins, floors)
+        return gains
+
+    def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
+        _sparse.add_rows(self.cells, picks, labels, weights, sums)
+
+
+def as_rows(X: Any, weights: Array | None, n_jobs: int | None) -> Rows:
+    return (DenseRows if isinstance(X, np.ndarray) else SparseRows)(X, weights, n_jobs)
+
+
+def all_distances(X: Any, centres: Array, n_jobs: int | None) -> Array:
+    """The distance from every row to every centre."""
+    table = np.empty((X.shape[0], len(centres)))
+    if isinstance(X, np.ndarray):
+        X, centres = readonly(X), readonly(centres, np.float64)
+        size = _BLOCK_WORK // 8 // (centres.size + 16 * len(centres))
+        parts = [slice(*block) for block in blocks(len(X), size)]
+        run(lambda part: _dense.measure_all(X[part], centres, table[part]), parts, n_jobs)
+    else:
+        rows = SparseRows(X, None, n_jobs)
+        ready = rows.prepare(centres)
+        rows.map(
+            lambda *block: _sparse.measure_all(rows.cells, ready, np.arange(*block), table),
+            len(centres),
+        )
+    return table

@@ -1,0 +1,107 @@
+"""Greedy k-means++: draw a few rows by their squared distance, and keep the one that helps most."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from briskfit._core import params
+from briskfit._core.distance import check_scale
+from briskfit._core.inputs import check_features
+from briskfit._core.kernel import Array
+from briskfit._core.targets import check_weights
+from briskfit.cluster._rows import Rows, as_rows
+from briskfit.cluster._tallies import CHUNK, draw_rows, total_chunks
+
+_TRIALS_AT_ONCE = 8
+
+
+def _draw(rows: Rows, values: Array, draws: Array) -> Array:
+    totals, chosen = np.empty(-(-rows.count // CHUNK)), np.empty(len(draws), np.int64)
+    total_chunks(values, rows.weights, totals)
+    draw_rows(values, rows.weights, totals, draws, chosen)
+    return chosen
+
+
+def _best_trial(rows: Rows, trials: Array, closest: Array) -> tuple[float, int, Any, Array]:
+    """The gain and the place of the best of some rows, those rows made ready, and their wins."""
+    ready, wins = rows.prepare(rows.take(trials)), np.empty(rows.count, np.uint8)
+    gains = sum(
+        rows.map(lambda *block: rows.try_centres(ready, np.arange(*block), closest, wins), 0)
+    )
+    best = int(np.argmax(gains))
+    return np.max(gains), best, ready, wins
+
+
+def seed_rows(rows: Rows, n_clusters: int, random: Any, n_trials: int | None = None) -> Array:
+    """The numbers of the rows that become the first centres."""
+    n_trials = n_trials or 2 + int(math.log(n_clusters))
+    seeds = np.empty(n_clusters, np.int64)
+    seeds[:1] = _draw(rows, np.ones(rows.count), random.random_sample(1))
+    closest = rows.errors(rows.take(seeds[:1]), np.zeros(rows.count, np.int32))
+    for cluster in range(1, n_clusters):
+        trials, most = _draw(rows, closest, random.random_sample(n_trials)), -1.0
+        for at in range(0, n_trials, _TRIALS_AT_ONCE):
+            gain, *found = _best_trial(rows, trials[at : at + _TRIALS_AT_ONCE], closest)
+            if gain > most:
+                most, (best, ready, wins) = gain, found
+                seeds[cluster] = trials[at + best]
+        won = np.flatnonzero(wins & (1 << best) != 0)
+        closest[won] = rows.measure(ready, won, np.full(len(won), best, np.int32))
+    return seeds
+
+
+def check_rows(owner: Any, X: Any, *, reset: bool) -> Any:
+    X = check_features(owner, X, reset=reset, sparse="csr", finite=False)
+    check_scale(owner, X, reference=reset)
+    return X
+
+
+def check_enough_rows(X: Any, n_clusters: int) -> None:
+    if X.shape[0] < n_clusters:
+        raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}.")
+
+
+def without_weightless(X: Any, weights: Array | None) -> tuple[Any, Array | None]:
+    if weights is None or weights.all():
+        return X, weights
+    return X[weights > 0], weights[weights > 0]
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    x_squared_norms: Any = None,
+    random_state: Any = None,
+    n_local_trials: int | None = None,
+) -> tuple[Array, Array]:
+    """Choose well-spread rows of ``X`` as starting centres. Return them and their row numbers.
+
+    Each is the best of ``n_local_trials`` draws, by default 2 + log(n_clusters).
+    ``x_squared_norms`` is accepted and not needed.
+
+    Examples
+    --------
+    >>> centres, rows = kmeans_plusplus([[0], [0], [9]], 2, random_state=0)
+    >>> centres.ravel()
+    array([0., 9.])
+    """
+    rules = {"n_clusters": params.integer(1), "n_local_trials": params.integer(1) | params.NONE}
+    params.check_values("kmeans_plusplus", locals(), rules)
+    X = check_rows(BaseEstimator(), X, reset=True)
+    check_enough_rows(X, n_clusters)
+    if x_squared_norms is not None and len(x_squared_norms) != X.shape[0]:
+        raise ValueError(
+            f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length "
+            f"of n_samples {X.shape[0]}."
+        )
+    weights = check_weights(sample_weight, X.shape[0])
+    rows = as_rows(*without_weightless(X, weights), None)
+    seeds = seed_rows(rows, n_clusters, check_random_state(random_state), n_local_trials)
+    return rows.take(seeds).astype(X.dtype), seeds if weights is None else weights.nonzero()[0][
+        seeds
+    ]

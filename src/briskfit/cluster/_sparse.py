@@ -1,0 +1,143 @@
+"""The k-means kernels that read sparse rows, in time that grows with their stored cells alone.
+
+Centres come *turned*, one row for each column. A squared distance is the sum over a row's stored
+columns, plus the rest of the centre's squared length. That rest is a difference of large numbers,
+so both are carried in two floats, and it is exact where the expanded form cancels.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from briskfit._core.inputs import Compressed
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit.cluster._bounds import Assignment, record
+
+_DOUBT = 1e-10  # the expanded form's error, relative to the squared lengths
+_NOISE = 1e-30  # the same for a sum in two floats
+
+
+class Turned(NamedTuple):
+    cells: Array  # (columns, centres)
+    squares: Array  # each centre's squared length
+    remainders: Array  # what rounding took from it
+
+
+@helper
+def _add_exactly(total: float, remainder: float, term: float) -> tuple[float, float]:
+    """Knuth's two-sum."""
+    result = total + term
+    part = result - total
+    return result, remainder + ((total - (result - part)) + (term - part))
+
+
+@kernel
+def turn(centres: Array, turned: Turned) -> None:
+    cells, squares, remainders = turned
+    for column in range(len(cells)):
+        own = cells[column]
+        for centre in range(len(own)):
+            own[centre] = centres[centre, column]
+        for centre in range(len(own)):
+            squares[centre], remainders[centre] = _add_exactly(
+                squares[centre], remainders[centre], own[centre] ** 2
+            )
+
+
+@helper(inline=False)
+def _squared_distance(X: Compressed, row: int, turned: Turned, centre: int) -> float:
+    stored, rest, remainder = 0.0, turned.squares[centre], turned.remainders[centre]
+    for place in range(X.indptr[row], X.indptr[row + 1]):
+        cell = turned.cells[X.indices[place], centre]
+        stored += (X.data[place] - cell) ** 2
+        rest, remainder = _add_exactly(rest, remainder, -(cell**2))
+    rest += remainder
+    return stored + (rest if rest > _NOISE * turned.squares[centre] else 0.0)
+
+
+@helper(inline=False)
+def _fill_floors(X: Compressed, row: int, turned: Turned, floors: Array) -> float:
+    """Bound the row's squared distance to each centre from below, and return its squared length."""
+    square = 0.0
+    for centre in range(len(floors)):
+        floors[centre] = 0.0
+    for place in range(X.indptr[row], X.indptr[row + 1]):
+        value, cells = X.data[np.uint64(place)], turned.cells[np.uint32(X.indices[place])]
+        square += value * value
+        for centre in range(len(floors)):
+            floors[centre] += value * cells[centre]
+    for centre in range(len(floors)):
+        floors[centre] = (1 - _DOUBT) * (square + turned.squares[centre]) - 2 * floors[centre]
+    return square
+
+
+@kernel
+def assign(X: Compressed, turned: Turned, picks: Array, state: Assignment, floors: Array) -> int:
+    moved = 0
+    for row in picks:
+        square = _fill_floors(X, row, turned, floors)
+        best, near, far = 0, np.inf, np.inf
+        for centre in range(len(floors)):
+            best = centre if floors[centre] < near else best
+            near, far = min(near, floors[centre]), min(far, max(near, floors[centre]))
+        near += 2 * _DOUBT * (square + turned.squares[best])
+        if far <= near:
+            bar, near, far = near, np.inf, np.inf
+            for centre in range(len(floors)):
+                found = floors[centre]
+                if found <= bar:
+                    found = _squared_distance(X, row, turned, centre)
+                best = centre if found < near else best
+                near, far = min(near, found), min(far, max(near, found))
+        moved = record(state, row, best, near, far, picks, moved)
+    return moved
+
+
+@kernel
+def measure(X: Compressed, turned: Turned, picks: Array, labels: Array, squares: Array) -> None:
+    for place in range(len(picks)):
+        squares[place] = _squared_distance(X, picks[place], turned, np.int64(labels[place]))
+
+
+@helper
+def _refine(
+    X: Compressed, row: int, turned: Turned, centre: int, floor: float, own: float
+) -> float:
+    """The squared distance behind a floor, measured afresh if the expanded form lost digits."""
+    size = own + turned.squares[centre]
+    if floor > 0.01 * size:
+        return floor + _DOUBT * size
+    return _squared_distance(X, row, turned, centre)
+
+
+@kernel
+def measure_all(X: Compressed, turned: Turned, picks: Array, distances: Array) -> None:
+    for row in picks:
+        own = distances[row]
+        square = _fill_floors(X, row, turned, own)
+        for centre in range(len(own)):
+            own[centre] = math.sqrt(_refine(X, row, turned, centre, own[centre], square))
+
+
+@kernel
+def add_rows(X: Compressed, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
+    for place in range(len(picks)):
+        row, own = picks[place], sums[labels[place]]
+        for cell in range(X.indptr[row], X.indptr[row + 1]):
+            own[np.uint32(X.indices[cell])] += weights[place] * X.data[cell]
+
+
+@kernel
+def try_centres(
+    X: Compressed, turned: Turned, picks: Array, closest: Array, weights: Array, gains: Array,
+    wins: Array, floors: Array,
+) -> None:  # fmt: skip
+    for row in picks:
+        square, won = _fill_floors(X, row, turned, floors), 0
+        for trial in range(len(floors)):
+            if floors[trial] <= closest[row]:
+                gain = closest[row] - _refine(X, row, turned, trial, floors[trial], square)
+                gains[trial] += weights[row] * max(gain, 0.0)
+                won |= (gain > 0) << trial
+        wins[row] = won
