@@ -152,8 +152,8 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, Estimator):
     def _check_refit(self, metrics: Any) -> None:
         if not (self.refit is False or callable(self.refit) or self.refit in metrics):
             raise ValueError(
-                "For multi-metric scoring, the parameter refit must be set to a scorer key "
-                f"({', '.join(metrics)}), a callable or False. {self.refit!r} was passed."
+                "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
+                f"callable to refit, or to False. The keys are {list(metrics)}; got {self.refit!r}."
             )
 
     def _choose(self, results: Any) -> None:

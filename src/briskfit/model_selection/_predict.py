@@ -52,12 +52,17 @@ def cross_val_predict(
     places = np.argsort(tested)
     if not np.array_equal(tested[places], np.arange(length(data.X) or 0)):
         raise ValueError("cross_val_predict only works for partitions: test each row exactly once.")
+    by_class = method != "predict" and y is not None
+    if by_class:
+        labels = np.asarray(data.y.toarray() if sp.issparse(data.y) else data.y)
+        if labels.size > len(labels):  # several outputs, which some estimators need as 0 and 1
+            labels = np.transpose([np.unique(each, return_inverse=True)[1] for each in labels.T])
+            data = data._replace(y=labels)
     executor = choose_executor(estimator, (), n_jobs, pre_dispatch)
     common = (estimator, data, method, verbose)
     answers = map_tasks(executor, _predict_fold, common, folds)
     pieces = [response for response, _ in answers]
-    if method != "predict" and y is not None:
-        labels = np.asarray(data.y.toarray() if sp.issparse(data.y) else data.y)
+    if by_class:
         if isinstance(pieces[0], list):
             by_output = (
                 [_widen(each[at], classes[at], every, method) for each, classes in answers]

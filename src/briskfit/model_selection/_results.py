@@ -92,7 +92,9 @@ class Results:
         )
         advice = f"Set error_score='raise' to stop at the first failure.{details}"
         if failed == total:
-            raise ValueError(f"\nAll the {total} fits failed.\n{advice}")
+            raise ValueError(
+                f"\nAll the {total} fits failed. Perhaps your model is misconfigured.\n{advice}"
+            )
         if failed:
             warnings.warn(
                 f"\n{failed} fits failed out of a total of {total}.\nThe score on these train-test "

@@ -99,10 +99,11 @@ def _fit_whole(problem: Problem, fold: Fold, model: Any, members: list[int]) -> 
             raise
         kept = model if problem.keep_models else None
         return Outcome(members, perf_counter() - start, model=kept, error=traceback.format_exc())
-    del train
     fit_time = perf_counter() - start
     scores, times = [], []
-    for part in _scored_parts(problem, fold, model):
+    known = train if problem.score_train else None
+    del train
+    for part in _scored_parts(problem, fold, model, known):
         scores.append(score(problem.scoring, model, Alone(model), part))
         times.append(perf_counter() - start - fit_time)
     return Outcome(members, fit_time, times[0], scores, model if problem.keep_models else None)
@@ -162,11 +163,17 @@ def _training_part(data: Data, fold: Fold, model: Any) -> Part:
     return data.part(fold[0], data.fit_params, paired_columns(model, fold[0]))
 
 
-def _scored_parts(problem: Problem, fold: Fold, model: Any) -> Iterator[Part]:
-    train, test = fold
+def _scored_parts(
+    problem: Problem, fold: Fold, model: Any, known: Part | None = None
+) -> Iterator[Part]:
+    """The test rows and, if wanted, the training rows, which may be ``known`` already."""
+    (train, test), data = fold, problem.data
     columns = paired_columns(model, train)
-    for rows in (test, train) if problem.score_train else (test,):
-        yield problem.data.part(rows, problem.data.score_params, columns)
+    yield data.part(test, data.score_params, columns)
+    if known:
+        yield known._replace(params=data.cut(data.score_params, train))
+    elif problem.score_train:
+        yield data.part(train, data.score_params, columns)
 
 
 @contextlib.contextmanager
