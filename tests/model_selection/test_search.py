@@ -19,10 +19,11 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer, make_scorer, mean_pinball_loss
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from briskfit._core.threads import count_threads
 from briskfit.model_selection import GridSearchCV, RandomizedSearchCV, _executors, _progress
 from tests.model_selection.toys import Classifier, FoldRegressor, Regressor, Scale, counts, events
 
@@ -237,7 +238,7 @@ def test_joblib_workers(backend):
 
 def test_only_code_known_to_be_thread_safe_goes_to_the_pool():
     def kind(estimator, *candidates):
-        return type(_executors.choose_executor(estimator, candidates, None, "all"))
+        return type(_executors.choose_executor(estimator, candidates, X, None, "all"))
 
     ours = GridSearchCV(StandardScaler(), {})
     assert kind(make_pipeline(StandardScaler(), ours)) is _executors.Pool
@@ -252,6 +253,27 @@ def test_the_pool_gives_the_same_results_and_leaves_the_warning_filters(monkeypa
     grid = {"b__factor": [1, 3], "last__alpha": ALPHAS, "last__shift": [0, 1]}
     assert compare(three_steps(), grid, X, y, n_jobs=3, refit=False)[1]["a"] == 3
     assert warnings.filters == filters
+
+
+def test_numpys_global_seed_fixes_the_result_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr(_executors, "_THREAD_SAFE", ("sklearn.", "tests."))
+    pipeline = make_pipeline(QuantileTransformer(n_quantiles=5, subsample=9), Regressor())
+
+    def scores(seed, n_jobs):
+        monkeypatch.setattr(np.random.mtrand, "_rand", np.random.RandomState(seed))
+        search = GridSearchCV(pipeline, {"quantiletransformer__n_quantiles": [4, 5]}, n_jobs=n_jobs)
+        search.fit(X, y)
+        assert search.best_estimator_[0].random_state is None
+        return search.cv_results_["mean_test_score"].tolist()
+
+    assert scores(0, 1) == scores(0, 3) == scores(0, 4) != scores(1, 1)
+
+
+def test_large_data_runs_fewer_tasks_at_once_and_leaves_the_threads_to_them():
+    large = np.broadcast_to(0.0, (2**20, 2**6))
+    pool = _executors.choose_executor(GridSearchCV(StandardScaler(), {}), (), large, 8, "all")
+    assert pool.workers == 2
+    assert _executors.map_tasks(pool, lambda *_: count_threads(None), None, "abc") == [8, 8, 8]
 
 
 def test_random_search_draws_what_the_peer_draws():

@@ -97,7 +97,7 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, Estimator):
             hooks=hooks if watched else None,
         )
         limits, foreign = (self.n_jobs, self.pre_dispatch), watched or not scoring.is_named
-        executor = choose_executor(self.estimator, candidates, *limits, runs_user_code=foreign)
+        executor = choose_executor(self.estimator, candidates, X, *limits, runs_user_code=foreign)
         context = root.subcontext("search", max_subtasks=n_fits, sequential_subtasks=False)
         context.call_on_fit_task_begin(estimator=self)
         results = evaluate(

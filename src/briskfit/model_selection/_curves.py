@@ -5,7 +5,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from briskfit._core.kernel import Array
@@ -121,8 +121,9 @@ def learning_curve(
         random = check_random_state(random_state)
         folds = [(random.permutation(train), test) for train, test in folds]
     if exploit_incremental_learning:
-        common = (validation.problem(), sizes)
-        tables = np.transpose(map_tasks(validation.executor(), _learn_in_steps, common, folds))
+        executor = validation.executor()
+        common = (validation.problem(seed=executor.seed), sizes)
+        tables = np.transpose(map_tasks(executor, _learn_in_steps, common, folds))
     else:
         validation.folds = [(train[:size], test) for size in sizes for train, test in folds]
         results = validation.run(score_train=True)
@@ -144,10 +145,10 @@ def _count_rows(train_sizes: Array, available: int) -> Array:
     return sizes
 
 
-def _learn_in_steps(common: tuple[Problem, Array], fold: Fold) -> list[list[float]]:
+def _learn_in_steps(common: tuple[Problem, Array], task: tuple[int, Fold]) -> list[list[float]]:
     """For each size: the training score, the test score, the fit time and the score time."""
-    (problem, sizes), (train, test) = common, fold
-    model, data, scoring = clone(problem.estimator), problem.data, problem.scoring
+    (problem, sizes), (number, (train, test)) = common, task
+    model, data, scoring = problem.model({}, number), problem.data, problem.scoring
     extra = {"classes": np.unique(data.y)} if is_classifier(model) else {}
     steps = []
     for first, size in zip([0, *sizes], sizes, strict=False):

@@ -11,7 +11,7 @@ from typing import Any
 from briskfit._core.sharing import SharedFit, SharesWork
 from briskfit.model_selection._data import Fold, Params, paired_columns
 from briskfit.model_selection._executors import Executor
-from briskfit.model_selection._plan import Group, configure, group_candidates
+from briskfit.model_selection._plan import Group, group_candidates
 from briskfit.model_selection._progress import progress_bar
 from briskfit.model_selection._results import Results
 from briskfit.model_selection._stages import Slot
@@ -33,6 +33,7 @@ def evaluate(
         raise ValueError(
             "No fits were performed. Was the CV iterator empty? Were there no candidates?"
         )
+    problem = problem._replace(seed=executor.seed)
     # Callbacks that reach into the estimator must see each candidate's own fit.
     apart = problem.hooks is not None and hasattr(problem.estimator, "set_callbacks")
     groups = group_candidates(problem.estimator, candidates, apart=apart)
@@ -94,7 +95,7 @@ def _prepare(
     offer = getattr(type(problem.estimator), "_share_folds", SharesWork._share_folds)
     if not group.shares or offer is SharesWork._share_folds:
         return None
-    model = configure(problem.estimator, group.params)
+    model = problem.model(group.params, 0)
     if paired_columns(model, folds[0][0]) is not None:
         return None
     X, y, params, _ = problem.data

@@ -1,15 +1,19 @@
 """Where tasks run: our pool for code known to be thread-safe, and joblib for any other."""
 
+import math
 import threading
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import joblib
+import scipy.sparse as sp
 from sklearn.utils.parallel import Parallel, delayed
 
 from briskfit._core import threads
 from briskfit._core.estimator import Estimator
+from briskfit._core.random import key_from
 from briskfit.model_selection._data import Params
 from briskfit.model_selection._plan import has_callbacks
 
@@ -17,13 +21,15 @@ from briskfit.model_selection._plan import has_callbacks
 _THREAD_SAFE = (
     "briskfit.",
     "sklearn.compose.",
-    "sklearn.decomposition.",
     "sklearn.feature_selection.",
     "sklearn.impute.",
     "sklearn.model_selection.",
     "sklearn.pipeline",
     "sklearn.preprocessing.",
 )
+
+#: Each running task copies its rows. Past this total, threads go to the fits within fewer tasks.
+_MOST_COPIED_BYTES = 2**30
 
 
 class Executor(Protocol):
@@ -33,6 +39,8 @@ class Executor(Protocol):
     workers: int
     #: Whether tasks see the caller's objects, and not copies of them.
     shares_memory: bool
+    #: For `give_seeds`, if tasks would otherwise draw from one generator in no fixed order.
+    seed: int | None
 
     def run(
         self,
@@ -53,29 +61,35 @@ class Executor(Protocol):
 class Pool:
     shares_memory = True
 
-    def __init__(self, n_jobs: int | None) -> None:
-        self.workers = threads.count_threads(n_jobs)
+    def __init__(self, n_jobs: int | None, task_bytes: int, seed: int | None) -> None:
+        self._threads, self.seed = threads.count_threads(n_jobs), seed
+        self.workers = max(1, min(self._threads, _MOST_COPIED_BYTES // max(1, task_bytes)))
 
     def run(self, function: Any, common: Any, tasks: Sequence[Any], admit: Any, done: Any) -> None:
-        lock = threading.Lock()
+        lock, admitted = threading.Lock(), filter(admit, range(len(tasks)))
 
-        def work(index: int) -> None:
+        def claim() -> int | None:
+            threads.checkpoint()
             with lock:
-                if not admit(index):
-                    return
-            result = function(common, tasks[index])
-            with lock:
-                done(index, result)
+                return next(admitted, None)
+
+        def work(_: int) -> None:
+            while (index := claim()) is not None:
+                result = function(common, tasks[index])
+                with lock:
+                    done(index, result)
 
         # scikit-learn saves and restores the warning filters, which threads can leave mixed up.
         with warnings.catch_warnings():
-            threads.run(work, range(len(tasks)), self.workers)
+            threads.run(work, range(min(self.workers, len(tasks))), self._threads)
 
     def call(self, function: Callable[[], Any]) -> Any:
-        return threads.run(lambda _: function(), [None], self.workers)[0]
+        return threads.run(lambda _: function(), [None], self._threads)[0]
 
 
 class Joblib:
+    seed: int | None = None
+
     def __init__(self, n_jobs: int | None, pre_dispatch: Any) -> None:
         self._options = {"n_jobs": n_jobs, "pre_dispatch": pre_dispatch or "2*n_jobs"}
         self.workers = joblib.effective_n_jobs(n_jobs)
@@ -105,14 +119,16 @@ def _numbered(index: int, function: Any, common: Any, task: Any) -> tuple[int, A
 
 
 def map_tasks(executor: Executor, function: Any, common: Any, tasks: Sequence[Any]) -> list[Any]:
+    """``function(common, (number, task))`` for each task."""
     results: list[Any] = [None] * len(tasks)
-    executor.run(function, common, tasks, lambda index: True, results.__setitem__)
+    executor.run(function, common, list(enumerate(tasks)), lambda index: True, results.__setitem__)
     return results
 
 
 def choose_executor(
     estimator: Any,
     candidates: Iterable[Params],
+    X: Any,
     n_jobs: int | None,
     pre_dispatch: Any,
     *,
@@ -122,8 +138,26 @@ def choose_executor(
     parts = list(_code_within([estimator, *values.values()]))
     is_ours = any(isinstance(part, Estimator) for part in parts)
     if is_ours and not runs_user_code and all(map(_is_thread_safe, parts)):
-        return Pool(n_jobs)
+        seed = key_from(None) if any(map(_is_unseeded, parts)) else None
+        return Pool(n_jobs, _count_bytes(X), seed)
     return Joblib(n_jobs, pre_dispatch)
+
+
+def give_seeds(model: Any, seed: int | None, fold: int) -> Any:
+    """Seed what is unseeded in a clone, so that ``np.random.seed`` fixes the result."""
+    for place, part in enumerate(() if seed is None else _code_within([model])):
+        if _is_unseeded(part):
+            part.random_state = zlib.crc32(repr((seed, fold, place)).encode())
+    return model
+
+
+def _is_unseeded(part: Any) -> bool:
+    return getattr(part, "random_state", 0) is None
+
+
+def _count_bytes(X: Any) -> int:
+    """Roughly. A list's copy holds only references."""
+    return 12 * X.nnz if sp.issparse(X) else 8 * math.prod(getattr(X, "shape", None) or [len(X)])
 
 
 def _is_thread_safe(part: Any) -> bool:
@@ -132,7 +166,7 @@ def _is_thread_safe(part: Any) -> bool:
 
 
 def _code_within(values: Iterable[Any]) -> Iterable[Any]:
-    """The estimators and functions among some parameter values, at any depth."""
+    """The estimators, splitters and functions among some parameter values, at any depth."""
     for value in values:
         if isinstance(value, int | float | str | type | None):
             continue
@@ -141,5 +175,5 @@ def _code_within(values: Iterable[Any]) -> Iterable[Any]:
         elif hasattr(value, "get_params"):
             yield value
             yield from _code_within(value.get_params(deep=False).values())
-        elif callable(value) or hasattr(value, "fit"):
+        elif callable(value) or hasattr(value, "fit") or hasattr(value, "get_n_splits"):
             yield value

@@ -11,7 +11,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.params import check_values, one_of
 from briskfit.model_selection._arguments import RULES, split_data
 from briskfit.model_selection._data import Data, Fold, Params, length, paired_columns
-from briskfit.model_selection._executors import choose_executor, map_tasks
+from briskfit.model_selection._executors import choose_executor, give_seeds, map_tasks
 
 _METHODS = one_of("predict", "predict_proba", "predict_log_proba", "decision_function")
 
@@ -58,8 +58,8 @@ def cross_val_predict(
         if labels.size > len(labels):  # several outputs, which some estimators need as 0 and 1
             labels = np.transpose([np.unique(each, return_inverse=True)[1] for each in labels.T])
             data = data._replace(y=labels)
-    executor = choose_executor(estimator, (), n_jobs, pre_dispatch)
-    common = (estimator, data, method, verbose)
+    executor = choose_executor(estimator, (), data.X, n_jobs, pre_dispatch)
+    common = (estimator, data, method, verbose, executor.seed)
     answers = map_tasks(executor, _predict_fold, common, folds)
     pieces = [response for response, _ in answers]
     if by_class:
@@ -76,9 +76,11 @@ def cross_val_predict(
     return np.concatenate(pieces)[places]
 
 
-def _predict_fold(common: tuple[Any, Data, str, int], fold: Fold) -> tuple[Any, Any]:
-    (estimator, data, method, verbose), (train, test) = common, fold
-    model, columns = clone(estimator), paired_columns(estimator, train)
+def _predict_fold(
+    common: tuple[Any, Data, str, int, int | None], task: tuple[int, Fold]
+) -> tuple[Any, Any]:
+    (estimator, data, method, verbose, seed), (number, (train, test)) = common, task
+    model, columns = give_seeds(clone(estimator), seed, number), paired_columns(estimator, train)
     part = data.part(train, data.fit_params, columns)
     model.fit(*part.args, **part.params)
     response = getattr(model, method)(data.part(test, {}, columns).X)

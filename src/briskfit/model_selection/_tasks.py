@@ -12,6 +12,7 @@ from sklearn import get_config
 
 from briskfit._core.sharing import SharedFit
 from briskfit.model_selection._data import Data, Fold, Params, Part, paired_columns
+from briskfit.model_selection._executors import give_seeds
 from briskfit.model_selection._plan import Group, configure
 from briskfit.model_selection._progress import no_progress_bar
 from briskfit.model_selection._scoring import Scores, Scoring
@@ -35,6 +36,10 @@ class Problem(NamedTuple):
     score_train: bool = False
     keep_models: bool = False
     hooks: Hooks | None = None
+    seed: int | None = None
+
+    def model(self, params: Params, fold: int) -> Any:
+        return give_seeds(configure(self.estimator, params), self.seed, fold)
 
 
 @dataclass(eq=False)
@@ -72,7 +77,7 @@ class Alone(SharedFit):
 
 def perform(problem: Problem, task: Task) -> list[Outcome]:
     group = task.group
-    model = configure(problem.estimator, group.params)
+    model = problem.model(group.params, task.number)
     with no_progress_bar(), _announced(problem, task, model):
         if len(group.members) == 1 and group.stages is None and not task.prepared:
             model = model.set_params(**group.varied[0]) if group.varied[0] else model
@@ -84,7 +89,7 @@ def perform(problem: Problem, task: Task) -> list[Outcome]:
         finally:
             task.slots, task.prepared = [], None
         return [
-            _fit_whole(problem, task.fold, configure(problem.estimator, candidate), [member])
+            _fit_whole(problem, task.fold, problem.model(candidate, task.number), [member])
             for member, candidate in zip(group.members, group.candidates, strict=True)
         ]
 

@@ -35,7 +35,9 @@ class Validation:
     def executor(self, candidates: Sequence[Params] = ()) -> Executor:
         limits = self._arguments["n_jobs"], self._arguments["pre_dispatch"]
         foreign = not self.scoring.is_named
-        return choose_executor(self._estimator, candidates, *limits, runs_user_code=foreign)
+        return choose_executor(
+            self._estimator, candidates, self.data.X, *limits, runs_user_code=foreign
+        )
 
     def run(self, candidates: Sequence[Params] = ({},), **options: Any) -> Results:
         executor, verbose = self.executor(candidates), self._arguments["verbose"]
