@@ -20,8 +20,9 @@ y = np.array(["no", "yes", "yes"] * 7 + ["no"] * 3, object)
 def test_a_tuned_forest_of_many_trees_comes_back_the_same_from_few_members(reloaded, path):
     grid = {"max_depth": [2, None]}
     search = GridSearchCV(RandomForestClassifier(300, random_state=0), grid, cv=2).fit(X, y)
+    expected = search.predict_proba(X)  # before saving, so that the forest has filled its caches
     found = reloaded(search)
-    np.testing.assert_array_equal(found.predict_proba(X), search.predict_proba(X))
+    np.testing.assert_array_equal(found.predict_proba(X), expected)
     np.testing.assert_array_equal(found.predict(X), search.predict(X))
     assert len(zipfile.ZipFile(path).namelist()) < 20
 

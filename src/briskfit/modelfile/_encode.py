@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from briskfit.modelfile._arrays import ArrayWriter
 from briskfit.modelfile._format import MOST_DEPTH, PLAIN, Extents
 from briskfit.modelfile._names import class_name, constant_name
-from briskfit.modelfile._objects import check, state_of
+from briskfit.modelfile._objects import rebuild, state_of
 
 _AS_TEXT = (float, decimal.Decimal, datetime.date, datetime.datetime, datetime.time)
 
@@ -73,7 +73,7 @@ class Encoder:
         if name := class_name(kind):
             state = state_of(value)
             pairs = [(key, self.field(each, f".{key}")) for key, each in state.items()]
-            check(value)  # a file that would not load must not replace one that does
+            rebuild(kind, state)  # a file that would not load must not replace one that does
             return ["object", name, *itertools.chain.from_iterable(pairs)]
         return self._numeric(value) or self._named(value)
 

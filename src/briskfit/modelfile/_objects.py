@@ -52,11 +52,11 @@ def rebuild(kind: Any, state: dict[str, Any]) -> Any:
         value.__setstate__(state)
     else:
         vars(value).update(state)
-    check(value)
+    _check(value)
     return value
 
 
-def check(value: Any) -> None:
+def _check(value: Any) -> None:
     """Raise unless the object is safe to use. What it holds has been checked already."""
     kind: Any = type(value)
     if isinstance(value, Estimator):
