@@ -15,6 +15,7 @@ _HOMES = {
     "clone": "sklearn",
     "config_context": "sklearn",
     "get_config": "sklearn",
+    "read_table": "briskfit.tables",
     "set_config": "sklearn",
 }
 

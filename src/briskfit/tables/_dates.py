@@ -1,0 +1,115 @@
+"""Dates and times as people write them. A time with an offset is moved to UTC."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+DATETIME = pl.Datetime("us")
+
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTH_ENDING = rf"({'|'.join(_MONTHS)})(?:R?UARY|CH|IL|E|Y|UST|T|T?EMBER|OBER)\b"
+_WEEKDAY = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? "
+_CLOCK = (
+    r"(?:^|,? |T| AT )(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-5]\d(?:[.,]\d+)?))? ?(?:(?<half>[AP])\.?M\.?)?"
+    r" ?(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?$"
+)
+#: Rewritings that bring every spelling of a day to year;month;day.
+_SPELLINGS = (
+    (r"^(\d{4})[-/. ]+(\d\d?|[A-Z]{3})[-/. ]+(\d\d?)\.?$", "$1;$2;$3"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1;$2;$3"),
+    (r"^(\d\d?)[-/. ]*([A-Z]{3})[-/., ]*(\d{4}|\d\d)$", "$3;$2;$1"),
+    (r"^([A-Z]{3})[-/. ]+(\d\d?)[-/., ]+(\d{4}|\d\d)$", "$3;$1;$2"),
+    (r"^([A-Z]{3}|\d\d)[-/, ]+((?:19|20)\d\d)$", "$2;$1;1"),
+    (r"^((?:19|20)\d\d)(?:[-/](\d\d)|-(\d)-|-(\d\d)-)$", "$1;$2$3$4;1"),
+    (r"^$", "1970;1;1"),
+)
+_NUMERIC = r"^(\d\d?)(?:[-/]|\. ?)(\d\d?)(?:[-/]|\. ?)(\d{4}|\d\d)\b"
+_ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
+_EXCEL_DAY_OF_1970 = 25_569
+
+
+def order_evidence(text: pl.Series) -> tuple[str | None, str | None, str | None]:
+    """A cell whose day must come first, one whose month must, and one that could be either."""
+    parts = text.str.to_uppercase().str.replace(_WEEKDAY, "").str.extract_groups(_NUMERIC)
+    first, second = (parts.struct[n].cast(pl.Int32, strict=False) for n in (0, 1))
+    day, month, either = (
+        text.filter(mask).first()
+        for mask in (
+            first.is_between(13, 31) & (second <= 12),
+            second.is_between(13, 31) & (first <= 12),
+            (first <= 12) & (second <= 12) & (first != second),
+        )
+    )
+    return day, month, either  # type: ignore[return-value]
+
+
+def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
+    """Null for a cell that is no date. A time of day alone falls on 1 January 1970."""
+    if text.str.contains(r"^\d{4}-").all():
+        plain = text.str.replace("T", " ", literal=True).str.strip_suffix("Z")
+        longest: Any = plain.str.len_bytes().max()
+        iso = _ISO_FORMATS.get(longest, "%Y-%m-%d %H:%M:%S%.f")
+        dates = plain.str.strptime(DATETIME, iso, strict=False)
+        if dates.null_count() == text.null_count():
+            return dates
+    text = text.str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\s\s+", " ")
+    clocks = text.str.extract(f"({_CLOCK})")
+    days = text.str.strip_suffix(clocks.fill_null(""))
+    dates = _each_distinct(days, lambda distinct: _parse_days(distinct, day_first))
+    return (dates + _each_distinct(clocks, _parse_clocks).fill_null(0)).cast(DATETIME)
+
+
+def _each_distinct(text: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    distinct = text.unique()
+    return text.replace_strict(distinct, parse(distinct), return_dtype=pl.Int64)
+
+
+def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
+    """Microseconds from 1970 to the start of each day."""
+    text = text.str.replace(_WEEKDAY, "").str.replace(r"(\d)(?:ST|ND|RD|TH)\b(?: OF)?", "$1")
+    text = text.str.replace_many(["年", "月", "日", "년", "월", "일"], ["-", "-", ""] * 2)
+    text = text.str.replace(_MONTH_ENDING, "$1").str.replace_all(";", "?")
+    text = text.str.replace(_NUMERIC + "$", "$3;$2;$1" if day_first else "$3;$1;$2")
+    for pattern, replacement in _SPELLINGS:
+        text = text.str.replace(pattern, replacement)
+    text = text.str.replace_many(list(_MONTHS), [str(number) for number in range(1, 13)])
+    text = text.str.replace(r"^(69|[7-9]\d);", "19$1;").str.replace(r"^(\d\d);", "20$1;")
+    return text.str.strptime(DATETIME, "%Y;%m;%d", strict=False).cast(pl.Int64)
+
+
+def _parse_clocks(text: pl.Series) -> pl.Series:
+    """Microseconds from midnight, UTC."""
+
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    half, hour = pl.col("half"), number("hour")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "P"))
+    ahead = (number("zone_hour") * 60 + number("zone_minute")) * (
+        1 - 2 * pl.col("sign").eq_missing("-").cast(pl.Int8)
+    )
+    seconds = (hour * 60 + number("minute") - ahead) * 60 + number("second")
+    parts = text.str.extract_groups(_CLOCK).struct.unnest()
+    return parts.select((seconds * 1e6).round().cast(pl.Int64)).to_series()
+
+
+def ticks_per_second(numbers: pl.Series) -> int:
+    """Whether Unix times count seconds, or thousandths, millionths or billionths of one."""
+    typical: Any = numbers.abs().median() or 0
+    return next((10**power for power in (9, 6, 3) if typical >= 1e8 * 10**power), 1)
+
+
+def from_unix(numbers: pl.Series, ticks: float) -> pl.Series:
+    micros = (numbers * (1e6 / ticks)).round()
+    within = micros.is_between(-6e16, 2.5e17).fill_null(False)  # about the years 70 to 9900
+    return micros.set(~within, None).cast(pl.Int64).cast(DATETIME)
+
+
+def from_serial(numbers: pl.Series) -> pl.Series:
+    """Numbers where dates belong: a spreadsheet's count of days if small, and else Unix times."""
+    days = numbers.is_between(10_000, 100_000).fill_null(False)
+    serial = from_unix(((numbers - _EXCEL_DAY_OF_1970) * 86_400).round(3), 1)
+    unix = numbers.set((numbers.abs() < 1e8).fill_null(False), None)
+    return serial.zip_with(days, from_unix(unix, ticks_per_second(unix)))

@@ -1,0 +1,205 @@
+"""Find the table in a grid: past titles, empty rows and remarks, under its header."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from briskfit.tables._cells import Cells
+from briskfit.tables._header import Top
+from briskfit.tables._names import default_name, unique_names
+from briskfit.tables._options import ReadOptions
+from briskfit.tables._problems import TableError, counted, quoted
+from briskfit.tables._types import Schema
+
+_TOP_ROWS, _TOP_CELLS = 200, 30_000
+_FOOTER_ROWS = 10
+_BLANK = r"^(?:[\s\x1a]*|\s*[:+]?[-=_]{3,}[-=_:+\s]*|```\w*)$"  # nothing, a rule or a fence
+_TOTAL = re.compile(
+    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|合计|总计|合計|итого)\s*[:：]?", re.IGNORECASE
+)
+
+
+@dataclass
+class Grid:
+    """Every record of a file or sheet, as text."""
+
+    frame: pl.DataFrame
+    lines: NDArray[np.intp]
+    widths: NDArray[np.intp]  # cells in each record, which may be more than the frame has
+    separator: str | None = None
+
+    @property
+    def place(self) -> str:
+        return "row" if self.separator is None else "line"
+
+    def take(self, rows: Any) -> "Grid":
+        """The rows in a slice or a mask."""
+        frame = self.frame[rows] if isinstance(rows, slice) else self.frame.filter(rows)
+        return replace(self, frame=frame, lines=self.lines[rows], widths=self.widths[rows])
+
+    def row(self, index: int) -> list[str]:
+        return [(cell or "").strip() for cell in self.frame.row(index)]
+
+    def describe(self, rows: NDArray[np.intp]) -> str:
+        first = f"{self.place} {self.lines[rows[0]]:,}"
+        shown = quoted(" ".join(filter(None, self.row(rows[0]))))
+        more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        return f"{first} ({shown}){more}"
+
+
+def find_table(grid: Grid, options: ReadOptions, schema: Schema | None) -> Cells:
+    """The table's rows and names. The ``schema`` of training says what header to expect."""
+    notes: list[str] = []
+
+    def without(rows: Any, reason: str) -> Grid:
+        kept = np.ones(grid.frame.height, bool)
+        kept[rows] = False
+        if kept.all():
+            return grid
+        notes.append(f"Skipped {grid.describe(np.flatnonzero(~kept))}: {reason}.")
+        return grid.take(kept)
+
+    grid = _without_empty_rows(grid)
+    if grid.frame.is_empty():
+        raise TableError("The file is empty.")
+    width = _table_width(grid)
+    grid = _name_row_labels(grid, width)
+    top = _top(grid, width)
+    known = [*(schema.names if schema else ()), *(options.names or ())]
+    likely = schema is None or schema.has_header
+    at = None if options.header is False else top.find_header(known, likely)
+    start = (
+        at if at is not None else next((n for n in range(len(top.rows)) if not top.is_title(n)), 0)
+    )
+    if options.header:
+        at = start
+    if at is not None and top.is_units(at + 1):
+        grid = without([at + 1], "it gives units")
+    grid = without(slice(start), "it is above the table")
+    header = [""] * width
+    if at is not None:
+        header = grid.row(0)
+        grid = grid.take(slice(1, None))
+        grid = without(_rows_equal_to(grid, header), "it repeats the header")
+    grid = without(_footer(grid, width), "it is a total or a remark below the table")
+    width = max(width, _filled_width(header))
+    broken = _broken_rows(grid, width, _filled_width(header))
+    remarks = broken & grid.frame.to_series().str.starts_with("#").fill_null(False).to_numpy()
+    if (broken & ~remarks).any() and not options.skip_broken:
+        raise _broken_error(grid, np.flatnonzero(broken & ~remarks), width)
+    grid = without(broken, f"it does not have {counted(width, 'cell')}")
+    frame = _named(grid.frame[:, :width], header[:width])
+    lines = pl.Series(grid.lines)
+    return Cells(frame, lines, grid.place, at is not None, grid.separator, notes=notes)
+
+
+def _rows_where(frame: pl.DataFrame, test: Any) -> NDArray[np.intp]:
+    """Rows in which every cell passes ``test(cells, position)``. Few get past the first column."""
+    rows = np.arange(frame.height)
+    for position, column in enumerate(frame.iter_columns()):
+        if len(rows) == 0:
+            break
+        cells = column if len(rows) == len(column) else column.gather(rows)
+        rows = rows[test(cells.fill_null(""), position).to_numpy()]
+    return rows
+
+
+def _without_empty_rows(grid: Grid) -> Grid:
+    kept = np.ones(grid.frame.height, bool)
+    kept[_rows_where(grid.frame, lambda cells, _: cells.str.contains(_BLANK))] = False
+    return grid if kept.all() else grid.take(kept)
+
+
+def _rows_equal_to(grid: Grid, row: list[str]) -> NDArray[np.intp]:
+    return _rows_where(grid.frame, lambda cells, n: cells.str.strip_chars("\ufeff ") == row[n])
+
+
+def _filled_width(row: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+def _table_width(grid: Grid) -> int:
+    """The commonest width; among equals, the first. A lone cell is a remark if others have more."""
+    widths = grid.widths[grid.widths > 1] if grid.widths.max() > 1 else grid.widths
+    counts = np.bincount(widths)
+    return min(int(widths[counts[widths].argmax()]), grid.frame.width)
+
+
+def _name_row_labels(grid: Grid, width: int) -> Grid:
+    """Widen a header that is one short of its rows: by a trailing separator, or R's row labels."""
+    if width < 3 or grid.widths[0] != width - 1 or len(grid.widths) < 2 or grid.lines[1] > 2:
+        return grid
+    labels, last = grid.frame[1:, 0], grid.frame[1:, width - 1]
+    frame = grid.frame
+    if last.null_count() < len(last):
+        if not labels.is_unique().all() or _top(grid, width).find_header() is not None:
+            return grid
+        cells = [None, *frame.row(0)[:-1]]
+        frame = pl.concat([pl.DataFrame([cells], frame.schema, orient="row"), frame[1:]])
+    return replace(grid, frame=frame, widths=np.concatenate([[width], grid.widths[1:]]))
+
+
+def _top(grid: Grid, width: int) -> Top:
+    count = min(grid.frame.height, _TOP_ROWS, max(12, _TOP_CELLS // width))
+    rows = [[(cell or "").strip() for cell in row] for row in grid.frame[:count].rows()]
+    used = [n for n in range(width) if any(row[n] for row in rows)] or [0]
+    whole = [
+        cells > used[-1] and (cells <= width or not any(row[width:]) or all(row))
+        for row, cells in zip(rows, grid.widths, strict=False)
+    ]
+    return Top([[row[n] for n in used] for row in rows], whole, grid.lines[:count].tolist())
+
+
+def _footer(grid: Grid, width: int) -> list[int]:
+    """Last rows that are totals, or lone remarks."""
+    rows: list[int] = []
+    pending: list[int] = []  # lone cells in whole rows, which are remarks only below a gap
+    for index in range(grid.frame.height - 1, max(0, grid.frame.height - 1 - _FOOTER_ROWS), -1):
+        filled = [(n, cell) for n, cell in enumerate(grid.row(index)) if cell]
+        position, first = filled[0]
+        lone = len(filled) == 1 and width > 1 and any(map(str.isalpha, first))
+        total = _TOTAL.fullmatch(first) and (grid.frame[:, position] == first).sum() <= 1
+        if not (lone or (total and any(cell[-1].isdigit() for _, cell in filled))):
+            break
+        pending.append(index)
+        after_gap = grid.lines[index] > grid.lines[index - 1] + 1
+        if total or after_gap or grid.widths[index] == 1:
+            rows += pending
+            pending = []
+    return rows
+
+
+def _broken_rows(grid: Grid, width: int, named: int) -> NDArray[np.bool_]:
+    """Rows with a cell beyond the last column, or without a place for one that is in use."""
+    broken = grid.widths > grid.frame.width
+    for column in grid.frame[:, width:].iter_columns():
+        broken |= (column.str.strip_chars().fill_null("") != "").to_numpy()
+    while width > max(1, named) and grid.frame[:, width - 1].null_count() == grid.frame.height:
+        width -= 1
+    return broken | (grid.widths < width)
+
+
+def _broken_error(grid: Grid, rows: NDArray[np.intp], width: int) -> TableError:
+    others = f" ({counted(len(rows), 'such line')} in all)" if len(rows) > 1 else ""
+    return TableError(
+        f"Line {grid.lines[rows[0]]:,} has {counted(grid.widths[rows[0]], 'cell')}, but the table "
+        f"has {counted(width, 'column')}{others}. Mend it, or pass --skip-broken."
+    )
+
+
+def _named(frame: pl.DataFrame, header: list[str]) -> pl.DataFrame:
+    """The columns under their names, less those with neither a name nor a value."""
+    columns = frame.get_columns()
+    filled = [
+        position
+        for position, column in enumerate(columns)
+        if header[position] or (column.str.strip_chars().str.len_bytes() > 0).any()
+    ]
+    if filled and not any(header):  # only its position names a column, so gaps must stay
+        filled = list(range(filled[-1] + 1))
+    names = unique_names(header[n] or default_name(place) for place, n in enumerate(filled))
+    return pl.DataFrame(dict(zip(names, (columns[n] for n in filled), strict=True)))

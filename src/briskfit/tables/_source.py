@@ -1,0 +1,104 @@
+"""From a path or a stream to bytes, and from bytes to UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import math
+import os
+import re
+import sys
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import charset_normalizer
+
+from briskfit.tables._problems import FREE_BYTES, MAX_GROWTH, TableError, listed, quoted
+
+Source = str | os.PathLike[str] | IO[Any]
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932", "cp1251"]
+_PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_PIECE_BYTES = 1 << 24
+
+
+def read_bytes(source: Source) -> bytes:
+    """The content of a file, of a stream or, for ``-``, of standard input, unpacked."""
+    if isinstance(source, str | os.PathLike):
+        data = sys.stdin.buffer.read() if source == "-" else Path(source).read_bytes()
+    else:
+        data = source.read()
+    if isinstance(data, str):
+        return data.encode()
+    try:
+        return _unpack(data)
+    except _DAMAGE as error:
+        raise TableError(f"The compressed file cannot be unpacked: {error}.") from error
+
+
+def _unpack(data: bytes) -> bytes:
+    for magic, packer in _PACKERS.items():
+        if re.match(magic, data):
+            return _read_within_limit(packer.open(io.BytesIO(data)), len(data))
+    if data.startswith(b"\x28\xb5\x2f\xfd"):
+        raise TableError("The file is compressed with Zstandard; unpack it, or use gzip or xz.")
+    if not data.startswith(b"PK\x03\x04"):
+        return data
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if _WORKBOOK_PARTS & set(archive.namelist()):
+        _check_growth(sum(member.file_size for member in archive.infolist()), len(data))
+        return data
+    members = [
+        name
+        for name in archive.namelist()
+        if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")
+    ]
+    if len(members) != 1:
+        raise TableError(f"The archive holds {listed(members, 3)}; unpack it and name one table.")
+    return _read_within_limit(archive.open(members[0]), len(data))
+
+
+def _read_within_limit(stream: IO[bytes], packed: int) -> bytes:
+    unpacked = io.BytesIO()
+    with stream:
+        while piece := stream.read(_PIECE_BYTES):
+            _check_growth(unpacked.tell() + len(piece), packed)
+            unpacked.write(piece)
+    return unpacked.getvalue()
+
+
+def _check_growth(unpacked: int, packed: int) -> None:
+    if unpacked > max(FREE_BYTES, MAX_GROWTH * packed):
+        raise TableError(
+            f"The file unpacks to more than {MAX_GROWTH} times its size, which is the limit. "
+            "If you trust it, unpack it first."
+        )
+
+
+def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text in UTF-8 with ``\\n`` for every line end, and the encoding that it was in."""
+    if encoding is None:
+        # With no threshold every valid reading is listed. The first is not always UTF-8 even
+        # where that is valid, as in a column of prices in pounds.
+        readings = charset_normalizer.from_bytes(
+            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        )
+        names = [name for reading in readings for name in reading.could_be_from_charset]
+        encoding = "utf_8" if "utf_8" in names or not names else readings[0].encoding
+    try:
+        text = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except LookupError:
+        raise TableError(f"There is no text encoding {quoted(encoding)}.") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise TableError(f"Line {line:,} is not in {encoding}; try another --encoding.") from None
+    if 10 * text.count(b"\0", 0, 1000) > min(len(text), 1000):
+        raise TableError("The file is no table, or it needs an --encoding such as utf-16-le.")
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text, codecs.lookup(encoding).name

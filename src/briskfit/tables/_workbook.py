@@ -1,0 +1,61 @@
+"""Read a sheet of an Excel or OpenDocument workbook as a grid of text."""
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from briskfit.tables._layout import Grid
+from briskfit.tables._problems import TableError, listed, no_such, quoted
+
+_SMALL_SHARE = 0.2  # of the largest sheet's cells: such a sheet is a cover or notes
+
+
+def is_workbook(data: bytes) -> bool:
+    return data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def read_sheet(data: bytes, choice: str | int | None) -> tuple[Grid, list[str]]:
+    """The chosen sheet, or the only one that holds a table, and a note if there were others."""
+    try:
+        book = fastexcel.read_excel(data)
+        name = _only_table(book) if choice is None else _find_sheet(choice, book.sheet_names)
+        texts, numbers = (
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+            for kind in ("string", "float")
+        )
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise TableError(f"The workbook is damaged, or has a password: {reason}.") from error
+    frame = pl.DataFrame([_as_shown(text, numbers[text.name]) for text in texts])
+    grid = Grid(frame, np.arange(1, frame.height + 1), np.full(frame.height, frame.width))
+    guessed = choice is None and len(book.sheet_names) > 1
+    return grid, [f"Read sheet {quoted(name)}; --sheet picks another."] if guessed else []
+
+
+def _as_shown(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Cells as text. The library's own text rounds to nine places, so numbers are spelled anew."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    exact = numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
+    return exact.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1").str.strip_prefix("1899-12-31 ")
+
+
+def _find_sheet(choice: str | int, names: list[str]) -> str:
+    for name in names:
+        if isinstance(choice, str) and name.casefold() == choice.casefold():
+            return name
+    if str(choice).isdecimal() and 1 <= int(choice) <= len(names):
+        return names[int(choice) - 1]
+    raise no_such("sheet", str(choice), names)
+
+
+def _only_table(book: fastexcel.ExcelReader) -> str:
+    if len(book.sheet_names) == 1:
+        return book.sheet_names[0]
+    sizes = {}
+    for name in book.sheet_names:
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
+        sizes[name] = sheet.height * sheet.width if sheet.visible == "visible" else 0
+    tables = [name for name, size in sizes.items() if size > _SMALL_SHARE * max(sizes.values())]
+    if len(tables) > 1:
+        raise TableError(f"Sheets {listed(tables)} all hold tables; pick one with --sheet.")
+    return (tables or book.sheet_names)[0]
