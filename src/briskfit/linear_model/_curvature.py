@@ -1,0 +1,221 @@
+"""Approximations to the inverse Hessian, from the cheapest to the best.
+
+Each is built from the curvatures at the last evaluation. Where rows are many, a sample stands for
+them: drawn in proportion to curvature, it is spent on the rows near the decision boundary.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from briskfit._core.kernel import Array
+from briskfit._core.threads import run
+from briskfit.linear_model._design import Design
+from briskfit.linear_model._factors import Cholesky, Spectrum
+from briskfit.linear_model._objective import Objective, Penalty, sample_rows
+
+Inverse = Callable[[Array], Array]
+_LARGEST_MATRIX = 2500**2  # numbers
+
+
+def _weighted_gram(design: Design, curvatures: Array, size: float) -> Array:
+    if size >= len(design):
+        rows = np.flatnonzero(curvatures)
+        weights = curvatures[rows]
+    else:
+        rows, weights = sample_rows(curvatures, size)
+        weights *= curvatures[rows]
+    return design.take(rows, weights).gram() if len(rows) else np.zeros((design.width + 1,) * 2)
+
+
+def _penalised(hessian: Array, objective: Objective, penalty: Penalty) -> Array:
+    """A Hessian whose last rows belong to intercepts, with the L2 penalty's added."""
+    hessian, slopes = hessian.copy(), len(hessian) // objective.shape[0] * objective.design.width
+    hessian.flat[: slopes * len(hessian) : len(hessian) + 1] += penalty.l2
+    if not objective.intercept:
+        hessian[slopes:], hessian[:, slopes:] = 0, 0
+    if (direction := objective.intercept_direction(penalty)) is not None:
+        hessian += penalty.l2 * np.outer(direction, direction)
+    return hessian
+
+
+class Diagonal:
+    """The columns' spreads, times the mean curvature. Centring makes it blind to offsets."""
+
+    #: Whether it is the Hessian itself, up to sampling, so that its steps need no rescaling.
+    faithful = False
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+        self._spread: Any = None
+
+    def work(self, size: float) -> float:
+        """Nanoseconds to build it from ``size`` rows, roughly; infinite if it would not fit."""
+        return 0.0
+
+    def measure(self, size: float) -> None:
+        objective = self.objective
+        self._spread = self._spread or objective.design.spread(objective.intercept)
+        self._total = max(
+            objective.curvatures().sum() / objective.outputs, 1e-12 * objective.weights.sum()
+        )
+
+    def inverse(self, penalty: Penalty) -> Inverse:
+        (means, squares), total = self._spread, self._total
+        stiffness = squares * (total / self.objective.weights.sum())
+        if self.objective.design.sparse and penalty.l2:
+            # In text, rare words share few rows, and evening out their curvature does harm.
+            stiffness *= DAMP
+        stiffness += penalty.l2
+        scales = np.append(1 / np.where(stiffness > 0, stiffness, np.inf), 1 / total)[:, None]
+
+        def apply(gradient: Array) -> Array:
+            step = np.multiply.outer(np.append(-means, 0), gradient[-1])
+            step += gradient
+            step *= scales
+            step[-1] -= means @ step[:-1]
+            return step
+
+        return apply
+
+
+DAMP = 0.1
+
+
+class PerClass:
+    """Each class's own block of the Hessian."""
+
+    faithful = False
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+
+    def work(self, size: float) -> float:
+        design, (width, classes) = self.objective.design, self.objective.shape
+        if classes == 1 or classes * width**2 > 3 * _LARGEST_MATRIX:
+            return np.inf
+        return classes * (design.gram_work() * min(size / len(design), 1) + _factor_work(width))
+
+    def measure(self, size: float) -> None:
+        design, curvatures = self.objective.design, self.objective.curvatures()
+        self._blocks = run(
+            lambda each: _weighted_gram(design, each, size), curvatures, design.n_jobs
+        )
+
+    def inverse(self, penalty: Penalty) -> Inverse:
+        def factorise(block: Array) -> Cholesky:
+            return Cholesky.damped(_penalised(block, self.objective, penalty))
+
+        factors = run(factorise, self._blocks, self.objective.design.n_jobs)
+
+        def apply(gradient: Array) -> Array:
+            pairs = zip(factors, gradient.T, strict=True)
+            step = np.column_stack([factor.solve(column) for factor, column in pairs])
+            return step - step.mean(axis=1, keepdims=True)  # the loss ignores the mean over classes
+
+        return apply
+
+
+class Whole:
+    """The Hessian, with parameters in the order of ``params.ravel()``."""
+
+    faithful = True
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+
+    def work(self, size: float) -> float:
+        design, (width, classes) = self.objective.design, self.objective.shape
+        count, rows = width * classes, min(size, len(design))
+        if count**2 > _LARGEST_MATRIX:
+            return np.inf
+        if classes == 1:
+            return design.gram_work() * rows / len(design) + _factor_work(count)
+        return rows * count * (1.5 + 0.01 * count) + _factor_work(count)
+
+    def measure(self, size: float) -> None:
+        objective = self.objective
+        if objective.outputs == 1:
+            self.hessian = _weighted_gram(objective.design, objective.curvatures()[0], size)
+            return
+        rows, factors = np.arange(len(objective.y)), np.ones(1)
+        if size < len(rows):
+            rows, factors = sample_rows(objective.curvatures().sum(axis=0), size)
+        self.hessian = _multinomial_hessian(objective, rows, objective.weights[rows] * factors)
+
+    def penalised(self, penalty: Penalty) -> Array:
+        hessian, (width, classes) = (
+            _penalised(self.hessian, self.objective, penalty),
+            self.objective.shape,
+        )
+        if classes > 1:
+            # Adding one number to a column's coefficient in every class changes no probability.
+            # Give those directions a curvature, but for where an L1 penalty has a use for them.
+            columns = np.arange(width - 1 if penalty.l1 else 0, width)
+            stiffness = hessian.diagonal().reshape(width, classes).mean(axis=1) / classes
+            hessian.reshape(width, classes, width, classes)[columns, :, columns] += stiffness[
+                columns, None, None
+            ]
+        return hessian
+
+    def inverse(self, penalty: Penalty) -> Inverse:
+        factor = Cholesky.damped(self.penalised(penalty))
+        return lambda gradient: factor.solve(gradient.ravel()).reshape(gradient.shape)
+
+
+def _factor_work(size: int) -> float:
+    return size**2 * (6 + 0.005 * size)
+
+
+def _multinomial_hessian(objective: Objective, rows: Array, weights: Array) -> Array:
+    """Σ weight · (x xᵀ) ⊗ (diag(p) - p pᵀ)."""
+    (width, classes), design = objective.shape, objective.design.take(rows)
+    chances, roots, count = objective.probabilities(rows).T, np.sqrt(weights), width * classes
+
+    def add(start: int, stop: int) -> Array:
+        products = np.zeros((count, count))
+        for first in range(start, stop, 512):
+            part = slice(first, min(first + 512, stop))
+            block = design.block(part.start, part.stop)
+            X = np.column_stack(
+                [block.toarray() if design.sparse else block, np.ones(block.shape[0])]
+            )
+            spread = np.einsum("ij,ik->ijk", X, chances[part] * roots[part, None]).reshape(
+                -1, count
+            )
+            products -= spread.T @ spread
+        return products
+
+    hessian = (
+        design.add_up(add, len(rows) * count * (1.5 + 0.01 * count), count**2)
+        if len(rows)
+        else np.zeros((count, count))
+    )
+    # A class's own block is minus the sum of its blocks with the others, so 1 - p never cancels.
+    blocks, labels = hessian.reshape(width, classes, width, classes), np.arange(classes)
+    blocks[:, labels, :, labels] = 0
+    blocks[:, labels, :, labels] = -blocks.sum(axis=3).transpose(1, 0, 2)
+    return hessian
+
+
+def standard_errors(objective: Objective, params: Array) -> Array:
+    """Of an unpenalised model, from the inverse of its exact Hessian.
+
+    There is a row for each class after the first, which is held at 0, with the intercept last.
+    """
+    objective.evaluate(params)
+    whole, (width, classes) = Whole(objective), objective.shape
+    whole.measure(np.inf)
+    free, outputs = slice(classes > 1, None), max(classes - 1, 1)
+    hessian = _penalised(whole.hessian, objective, Penalty(0.0)).reshape(
+        width, classes, width, classes
+    )
+    spectrum = Spectrum.of_gram(hessian[:, free, :, free].reshape(width * outputs, -1), 1e13)
+    spectrum.blur = 1e-6
+    root = spectrum.inverse_root().reshape(width, outputs, -1)
+    root[-1] -= np.tensordot(objective.design.shift, root[:-1], 1)
+    errors = np.linalg.norm(root, axis=2)
+    unknown = spectrum.dependent().reshape(width, outputs)
+    unknown[-1] |= (unknown[:-1] & (objective.design.shift != 0)[:, None]).any(axis=0)
+    return np.where(unknown, np.nan, errors).T

@@ -1,0 +1,227 @@
+"""The design matrix: some rows of X, with their weights, shifted to lie near the origin.
+
+Taking a typical value from each column before any product is what keeps a large offset, such as a
+timestamp's, from cancelling the digits that matter. Only the intercept notices the shift. Dense
+input is never copied: kernels shift it as they read.
+"""
+
+import copy
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite
+
+from briskfit._core.blas import serial_blas
+from briskfit._core.inputs import check_features, check_finite, compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import blocks, checkpoint, run
+from briskfit.linear_model import _tiles
+from briskfit.linear_model._tiles import TILE_ROWS, Table, aligned_zeros
+
+_SMALL = 1 << 15  # cells
+_WIDEST_TILE = 200  # past this many columns BLAS multiplies faster
+_NO_WEIGHTS = readonly(np.empty(0))
+
+
+def read_features(estimator: Any, X: Any) -> Any:
+    """Training input. A large array's NaN and infinity are found later, by the first pass."""
+    X = check_features(estimator, X, reset=True, sparse="csr", finite=False)
+    if sp.issparse(X) or X.size <= _SMALL:
+        check_finite(estimator, X)
+    return X
+
+
+class Design:
+    """``X[rows] - shift``. Rows of weight 0 are left out; ``kept`` indexes those that stay."""
+
+    def __init__(self, X: Any, weights: Array | None, shifted: bool, n_jobs: int | None) -> None:
+        self.n_jobs, self.dtype, self.width = n_jobs, X.dtype, X.shape[1]
+        self.came_sparse, self.n_given = sp.issparse(X), X.shape[0]
+        if self.came_sparse and X.shape[0] * self.width <= max(_SMALL, 2 * X.nnz):
+            X = X.toarray()
+        self.sparse = sp.issparse(X)
+        self.X = sp.csr_array(X, dtype=np.float64) if self.sparse else X
+        if not self.sparse and not (X.flags.forc and X.flags.aligned):
+            self.X = X.copy()
+        self.rows, self.weights = np.arange(X.shape[0]), weights
+        self.kept: Any = slice(None)
+        if weights is not None and not weights.all():
+            check_finite(self, X)
+            self.kept = np.flatnonzero(weights)
+            self._keep(self.kept, weights[self.kept])
+        self.shift = np.zeros(self.width)
+        if shifted:
+            self._choose_shift()
+
+    def _keep(self, positions: Array, weights: Array | None) -> None:
+        self.weights = weights
+        if self.sparse:
+            self.X, self.rows = self.X[positions], np.arange(len(positions))
+        else:
+            self.rows = self.rows[positions]
+
+    def _choose_shift(self) -> None:
+        if not self.sparse:
+            sample = self.X[self.rows[:: -(-len(self) // 9)]]
+            self.shift = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+            return
+        # Only a column without zeros can have an offset much larger than its spread.
+        X, first_row = self.X, slice(self.X.indptr[1])
+        columns = X.indices[first_row]
+        for row in self.rows[:: -(-len(self) // 4)]:
+            columns = np.intersect1d(columns, X.indices[X.indptr[row] : X.indptr[row + 1]], True)
+        if len(columns):
+            self.shift[X.indices[first_row]] = X.data[first_row]
+            self.shift[np.bincount(X.indices, minlength=self.width) < len(self)] = 0
+            self.X = sp.csr_array((X.data - self.shift[X.indices], X.indices, X.indptr), X.shape)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def cells(self) -> int:
+        return self.X.nnz if self.sparse else len(self) * self.width
+
+    def take(self, positions: Array, weights: Array | None = None) -> Self:
+        """Some of the rows, with the same shift. By default they keep their weights."""
+        part = copy.copy(self)
+        if weights is None and self.weights is not None:
+            weights = self.weights[positions]
+        part._keep(positions, weights)
+        return part
+
+    def reweighed(self, weights: Array) -> Self:
+        """The same rows with other weights."""
+        other = copy.copy(self)
+        other.weights = weights
+        return other
+
+    def positions(self, subsets: Sequence[Any]) -> list[Array]:
+        """Each set of the caller's row numbers as positions among the rows that were kept."""
+        if len(self) == self.n_given:
+            return [
+                self.rows[subset]
+                if np.asarray(subset).dtype == bool
+                else np.asarray(subset, np.intp)
+                for subset in subsets
+            ]
+        position = np.full(self.n_given, -1)
+        position[self.kept] = np.arange(len(self))
+        return [found[found >= 0] for found in (position[subset] for subset in subsets)]
+
+    def row_weights(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def total_weight(self) -> float:
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    def table(self) -> Table:
+        row_step, column_step = (self.width, 1) if self.X.flags.c_contiguous else (1, len(self.X))
+        return Table(readonly(self.X.ravel("K")), row_step, column_step, self.rows, self.shift)
+
+    def block(self, start: int, stop: int) -> Any:
+        """Some consecutive rows in ``float64``: a new array, or a sparse matrix."""
+        if self.sparse:
+            return self.X if stop - start == len(self) else self.X[start:stop]
+        rows = slice(start, stop) if len(self) == len(self.X) else self.rows[start:stop]
+        return self.X[rows] - self.shift
+
+    def map_blocks(self, function: Callable[[Any, slice], Any]) -> list[Any]:
+        """``function(block, its rows)`` for each block of rows."""
+        size = max(TILE_ROWS, (len(self) << 17) // max(1, self.cells))
+        with serial_blas:
+            tasks = blocks(len(self), size)
+            return run(lambda task: function(self.block(*task), slice(*task)), tasks, self.n_jobs)
+
+    def add_up(self, function: Callable[[int, int], Any], work: float, size: int) -> Any:
+        """The sum of ``function(start, stop)`` over blocks of rows.
+
+        ``work`` is the nanoseconds that it all takes, roughly, and ``size`` the numbers in one
+        result. There are as many blocks as are worth the cost of a task and of a result.
+        """
+        worthwhile = min(work / (1.5e5 + 8 * size), 2**23 / size, max(16, work / 5e6))
+        count = 1 << int(np.log2(max(1 + (work > 1e7), worthwhile)))
+        parts = run(
+            lambda task: function(*task), blocks(len(self), -(-len(self) // count)), self.n_jobs
+        )
+        with np.errstate(all="ignore"):
+            return functools.reduce(lambda total, part: np.add(total, part, out=total), parts)
+
+    def gram_work(self) -> float:
+        """Nanoseconds for `gram`, roughly."""
+        per_row = self.cells / len(self) + 8
+        return len(self) * per_row * (0.5 * per_row if self.sparse else 0.3 + 0.01 * per_row)
+
+    def gram(self, extra: Array | None = None) -> Array:
+        """Zᵀ diag(weights) Z, for Z = [X, 1, extra]."""
+        extra = np.empty((len(self), 0)) if extra is None else extra
+        size = self.width + 1 + extra.shape[1]
+        weights = _NO_WEIGHTS if self.weights is None else readonly(self.weights)
+        if self.sparse:
+            method, extra = self._sparse_gram, np.column_stack([np.ones(len(self)), extra])
+        else:
+            method = self._tiled_gram if size <= _WIDEST_TILE else self._wide_gram
+        part = functools.partial(method, readonly(extra), weights, size)
+        lower = self.add_up(part, self.gram_work(), size * size)[:size, :size]
+        return np.where(np.tri(size, dtype=bool), lower, lower.T)
+
+    def _sparse_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
+        gram = np.zeros((size, size))
+        _tiles.add_sparse_gram(compressed(self.X), extra, weights, start, stop, gram)
+        return gram
+
+    def _tiled_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
+        # An odd number of vectors per row spreads a column over all sets of the cache.
+        tile = aligned_zeros(TILE_ROWS, _tiles.padded(size) | _tiles.LANES)
+        gram = aligned_zeros(_tiles.padded(size), size)
+        _tiles.add_dense_gram(self.table(), extra, weights, start, stop, tile, gram)
+        return gram
+
+    def _wide_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
+        tile, gram = aligned_zeros(min(stop - start, max(512, size)), size), 0.0
+        with serial_blas, np.errstate(all="ignore"):
+            for first in range(start, stop, len(tile)):
+                checkpoint()
+                count = min(len(tile), stop - first)
+                _tiles.pack_weighted(self.table(), extra, weights, first, count, tile)
+                gram += tile[:count].T @ tile[:count]
+        return np.asarray(gram)
+
+    def power_sums(self, weights: Array) -> Array:
+        """Σ weight · x and Σ weight · x², for each column."""
+        weights = readonly(weights)
+
+        def add_dense(start: int, stop: int) -> Array:
+            sums = aligned_zeros(2, self.width)
+            height = min(1 + 2048 // self.width, 64) if self.X.flags.c_contiguous else 16
+            tile = aligned_zeros(height, self.width)
+            _tiles.add_dense_powers(self.table(), weights, start, stop, tile, sums)
+            return sums[:, : self.width]
+
+        if self.sparse:
+            sums = np.zeros((2, self.width))
+            _tiles.add_sparse_powers(compressed(self.X), weights, sums)
+        else:
+            sums = self.add_up(add_dense, 0.3 * self.cells, 2 * self.width)
+        self.expect_finite(sums)
+        return sums
+
+    def spread(self, centred: bool) -> tuple[Array, Array]:
+        """Each column's weighted mean (or 0), and its weighted sum of squares about that."""
+        sums, squares = self.power_sums(self.row_weights())
+        means = sums / self.total_weight() * centred
+        return means, np.maximum(squares - means * sums, 0)
+
+    def expect_finite(self, result: Any) -> None:
+        """Raise, naming the cause, unless a sum over all the cells is finite."""
+        if not np.isfinite(result).all():
+            self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        assert_all_finite(self.X, input_name="X")
+        raise ValueError(
+            "X, y or the weights hold values whose squares overflow float64. Rescale them."
+        )

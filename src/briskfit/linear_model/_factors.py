@@ -1,0 +1,130 @@
+"""Factorisations of a Gram matrix, always scaled to a unit diagonal first."""
+
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from briskfit._core.kernel import Array
+
+_ARITHMETIC = 1e-13  # what factorising leaves of a zero singular value, as a share of the largest
+
+
+def _unit_diagonal(gram: Array) -> tuple[Array, Array]:
+    scales = np.sqrt(np.maximum(gram.diagonal(), 0))
+    scales[scales == 0] = 1
+    return gram / scales / scales[:, None], scales
+
+
+class Cholesky:
+    """``gram = S Uᵀ U S``, for the diagonal S of ``scales``. ``jitter`` is added to Uᵀ U."""
+
+    def __init__(self, gram: Array, jitter: float = 0.0) -> None:
+        scaled, self.scales = _unit_diagonal(gram)
+        scaled.flat[:: len(gram) + 1] = 1 + jitter
+        self._norm = lapack.dlange("1", scaled.T)
+        self.upper, self.failed = lapack.dpotrf(scaled.T, overwrite_a=True)
+        self.rank, self._condition = len(gram), 0.0
+
+    @classmethod
+    def damped(cls, gram: Array) -> Self:
+        """With the least jitter that makes a singular matrix safe to solve with."""
+        jitter = 1e-12
+        while (factor := cls(gram, jitter)).failed and jitter < len(gram):
+            jitter *= 100
+        return factor
+
+    @property
+    def condition(self) -> float:
+        if not self._condition:
+            inverse = 0.0 if self.failed else lapack.dpocon(self.upper, self._norm)[0]
+            self._condition = 1 / inverse if inverse > 1e-300 else np.inf
+        return self._condition
+
+    def solve(self, right: Array) -> Array:
+        scales = self.scales if right.ndim == 1 else self.scales[:, None]
+        return lapack.dpotrs(self.upper, right / scales)[0] / scales
+
+    def inverse_root(self) -> Array:
+        """A matrix M for which M Mᵀ is the inverse."""
+        return lapack.dtrtri(self.upper)[0] / self.scales[:, None]
+
+
+class Spectrum:
+    """The singular values and right vectors of the scaled columns, split at their rank."""
+
+    #: Entries of the null space below this are noise: their columns are no part of a dependence.
+    blur = 1e-11
+
+    def __init__(self, values: Array, vectors: Array, scales: Array, kept: Array) -> None:
+        self.values, self.vectors, self.null_space = (
+            values[kept],
+            vectors[:, kept],
+            vectors[:, ~kept],
+        )
+        self.scales, self.rank = scales, len(self.values)
+        self.largest = values.max()
+        self.condition = (self.largest / self.values.min()) ** 2 if self.rank else 1.0
+
+    @classmethod
+    def of_gram(cls, gram: Array, reach: float) -> Self:
+        scaled, scales = _unit_diagonal(gram)
+        squares, vectors = np.linalg.eigh(scaled)
+        return cls(np.sqrt(np.abs(squares)), vectors, scales, squares * reach > squares[-1])
+
+    @classmethod
+    def solving(cls, X: Array, Y: Array, rounding: Array, cutoff: float) -> tuple[Self, Array]:
+        """The spectrum of X, and the shortest solution of X w = Y in the least-squares sense."""
+        scales = np.hypot.reduce(X, axis=0)
+        rounding = rounding * (scales > 0)
+        scales[scales == 0] = 1
+        left, values, right = linalg.svd(X / scales, len(X) < X.shape[1], check_finite=False)
+        values = np.pad(values, (0, len(right) - len(values)))
+        floor = np.maximum(
+            max(cutoff, _ARITHMETIC) * values[0], linalg.norm(right * rounding, axis=1)
+        )
+        kept = values > floor
+        spectrum = cls(values, right.T, scales, kept)
+        spectrum.blur = max(cls.blur, 10 * rounding.max())
+        coordinates = left[:, kept[: left.shape[1]]].T @ Y / spectrum.values[:, None]
+        return spectrum, spectrum._shortest(spectrum.vectors @ coordinates)
+
+    def noise(self, directions: Array, rounding: Array) -> Array:
+        """How long the table can seem along each direction, when in truth it has no length."""
+        return np.maximum(_ARITHMETIC * self.largest, linalg.norm(directions.T * rounding, axis=1))
+
+    def dependent(self) -> Array:
+        """Which columns are combinations of others."""
+        return linalg.norm(self.null_space, axis=1) > min(self.blur, 1e-4)
+
+    def unidentified(self, means: Array) -> Array:
+        """Which coefficients, and last the intercept, can change without changing the fit."""
+        pulls = means / self.scales * self.dependent()
+        moves = linalg.norm(pulls @ self.null_space) > 1e-6 * linalg.norm(pulls)
+        return np.append(self.dependent(), moves)
+
+    def _shortest(self, scaled: Array) -> Array:
+        """Undo the scaling, and move along the null space to the shortest equivalent solution."""
+        coef = scaled / self.scales[:, None]
+        if self.null_space.size:
+            null_space = self.null_space * (self.dependent() / self.scales)[:, None]
+            basis = np.linalg.qr(null_space)[0]
+            coef -= null_space @ np.linalg.lstsq(basis.T @ null_space, basis.T @ coef, 1e-300)[0]
+        return coef
+
+    def solve(self, right: Array) -> Array:
+        coordinates = self.vectors.T @ (right / self.scales[:, None]) / self.values[:, None] ** 2
+        return self._shortest(self.vectors @ coordinates)
+
+    def inverse_root(self) -> Array:
+        return self.vectors / self.values / self.scales[:, None]
+
+
+def square_root(gram: Array) -> Array:
+    """A matrix R, with no more rows than the rank, for which Rᵀ R = ``gram``."""
+    scaled, scales = _unit_diagonal(gram)
+    upper, order, rank, _ = lapack.dpstrf(scaled.T, overwrite_a=True)
+    root = np.zeros((max(rank, 1), len(gram)))
+    root[:rank, order - 1] = np.triu(upper[:rank])
+    return root * scales

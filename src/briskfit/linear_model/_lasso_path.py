@@ -1,0 +1,165 @@
+"""Lasso and elastic-net coefficients along a falling sequence of penalties."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+from briskfit._core.blas import serial_blas
+from briskfit._core.kernel import Array
+from briskfit._core.params import ARRAY, BOOLEAN, NONE, check_values, integer, one_of, real
+from briskfit.linear_model._base import LinearRegressor
+from briskfit.linear_model._lasso_solver import Descent, lasso_problem
+from briskfit.linear_model._multitask import multitask_path
+from briskfit.linear_model._rows import Rows, read_rows
+
+_RULES = {
+    "l1_ratio": real(0, 1, "[]"),
+    "eps": real(0, ends="()"),
+    "alphas": integer(1) | ARRAY,
+    "precompute": one_of("auto") | BOOLEAN | ARRAY,
+    "coef_init": NONE | ARRAY,
+    "positive": BOOLEAN,
+    "tol": real(0),
+    "max_iter": integer(1),
+    "selection": one_of("cyclic", "random"),
+}
+_OPTIONS = {
+    "tol",
+    "max_iter",
+    "sample_weight",
+    "n_jobs",
+    "random_state",
+    "selection",
+    "do_screening",
+    "check_input",
+}
+
+
+def penalties(rows: Rows, alpha: Any, l1_ratio: float) -> tuple[Any, Any]:
+    """The solver's (l1, l2), which weigh against a sum over the rows and not a mean."""
+    strength = alpha * rows.design.total_weight()
+    return strength * l1_ratio, strength * (1 - l1_ratio)
+
+
+def prefer_columns(rows: Rows, fits: int) -> None:
+    """Do without the Gram matrix, if it would cost more than a few fits to the columns."""
+    if "moments" not in vars(rows) and rows.width > 300 * np.sqrt(fits):
+        rows.narrow = False
+
+
+def check_gram(gram: Any, rows: Rows) -> None:
+    """The caller's Gram matrix is not needed, but one for other columns is a mistake."""
+    if np.ndim(gram) == 0 or rows.design.came_sparse:
+        return
+    gram = np.asarray(gram)
+    if gram.shape != (rows.width,) * 2:
+        raise ValueError(f"The Gram matrix has shape {gram.shape}, but X has {rows.width} columns.")
+
+
+def alpha_grid(rows: Rows, alphas: Any, l1_ratio: float, eps: float, positive: bool) -> Array:
+    """The given penalties, falling, or a number of them from the least that fits nothing."""
+    if not isinstance(alphas, Integral):
+        given = check_array(alphas, ensure_2d=False, dtype=np.float64, input_name="alphas")
+        if given.ndim != 1 or given.min() < 0:
+            raise ValueError(f"alphas must be a list of numbers, each >= 0.0; got {alphas}.")
+        return np.sort(given)[::-1]
+    if l1_ratio == 0:
+        raise ValueError("Automatic alpha grid generation is not supported for l1_ratio=0.")
+    if rows.narrow:
+        pulls = rows.moments.scatter[: rows.width, rows.width :]
+    else:
+        pulls = rows.residuals(np.zeros((rows.width, rows.Y.shape[1])), rows.Y - rows.means[1])[0]
+    strongest = pulls.max() if positive else np.linalg.norm(pulls, axis=1).max()
+    highest, floor = strongest / (rows.design.total_weight() * l1_ratio), np.finfo(float).resolution
+    count = int(alphas)
+    return np.geomspace(highest, highest * eps, count) if highest > floor else np.full(count, floor)
+
+
+class _Path(LinearRegressor):
+    """Stands in for an estimator while the input is checked."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self.fit_intercept, self.n_jobs = False, n_jobs
+
+
+def enet_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    n_alphas: int = 100,
+    alphas: Any = None,
+    precompute: Any = "auto",
+    Xy: Any = None,
+    copy_X: bool = True,
+    coef_init: Any = None,
+    verbose: Any = False,
+    return_n_iter: bool = False,
+    positive: bool = False,
+    **params: Any,
+) -> tuple[Any, ...]:
+    """`ElasticNet` without an intercept at each of several penalties, each started from the last.
+
+    Parameters
+    ----------
+    y : array of shape (rows,) or (rows, targets)
+        Several targets share one set of chosen columns: the L1 norm is then the sum of the lengths
+        of each column's coefficients.
+    alphas : int or array, default=None
+        The penalties, or how many: from the least that leaves every coefficient at 0, down to
+        ``eps`` times that. None means ``n_alphas``.
+    coef_init : array, default=None
+        Where to start.
+    **params
+        ``tol``, ``max_iter``, ``sample_weight`` and ``n_jobs``. See `ElasticNet` for the others.
+
+    Returns
+    -------
+    alphas : array, falling
+    coefs : array of shape (columns, alphas) or (targets, columns, alphas)
+    dual_gaps : array
+    n_iters : list, if ``return_n_iter``
+    """
+    alphas = n_alphas if alphas is None else alphas
+    check_values("enet_path", locals() | params, _RULES)
+    if unknown := sorted(params.keys() - _OPTIONS):
+        raise ValueError(f"Unexpected parameters in params: {unknown}")
+    rows = read_rows(_Path(params.get("n_jobs")), X, y, params.get("sample_weight"))
+    check_gram(precompute, rows)
+    shape = (rows.width,) if rows.flat else (rows.Y.shape[1], rows.width)
+    if coef_init is not None and (np.shape(coef_init) != shape or not np.isfinite(coef_init).all()):
+        raise ValueError(f"coef_init must be finite, with shape {shape}.")
+    if positive and not rows.flat:
+        raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1)")
+    descent = Descent(params.get("tol", 1e-4), params.get("max_iter", 1000), positive)
+    with serial_blas:
+        alphas = alpha_grid(rows, alphas, l1_ratio, eps, positive)
+        prefer_columns(rows, len(alphas))
+        steps = [penalties(rows, alpha, l1_ratio) for alpha in alphas]
+        if rows.flat:
+            source, targets = lasso_problem(rows)
+            fits = descent.path(source, targets[0], steps, coef_init)
+        else:
+            fits = multitask_path(rows, descent, steps, coef_init)
+    coefs, gaps, iterations = zip(*fits, strict=True)
+    found = (
+        alphas,
+        np.stack(coefs, -1, dtype=rows.design.dtype),
+        np.array(gaps) / rows.design.total_weight(),
+    )
+    return (*found, list(iterations)) if return_n_iter else found
+
+
+def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
+    """`enet_path` with ``l1_ratio=1``.
+
+    Examples
+    --------
+    >>> alphas, coefs, _ = lasso_path([[1, 0], [0, 1]], [4, 1], alphas=[1.0, 0.25])
+    >>> coefs.round(6).tolist()
+    [[2.0, 3.5], [0.0, 0.5]]
+    """
+    return enet_path(X, y, l1_ratio=1.0, **options)

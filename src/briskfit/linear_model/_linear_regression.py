@@ -1,0 +1,161 @@
+"""Ordinary least squares."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from briskfit._core.blas import serial_blas
+from briskfit._core.estimator import expect_array
+from briskfit._core.kernel import Array
+from briskfit._core.params import BOOLEAN, N_JOBS, real
+from briskfit.linear_model._base import LinearRegressor
+from briskfit.linear_model._factors import Spectrum, square_root
+from briskfit.linear_model._least_squares import Solution, solve, solve_positive
+from briskfit.linear_model._rows import Rows, read_rows
+from briskfit.linear_model._summary import Summary, summarise
+
+_DEFAULT_TOL = 1e-6
+
+
+class LinearRegression(LinearRegressor):
+    """Least squares: minimise Σ weight · (y - x·w - b)².
+
+    The answer is as accurate as a QR factorisation's, whatever the columns' units and offsets.
+    Where columns are collinear it is the shortest of the solutions.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+    copy_X : bool, default=True
+        X is never changed, whatever this says.
+    tol : float, default=1e-6
+        The relative residual at which the solver for large sparse input stops. Above its default,
+        it also makes singular values of the standardised columns count as zero when they are below
+        this share of the largest.
+    n_jobs : int, default=None
+        Threads. None is all of them.
+    positive : bool, default=False
+        Keep every coefficient at 0 or above. Dense input only.
+
+    Attributes
+    ----------
+    coef_ : array of shape (columns,) or (targets, columns)
+    intercept_ : float or array of shape (targets,)
+    rank_ : int
+    singular_ : array
+        The rank and singular values of the centred X. Dense input only.
+
+    Examples
+    --------
+    >>> model = LinearRegression().fit([[0, 0], [1e7, 0], [0, 1], [1e7, 1]], [0, 1, 1, 2])
+    >>> model.coef_.round(9).tolist()
+    [1e-07, 1.0]
+    """
+
+    _rules = {
+        "fit_intercept": BOOLEAN,
+        "copy_X": BOOLEAN,
+        "tol": real(0),
+        "n_jobs": N_JOBS,
+        "positive": BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = _DEFAULT_TOL,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to one target or several."""
+        self._check_params()
+        if self.positive and sp.issparse(X):
+            raise TypeError("Sparse data was passed, but positive=True needs dense data.")
+        rows = read_rows(self, X, y, sample_weight)
+        for name in ("rank_", "singular_", "_standard_errors", "_degrees_of_freedom"):
+            self.__dict__.pop(name, None)
+        with serial_blas:
+            if self.positive:
+                solution = solve_positive(rows, 0.0)
+            else:
+                solution = solve(rows, 0.0, self.tol, cutoff=self.tol * (self.tol > _DEFAULT_TOL))
+                if not sp.issparse(X):
+                    self._record_spectrum(rows, solution)
+            self.coef_, self.intercept_ = rows.attributes(solution.coef, flat=rows.flat)
+            if solution.squares is not None:
+                self._record_errors(rows, solution)
+        return self
+
+    def _record_spectrum(self, rows: Rows, solution: Solution) -> None:
+        if "triangle" in vars(rows):
+            values = np.linalg.svdvals(rows.triangle[:, : rows.width])
+        elif rows.narrow:
+            values = np.linalg.svdvals(
+                square_root(rows.moments.scatter[: rows.width, : rows.width])
+            )
+        elif solution.singular_values is not None:
+            values = solution.singular_values
+        else:
+            squares = np.linalg.eigvalsh(rows.products[2])[self.fit_intercept :]
+            values = np.sqrt(np.abs(squares[::-1]))
+        count = min(len(rows.design), rows.width)
+        self.singular_ = np.concatenate([values, np.zeros(count)])[:count].astype(rows.design.dtype)
+        self.rank_ = solution.factor.rank if solution.factor else int(np.count_nonzero(values))
+
+    def _record_errors(self, rows: Rows, solution: Any) -> None:
+        """Var(w) = σ² (XᵀX)⁻¹, and the intercept is the mean of y less the means of X times w."""
+        root, weight = solution.factor.inverse_root(), rows.moments.weight
+        means = rows.means[0] + rows.design.shift
+        lengths = np.hypot.reduce(np.vstack([root, means @ root]), axis=1)
+        lengths[-1] = np.hypot(lengths[-1], weight**-0.5)
+        if isinstance(solution.factor, Spectrum):
+            lengths[solution.factor.unidentified(means)] = np.nan
+        self._degrees_of_freedom = float(weight - solution.factor.rank - self.fit_intercept)
+        variances = np.maximum(solution.squares, 0) / max(self._degrees_of_freedom, 1e-9)
+        self._standard_errors: Array = np.outer(np.sqrt(variances), lengths)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Each coefficient by name, with its standard error, t test and confidence interval.
+
+        These assume independent errors of one variance. A weight counts as that many rows.
+
+        >>> model = LinearRegression().fit([[1], [2], [3], [4], [5]], [1.1, 1.9, 3.2, 3.8, 5.0])
+        >>> model.summary().name, model.summary().standard_error.round(3).tolist()
+        (['intercept', 'x0'], [0.183, 0.055])
+        """
+        self._require("coef_")
+        if getattr(self, "_degrees_of_freedom", 0) < 1e-9:
+            raise ValueError(
+                "summary() needs more rows (or total weight) than coefficients, positive=False, "
+                "and, for sparse input, at most 1,000 columns."
+            )
+        coef = np.atleast_2d(self.coef_)
+        table = np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))])
+        targets = [f"y{target}" for target in range(len(coef))]
+        return summarise(
+            self, table, self._standard_errors, targets, self._degrees_of_freedom, level
+        )
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if hasattr(self, "_standard_errors"):
+            targets, width = np.atleast_2d(self.coef_).shape
+            expect_array(
+                "the standard errors", self._standard_errors, np.floating, targets, width + 1
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not self.positive
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,248 @@
+"""Logistic regression with its penalty chosen by cross-validation along a path."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import sklearn
+from sklearn.model_selection import check_cv
+from sklearn.utils import metadata_routing
+
+from briskfit._core.blas import serial_blas
+from briskfit._core.inputs import check_finite
+from briskfit._core.kernel import Array
+from briskfit._core.params import ARRAY, BOOLEAN, NONE, integer
+from briskfit._core.targets import weigh_classes
+from briskfit._core.threads import run
+from briskfit.linear_model._cross_validation import CV, SCORING, CrossValidated, rows_of_params
+from briskfit.linear_model._labelled import read_labelled
+from briskfit.linear_model._logistic import LogisticRegression
+from briskfit.linear_model._logistic_base import UNSET, Logistic
+from briskfit.linear_model._newton import warn_unless
+from briskfit.linear_model._objective import Objective, Penalty
+
+
+class LogisticRegressionCV(CrossValidated, Logistic):
+    """`LogisticRegression` with the penalty that scores best over the folds.
+
+    Parameters
+    ----------
+    Cs : int or array, default=10
+        The values of C, or how many, spread evenly in logarithm from 1e-4 to 1e4.
+    alphas : int or array, default=10
+        The same as values of 1 / C. Give one of the two.
+    l1_ratios : array, default=None
+        None is an L2 penalty.
+    cv : int, splitter or list of splits, default=None
+        None is 5 stratified folds.
+    scoring : str or callable, default=None
+        None is accuracy. `score` uses it too.
+    refit : bool, default=True
+        Fit to all rows with the best penalty. Otherwise, average each fold's best model.
+    use_legacy_attributes : bool, default=None
+        Lay out the attributes by class, as scikit-learn 1.9 does. None follows the installed
+        version. The other parameters are `LogisticRegression`'s.
+
+    Attributes
+    ----------
+    C_, alpha_, l1_ratio_ : float
+    Cs_, alphas_, l1_ratios_ : array
+    scores_, n_iter_ : array of shape (folds, l1_ratios, Cs)
+    coefs_paths_ : array of shape (folds, l1_ratios, Cs, outputs, columns + 1)
+
+    Examples
+    --------
+    >>> X, y = np.arange(20.0)[:, None], np.arange(20) > 9
+    >>> LogisticRegressionCV(Cs=[0.1, 1.0], cv=2).fit(X, y).predict([[3], [17]])
+    array([False,  True])
+    """
+
+    __metadata_request__score = {"sample_weight": metadata_routing.UNUSED}
+    _rules = {
+        **Logistic._rules,
+        "Cs": integer(1) | ARRAY,
+        "alphas": integer(1) | ARRAY,
+        "l1_ratios": NONE | ARRAY,
+        "cv": CV,
+        "scoring": SCORING,
+        "refit": BOOLEAN,
+        "use_legacy_attributes": NONE | BOOLEAN,
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        alphas: Any = 10,
+        l1_ratios: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = UNSET,
+        scoring: Any = None,
+        solver: str = "lbfgs",
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.alphas = alphas
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Choose the penalty and fit. ``params`` are routed to the splitter and the scorer."""
+        self._check_params()
+        split_params, score_params = self._route(sample_weight, params)
+        penalties = self._make_grid()
+        X, codes, weights = read_labelled(self, X, y, sample_weight)
+        check_finite(self, X)
+        labels = self.classes_[codes]
+        weights = weigh_classes(self.class_weight, self.classes_, codes, weights)
+        objective = self._objective(X, codes, weights, any(each.l1 for each in penalties))
+        folds = list(check_cv(self.cv, labels, classifier=True).split(X, labels, **split_params))
+        trains = objective.design.positions([train for train, _ in folds])
+        with serial_blas:
+            paths = run(
+                lambda train: self._follow(objective.take(train), penalties), trains, self.n_jobs
+            )
+            warn_unless(all(fit.converged for path in paths for fit in path), self.max_iter)
+            fitted = [[self._attributes(objective, fit.params) for fit in path] for path in paths]
+            scores = np.array(
+                [
+                    self._score_fold(
+                        models,
+                        X[test],
+                        labels[test],
+                        rows_of_params(score_params, test, len(labels)),
+                    )
+                    for models, (_, test) in zip(fitted, folds, strict=True)
+                ]
+            )
+            self._choose(objective, penalties, paths, scores)
+        self._record(fitted, scores, np.array([[fit.iterations for fit in path] for path in paths]))
+        return self
+
+    def _make_grid(self) -> list[Penalty]:
+        """The penalties, by ratio and then by strength. Sets the attributes that list them."""
+        given = [not (isinstance(each, Integral) and each == 10) for each in (self.Cs, self.alphas)]
+        if all(given):
+            raise ValueError("You must set either 'alphas' or 'Cs', but not both.")
+        values = self.alphas if given[1] else self.Cs
+        with np.errstate(divide="ignore"):
+            if isinstance(values, Integral):
+                self.Cs_ = np.logspace(-4, 4, int(values))
+            else:
+                self.Cs_ = np.array(values, np.float64) ** (-1 if given[1] else 1)
+            self.alphas_ = 1 / self.Cs_
+        if self.Cs_.ndim != 1 or not (self.Cs_.size and (self.Cs_ > 0).all()):
+            raise ValueError(
+                f"Cs must be a list of numbers above 0, and alphas of 0 or more; got {values}."
+            )
+        listed = self.l1_ratios is not None and self.penalty not in ("l1", "l2")
+        self.l1_ratios_ = ratios = np.array(
+            self.l1_ratios if listed else [self.penalty == "l1"], np.float64
+        )
+        missing = self.penalty == "elasticnet" and not listed
+        if (
+            missing
+            or ratios.ndim != 1
+            or not (ratios.size and ((ratios >= 0) & (ratios <= 1)).all())
+        ):
+            raise ValueError(
+                f"l1_ratios must be an array-like of numbers between 0 and 1; got {self.l1_ratios}"
+            )
+        return [self._penalty(alpha, ratio) for ratio in ratios for alpha in self.alphas_]
+
+    def _score_fold(
+        self, fitted: list[dict[str, Array]], X: Any, y: Array, params: Any
+    ) -> list[float]:
+        model, scorer, scores = LogisticRegression(n_jobs=self.n_jobs), self._scorer(), []
+        model.classes_, model.n_features_in_ = self.classes_, self.n_features_in_
+        for attributes in fitted:
+            model.__dict__.update(attributes)
+            if self.scoring is None and params.keys() <= {"sample_weight"}:
+                scores.append(
+                    np.average(model.predict(X) == y, weights=params.get("sample_weight"))
+                )
+            else:
+                scores.append(scorer(model, X, y, **params))
+        if self.verbose:
+            print(f"[LogisticRegressionCV] scored a fold; its best is {max(scores):.4g}")
+        return scores
+
+    def _choose(
+        self, objective: Objective, penalties: list[Penalty], paths: Any, scores: Array
+    ) -> None:
+        # Ties go to the earliest C, and then to the earliest ratio.
+        order = np.arange(len(penalties)).reshape(len(self.l1_ratios_), -1).T.ravel()
+        scores = np.where(np.isnan(scores), -np.inf, scores)[:, order]
+        best = order[
+            [scores.sum(axis=0).argmax()] * len(paths) if self.refit else scores.argmax(axis=1)
+        ]
+        params = np.mean(
+            [path[index].params for path, index in zip(paths, best, strict=True)], axis=0
+        )
+        if self.refit:
+            penalty, best = penalties[best[0]], best[:1]
+            params, _, converged = self._solver(objective, penalty, params).minimise(penalty)
+            warn_unless(converged, self.max_iter)
+        self.__dict__.update(self._attributes(objective, params))
+        ratio, strength = np.divmod(best, len(self.Cs_))
+        self.C_: Any = float(self.Cs_[strength].mean())
+        self.alpha_: Any = float(self.alphas_[strength].mean())
+        self.l1_ratio_: Any = float(self.l1_ratios_[ratio].mean())
+        self.solver_ = self.solver
+
+    def _record(self, fitted: Any, scores: Array, iterations: Array) -> None:
+        shape = (len(scores), len(self.l1_ratios_), len(self.Cs_))
+        tables = np.array(
+            [[np.column_stack(list(each.values())) for each in path] for path in fitted]
+        )
+        tables = tables[..., : self.n_features_in_ + self.fit_intercept]
+        self.coefs_paths_: Any = tables.reshape(shape + tables.shape[2:])
+        self.scores_: Any = scores.reshape(shape)
+        self.n_iter_ = iterations.astype(np.int32).reshape(shape)
+        legacy = self.use_legacy_attributes
+        if legacy or (legacy is None and sklearn.__version__.startswith("1.9.")):
+            self._lay_out_by_class()
+
+    def _lay_out_by_class(self) -> None:
+        def arrange(array: Array) -> Array:
+            return array[:, 0] if self.l1_ratios is None else array.swapaxes(1, 2)
+
+        labels = self.classes_[-len(self.coef_) :].tolist()
+        self.scores_ = {label: arrange(self.scores_) for label in labels}
+        self.coefs_paths_ = {
+            label: arrange(self.coefs_paths_[..., n, :]) for n, label in enumerate(labels)
+        }
+        self.n_iter_ = arrange(self.n_iter_)[None]
+        for name in ("C_", "alpha_", "l1_ratio_"):
+            setattr(self, name, np.full(len(labels), getattr(self, name)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """The score named by ``scoring``."""
+        return self._scorer()(self, X, y, **self._route(sample_weight, params, "score")[1])
+
+    def _scoring_methods(self) -> Any:
+        return super()._scoring_methods().add(caller="score", callee="score")

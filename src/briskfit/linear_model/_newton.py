@@ -1,0 +1,249 @@
+"""Minimise a smooth loss with an L2 penalty: Newton's method, with the Hessian that it can afford.
+
+Every gradient is exact. One *iteration* builds an approximate Hessian and takes the quasi-Newton
+(L-BFGS) steps that it serves: a single one if it is cheap, more if it cost many passes. A better
+kind of approximation is bought only when the passes already spent would have paid for it.
+
+The end is decided by the Newton decrement, gᵀ H⁻¹ g: twice the fall in the objective that is still
+to come. Unlike the size of the gradient, it does not depend on the columns' units.
+"""
+
+import collections
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+from sklearn.exceptions import ConvergenceWarning
+
+from briskfit._core import losses
+from briskfit._core.kernel import Array
+from briskfit.linear_model._curvature import Diagonal, Inverse, PerClass, Whole
+from briskfit.linear_model._objective import Objective, Penalty, sample_rows
+
+#: Called after each iteration with the parameters and the objective. True stops the solver.
+Watcher = Callable[[Array, float], bool]
+
+_MOST_STEPS = 25  # per iteration
+_OVERHEAD = 1e5  # nanoseconds of Python per step
+_ROUNDING = 1e-14  # of the objective, as a share of it
+
+
+class Result(NamedTuple):
+    params: Array
+    iterations: int
+    converged: bool
+
+
+def warn_unless(converged: bool, max_iter: int) -> None:
+    if not converged:
+        message = (
+            f"The solver failed to converge in max_iter={max_iter} iterations. Raise max_iter or "
+            "tol, or strengthen the penalty."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _added(target: Array, factor: float, source: Array) -> Array:
+    """``target += factor * source``, without a temporary."""
+    return daxpy(source.ravel(), target.ravel(), a=factor).reshape(target.shape)
+
+
+class Point(NamedTuple):
+    params: Array
+    value: float
+    gradient: Array
+
+
+class Solver:
+    """Remembers where it stopped, so that each penalty of a path starts from the one before."""
+
+    def __init__(
+        self, objective: Objective, tol: float, max_iter: int, start: Array | None = None
+    ) -> None:
+        self.objective, self.tol, self.max_iter, self._start = objective, tol, max_iter, start
+        self._point: Any = None
+        self._penalty = Penalty(0.0)
+        self._sample = max(len(objective.y) / 32, 40.0 * objective.shape[0], 2000.0)
+        # A separable problem has no optimum: its loss only tends to 0.
+        logistic = objective.loss in (losses.LOG, losses.MULTINOMIAL)
+        self._floor = 1e-3 * objective.design.total_weight() * logistic
+
+    def _penalise(self, point: Point, penalty: Penalty, sign: float = 1.0) -> Point:
+        """Add the penalty's value and, in place, the gradient of its smooth part."""
+        params, value, gradient = point
+        slopes, l2 = params[:-1], sign * penalty.l2
+        _added(gradient[:-1], l2, slopes)
+        value += l2 / 2 * np.vdot(slopes, slopes)
+        if penalty.l1:
+            value += sign * penalty.l1 * np.abs(slopes).sum()
+        if (direction := self.objective.intercept_direction(penalty)) is not None:
+            intercept = direction @ params[:, 0]
+            gradient[:, 0] += l2 * intercept * direction
+            value += l2 / 2 * intercept**2
+        return Point(params, value, gradient)
+
+    def _evaluate(self, params: Array) -> Point:
+        with np.errstate(all="ignore"):
+            return self._penalise(Point(params, *self.objective.evaluate(params)), self._penalty)
+
+    def _begin(self, penalty: Penalty) -> None:
+        previous, self._penalty = self._penalty, penalty
+        if self._point is None:
+            self._point = self._evaluate(self._guess() if self._start is None else self._start)
+            self.objective.design.expect_finite(
+                np.vdot(self._point.gradient, self._point.gradient) * 0 + self._point.value
+            )
+        elif previous.l2 > 1e4 * penalty.l2:  # taking the old penalty away would cancel digits
+            self._point = self._evaluate(self._point.params)
+        else:
+            self._point = self._penalise(self._penalise(self._point, previous, -1.0), penalty)
+
+    def _guess(self) -> Array:
+        """The fit to a sample of the rows if they are many, or else of the intercept alone."""
+        objective = self.objective
+        params, size = (
+            np.zeros(objective.shape),
+            max(len(objective.y) / 16, 50 * np.prod(objective.shape)),
+        )
+        importance = objective.weights
+        if objective.loss != losses.SQUARED_EPSILON_INSENSITIVE:
+            codes = objective.y.astype(np.intp)
+            totals = np.bincount(codes, objective.design.weights, max(2, objective.outputs))
+            totals = np.maximum(totals, 1e-9 * totals.sum())
+            if objective.intercept and objective.loss != losses.SQUARED_HINGE:
+                odds = np.log(totals)
+                params[-1] = odds[1] - odds[0] if objective.outputs == 1 else odds - odds.mean()
+            if 4 * size <= len(codes) and totals.max() > 2 * totals.min():
+                importance = importance / totals[codes]  # so that no rare class is missed
+        if 4 * size > len(objective.y) or objective.work() < 3 * _OVERHEAD:
+            return params
+        rows, factors = sample_rows(importance, size)
+        part = objective.take(rows, objective.weights[rows] * factors)
+        return type(self)(part, 0.03, 8).minimise(self._penalty).params
+
+    def _search(self, direction: Array, fall: float) -> tuple[Point | None, float]:
+        """Backtrack from a whole step until the objective falls by a share of what is promised."""
+        here, length = self._point, 1.0
+        for _ in range(60):
+            there = self._evaluate(_added(here.params.copy(), -length, direction))
+            change = there.value - here.value
+            if change <= -1e-4 * length * fall + _ROUNDING * here.value:
+                return there, length
+            best = length * fall / (2 * (change + length * fall))  # of the parabola, as a share
+            length *= min(max(best, 0.1), 0.5) if np.isfinite(best) else 0.01
+        return None, 0.0
+
+    def _goal(self, slack: float = 1.0) -> float:
+        """The decrement that counts as none."""
+        return max(slack * self.tol**2, _ROUNDING**2 * 1e6) * (self._point.value + self._floor)
+
+    def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
+        raise NotImplementedError
+
+
+class _Memory:
+    """The last few steps and the changes in the gradient that they made."""
+
+    def __init__(self, length: int) -> None:
+        self.pairs: collections.deque[tuple[Array, Array, float]] = collections.deque(maxlen=length)
+        self.scale = 1.0
+
+    def add(self, step: Array, change: Array, inverse: Inverse | None) -> None:
+        """With ``inverse``, also rescale that to the curvature along the step."""
+        agreement = float(np.vdot(step, change))
+        if agreement > 1e-300:
+            self.pairs.append((step, change, agreement))
+            if inverse is not None:
+                self.scale = agreement / float(np.vdot(change, inverse(change)))
+
+    def direction(self, gradient: Array, inverse: Inverse) -> Array:
+        """The two-loop recursion of L-BFGS."""
+        if not self.pairs:
+            return inverse(gradient)
+        vector, shares = gradient.copy(), []
+        for step, change, agreement in reversed(self.pairs):
+            shares.append(np.vdot(step, vector) / agreement)
+            vector = _added(vector, -shares[-1], change)
+        vector = inverse(vector)
+        vector *= self.scale
+        for step, change, agreement in self.pairs:
+            vector = _added(vector, shares.pop() - np.vdot(change, vector) / agreement, step)
+        return vector
+
+
+class Newton(Solver):
+    def __init__(
+        self, objective: Objective, tol: float, max_iter: int, start: Array | None = None
+    ) -> None:
+        super().__init__(objective, tol, max_iter, start)
+        self._ladder: list[Any] = [kind(objective) for kind in (Diagonal, PerClass, Whole)]
+        self._pass_work = objective.work() + 30.0 * np.prod(objective.shape) + _OVERHEAD
+        self._passes = 0
+        self._hessian: Any = None
+
+    def _price(self, hessian: Any) -> float:
+        """In passes."""
+        return hessian.work(self._sample) / self._pass_work
+
+    def _renew(self) -> None:
+        affordable = [each for each in self._ladder if self._price(each) <= max(8, self._passes)]
+        if self._hessian is None or self._ladder.index(affordable[-1]) > self._ladder.index(
+            self._hessian
+        ):
+            self._hessian = affordable[-1]
+        if self._hessian.work(np.inf) < 2 * _OVERHEAD:
+            self._sample = np.inf
+        self._hessian.measure(self._sample)
+
+    def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
+        self._begin(penalty)
+        memory = _Memory(int(np.clip(4e6 / self._point.params.size, 4, 12)))
+        for iteration in range(1, self.max_iter + 1):
+            if iteration > 1 or self._hessian is None or self._price(self._hessian) < 1:
+                previous = self._hessian
+                self._renew()
+                if self._hessian.faithful or self._hessian is not previous:
+                    memory.pairs.clear()
+                    memory.scale = 1.0
+            params, converged = self._take_steps(self._hessian.inverse(penalty), memory)
+            stopped = watch is not None and watch(params, self._point.value)
+            if converged is not None or stopped:
+                return Result(params, iteration, bool(converged or stopped))
+        return Result(self._point.params, self.max_iter, False)
+
+    def _take_steps(self, inverse: Inverse, memory: _Memory) -> tuple[Array, bool | None]:
+        """Step while the Hessian serves. The second result is None if there is more to do."""
+        faithful, price = self._hessian.faithful, self._price(self._hessian)
+        sampled = faithful and self._sample < len(self.objective.y)
+        cheap, previous = faithful and not sampled and price < 2, np.inf
+        worth = price if faithful else max(price, 8)
+        for count in range(_MOST_STEPS):
+            here = self._point
+            direction = memory.direction(here.gradient, inverse)
+            fall = float(np.vdot(direction, here.gradient))
+            self.objective.design.expect_finite(fall)
+            if abs(fall) <= self._goal(100 if sampled else SLACK if not faithful else 1):
+                return here.params - direction, True  # too small a step to need checking
+            slow = fall > 0.02 * previous
+            if count >= worth and slow:
+                if fall < 0.01 * here.value:  # near the optimum, so the sample is to blame
+                    self._sample *= 2
+                break
+            there, length = self._search(direction, fall) if fall > 0 else (None, 0.0)
+            if there is None:
+                restart = bool(memory.pairs)
+                memory.pairs.clear()
+                return here.params, None if restart else False
+            self._point, self._passes, previous = there, self._passes + 1, fall
+            if fall <= _ROUNDING * here.value and there.value >= here.value:
+                return there.params, True
+            if cheap:
+                break
+            direction *= -length
+            memory.add(direction, there.gradient - here.gradient, None if faithful else inverse)
+        return self._point.params, None
+
+
+SLACK = 1

@@ -1,0 +1,164 @@
+"""A smooth loss summed over the rows of a design, and the penalty that goes with it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from briskfit._core import losses
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import checkpoint
+from briskfit.linear_model import _passes
+from briskfit.linear_model._design import Design
+from briskfit.linear_model._tiles import aligned_zeros, padded
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """l1 · |w|₁ + l2 · |w|² / 2.
+
+    With ``intercept_scaling`` s, the L2 term also covers the intercept, as the coefficient of a
+    column whose value is always s.
+    """
+
+    l2: float
+    l1: float = 0.0
+    intercept_scaling: float | None = None
+
+
+def sample_rows(importance: Array, size: float) -> tuple[Array, Array]:
+    """Up to about ``size`` rows, drawn by importance, and factors to make them stand for all."""
+    total = importance.sum()
+    chosen, factors = np.empty(len(importance) + 1, np.int64), np.empty(len(importance))
+    count = _passes.draw_rows(readonly(importance), size / total if total else 0.0, chosen, factors)
+    return chosen[:count], factors[:count]
+
+
+class Objective:
+    """Σ weight · loss(y, x·w + b), as a function of parameters of shape (columns + 1, outputs).
+
+    The last row holds the intercepts of the shifted design, and stays 0 unless ``intercept``.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        y: Array,
+        loss: int,
+        intercept: bool,
+        outputs: int = 1,
+        epsilon: float = 0.0,
+    ) -> None:
+        self.design, self.loss, self.intercept, self.epsilon = (
+            design,
+            loss,
+            intercept,
+            float(epsilon),
+        )
+        self.y, self.weights = readonly(y, np.float64), readonly(design.row_weights())
+        self.outputs, self.shape = outputs, (design.width + 1, outputs)
+        #: Each row's weighted derivative by each output, at the last evaluation.
+        self.slopes = np.empty((outputs, len(design)))
+        self._curvatures = np.empty(len(design) if outputs == 1 else 0)
+        self._targets = _passes.Targets(
+            loss, self.epsilon, self.y, self.weights, self.slopes, self._curvatures
+        )
+        self._source = compressed(design.X) if design.sparse else design.table()
+        self._values = np.empty(len(design) if outputs > 1 else 0)
+
+    def take(self, positions: Array, weights: Array | None = None) -> Self:
+        design, y = self.design.take(positions, weights), self.y[positions]
+        return type(self)(design, y, self.loss, self.intercept, self.outputs, self.epsilon)
+
+    def work(self) -> float:
+        """Nanoseconds for `evaluate`, roughly."""
+        per_cell = (1.0 if self.design.sparse else 0.25) * padded(self.outputs) / 8
+        per_cell *= 2 if self.outputs > 1 else 1
+        return self.design.cells * per_cell + 3.0 * self.slopes.size
+
+    def evaluate(self, params: Array) -> tuple[float, Array]:
+        """The loss and its gradient."""
+        checkpoint()
+        parts: dict[int, float] = {}
+        one_pass = self._sparse_pass if self.design.sparse else self._dense_pass
+
+        def add(start: int, stop: int) -> Array:
+            parts[start], gradient = one_pass(params, start, stop)
+            return gradient
+
+        gradient = self.design.add_up(add, self.work(), params.size)
+        if not self.intercept:
+            gradient[-1] = 0
+        return sum(parts[start] for start in sorted(parts)), gradient
+
+    def _sparse_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
+        gradient, source = np.zeros(self.shape), (self._source, self._targets)
+        if self.outputs == 1:
+            arrays = np.empty(32), gradient.ravel()
+            return _passes.sparse_pass(*source, params.ravel(), start, stop, *arrays), gradient
+        more = (
+            aligned_zeros(64, self.outputs),
+            gradient,
+            losses.class_scratch(self.slopes),
+            self._values,
+        )
+        return _passes.sparse_classes_pass(*source, params, start, stop, *more), gradient
+
+    def _dense_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
+        size, source = len(params), (self._source, self._targets)
+        by_rows = self._source[2] == 1
+        height = 64 if self.outputs > 1 or not by_rows else 32 if size < 100 else 8
+        tile = aligned_zeros(height, size)
+        tile[:, size - 1] = 1
+        if self.outputs == 1:
+            vector, gradient = aligned_zeros(2, size)
+            vector[:size] = params[:, 0]
+            loss = _passes.dense_pass(
+                *source, vector, start, stop, tile, np.empty(height), gradient
+            )
+            return loss, gradient[:size, None]
+        matrix, gradient = (
+            aligned_zeros(size, self.outputs),
+            aligned_zeros(padded(size), self.outputs),
+        )
+        matrix[:size, : self.outputs] = params
+        arrays = (
+            tile,
+            aligned_zeros(height, self.outputs),
+            gradient,
+            losses.class_scratch(self.slopes),
+        )
+        loss = _passes.dense_classes_pass(*source, matrix, start, stop, *arrays, self._values)
+        return loss, gradient[:size, : self.outputs].copy()
+
+    def probabilities(self, rows: Any = slice(None)) -> Array:
+        """For several classes, each one's probability at the last evaluation: (classes, rows)."""
+        chances = self.slopes[:, rows] / self.weights[rows]
+        chances[self.y[rows].astype(np.intp), np.arange(chances.shape[1])] += 1
+        return np.clip(chances, 0, 1, out=chances)
+
+    def curvatures(self) -> Array:
+        """Each row's weighted second derivative by each output, at the last evaluation."""
+        if self.outputs == 1:
+            return self._curvatures[None]
+        errors = np.abs(self.slopes)  # weight · p or weight · (1 - p)
+        errors *= np.maximum(1 - errors / self.weights, 0)
+        return errors
+
+    def unshift(self, params: Array, dtype: Any = np.float64) -> tuple[Array, Array]:
+        """The coefficients, of shape (outputs, columns), and the intercepts, for X as it came."""
+        coef = params[:-1].astype(dtype)
+        return coef.T, (params[-1] - self.design.shift @ coef).astype(dtype)
+
+    def shifted(self, coef: Array, intercept: Any) -> Array:
+        params = np.empty(self.shape)
+        params[:-1] = coef.T
+        params[-1] = (intercept + self.design.shift @ params[:-1]) * self.intercept
+        return params
+
+    def intercept_direction(self, penalty: Penalty) -> Array | None:
+        """The v for which v · params is the intercept's coefficient, if that is penalised."""
+        if penalty.intercept_scaling is None or not self.intercept:
+            return None
+        return np.append(-self.design.shift, 1.0) / penalty.intercept_scaling

@@ -1,0 +1,249 @@
+"""One pass over the rows gives a smooth loss and its gradient.
+
+Parameters have shape (columns + 1, outputs), with the intercepts last. Dense rows are scored and
+then added to the gradient while their tile is still in the cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from briskfit._core import losses
+from briskfit._core.inputs import Compressed
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.simd import load, multiply_add, prefetch, splat, store, total
+from briskfit.linear_model._tiles import LANES, Table, add_to, fetch, multiply_block, pack
+
+#: Sparse kernels move this many outputs at once, and so may touch a few numbers past a row's end.
+_NARROW = 4
+_AHEAD = 12
+
+
+class Targets(NamedTuple):
+    loss: int
+    epsilon: float
+    y: Array
+    weights: Array
+    #: Each pass leaves the rows' weighted derivatives here: the first with shape (outputs, rows),
+    #: and the second only when there is one output.
+    slopes: Array
+    curvatures: Array
+
+
+@kernel(reorder=True)
+def differentiate(targets: Targets, start: int, scores: Array) -> float:
+    """Replace the scores of the rows from ``start`` by their slopes, and return their loss."""
+    y, weights, curvatures = targets.y[start:], targets.weights[start:], targets.curvatures[start:]
+    loss = 0.0
+    if targets.loss == losses.LOG:
+        for row in range(len(scores)):
+            loss += _note(losses.log_loss(y[row], scores[row]), weights, row, scores, curvatures)
+    elif targets.loss == losses.SQUARED_HINGE:
+        for row in range(len(scores)):
+            terms = losses.squared_hinge(y[row], scores[row])
+            loss += _note(terms, weights, row, scores, curvatures)
+    else:
+        for row in range(len(scores)):
+            terms = losses.squared_epsilon_insensitive(y[row], scores[row], targets.epsilon)
+            loss += _note(terms, weights, row, scores, curvatures)
+    slopes = targets.slopes[0][start:]
+    for row in range(len(scores)):
+        slopes[row] = scores[row]
+    return loss
+
+
+@helper
+def _note(
+    terms: tuple[float, ...], weights: Array, row: int, slopes: Array, curvatures: Array
+) -> float:
+    weight = weights[row]
+    slopes[row], curvatures[row] = weight * terms[1], weight * terms[2]
+    return weight * terms[0]
+
+
+@kernel
+def differentiate_classes(
+    targets: Targets, start: int, count: int, scores: Array, scratch: Array, values: Array
+) -> float:
+    """`differentiate` for several classes, where ``scores`` has a row for each row of the table."""
+    slopes, loss = targets.slopes, 0.0
+    for label in range(len(slopes)):
+        column = slopes[label][start:]
+        for row in range(count):
+            column[row] = scores[row, label]
+    y, weights = targets.y, targets.weights
+    losses.evaluate_classes(y, slopes, weights, start, start + count, scratch, values, slopes, None)
+    for label in range(len(slopes)):
+        column = slopes[label][start:]
+        for row in range(count):
+            scores[row, label] = column[row]
+    for value in values[start : start + count]:
+        loss += value
+    return loss
+
+
+@kernel
+def dense_pass(
+    table: Table,
+    targets: Targets,
+    params: Array,
+    start: int,
+    stop: int,
+    tile: Array,
+    scores: Array,
+    gradient: Array,
+) -> float:
+    """For one output. ``params`` and ``gradient`` are padded like the tile."""
+    loss, height, width = 0.0, len(tile), tile.shape[1]
+    for first in range(start, stop, height):
+        count = min(height, stop - first)
+        pack(table, first, count, tile)
+        for row in range(count):
+            fetch(table, first + height + row)
+            sums = splat(0.0, LANES)
+            for column in range(0, width, LANES):
+                values = load(tile, row * width + column, LANES)
+                sums = multiply_add(values, load(params, column, LANES), sums)
+            scores[row] = total(sums)
+        loss += differentiate(targets, first, scores[:count])
+        for row in range(count, height):
+            scores[row] = 0.0
+        for column in range(0, width, LANES):
+            sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
+            for row in range(0, height, 4):
+                at = row * width + column
+                sum0 = multiply_add(load(tile, at, LANES), scores[row], sum0)
+                sum1 = multiply_add(load(tile, at + width, LANES), scores[row + 1], sum1)
+                sum2 = multiply_add(load(tile, at + 2 * width, LANES), scores[row + 2], sum2)
+                sum3 = multiply_add(load(tile, at + 3 * width, LANES), scores[row + 3], sum3)
+            add_to(gradient, column, (sum0 + sum1) + (sum2 + sum3))
+    return loss
+
+
+@kernel
+def dense_classes_pass(
+    table: Table,
+    targets: Targets,
+    params: Array,
+    start: int,
+    stop: int,
+    tile: Array,
+    scores: Array,
+    gradient: Array,
+    scratch: Array,
+    values: Array,
+) -> float:
+    """For several classes. ``params``, ``gradient`` and ``scores`` are padded to whole vectors."""
+    loss, (height, width), depth = 0.0, tile.shape, len(table.shift) + 1
+    for first in range(start, stop, height):
+        count = min(height, stop - first)
+        pack(table, first, count, tile)
+        for at in range(0, scores.size, LANES):
+            store(scores, at, splat(0.0, LANES))
+        for row in range(0, count, LANES):
+            for ahead in range(row, row + LANES):
+                fetch(table, first + height + ahead)
+            for label in range(0, scores.shape[1], LANES):
+                multiply_block(tile, width, 1, params, depth, scores, row, label)
+        loss += differentiate_classes(targets, first, count, scores, scratch, values)
+        for column in range(0, depth, LANES):
+            for label in range(0, scores.shape[1], LANES):
+                multiply_block(tile, 1, width, scores, count, gradient, column, label)
+    return loss
+
+
+@kernel(reorder=True)
+def sparse_pass(
+    matrix: Compressed,
+    targets: Targets,
+    params: Array,
+    start: int,
+    stop: int,
+    scores: Array,
+    gradient: Array,
+) -> float:
+    loss, cells, columns = 0.0, matrix.data, matrix.indices
+    for first in range(start, stop, len(scores)):
+        starts = matrix.indptr[first : min(first + len(scores), stop) + 1]
+        for row in range(len(starts) - 1):
+            score = params[-1]
+            for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                score += cells[cell] * params[np.uint32(columns[cell])]
+            scores[row] = score
+        loss += differentiate(targets, first, scores[: len(starts) - 1])
+        for row in range(len(starts) - 1):
+            slope = scores[row]
+            if slope != 0:
+                gradient[-1] += slope
+                for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                    gradient[np.uint32(columns[cell])] += slope * cells[cell]
+    return loss
+
+
+@helper
+def _add_multiple(
+    target: Array, at: int, factor: float, source: Array, origin: int, count: int
+) -> None:
+    for lane in range(0, count, _NARROW):
+        addend = load(target, at + lane, _NARROW)
+        store(target, at + lane, multiply_add(load(source, origin + lane, _NARROW), factor, addend))
+
+
+@helper
+def _fetch_outputs(matrix: Compressed, cell: int, array: Array) -> None:
+    first = matrix.indices[min(cell + _AHEAD, len(matrix.indices) - 1)] * array.shape[1]
+    for lane in range(0, array.shape[1] + LANES - 1, LANES):
+        prefetch(array, first + lane)
+
+
+@kernel
+def sparse_classes_pass(
+    matrix: Compressed,
+    targets: Targets,
+    params: Array,
+    start: int,
+    stop: int,
+    scores: Array,
+    gradient: Array,
+    scratch: Array,
+    values: Array,
+) -> float:
+    """``scores`` is padded, and there are at least three classes."""
+    loss, classes, (height, width) = 0.0, params.shape[1], scores.shape
+    for first in range(start, stop, height):
+        starts = matrix.indptr[first : min(first + height, stop) + 1]
+        for row in range(len(starts) - 1):
+            for label in range(classes):
+                scores[row, label] = params[-1, label]
+            for cell in range(starts[row], starts[row + 1]):
+                _fetch_outputs(matrix, cell, params)
+                origin = matrix.indices[cell] * classes
+                _add_multiple(scores, row * width, matrix.data[cell], params, origin, classes)
+        loss += differentiate_classes(targets, first, len(starts) - 1, scores, scratch, values)
+        for row in range(len(starts) - 1):
+            for label in range(classes, width):
+                scores[row, label] = 0.0
+            for label in range(classes):
+                gradient[-1, label] += scores[row, label]
+            for cell in range(starts[row], starts[row + 1]):
+                _fetch_outputs(matrix, cell, gradient)
+                at = matrix.indices[cell] * classes
+                _add_multiple(gradient, at, matrix.data[cell], scores, row * width, classes)
+    return loss
+
+
+@kernel
+def draw_rows(importance: Array, rate: float, chosen: Array, factors: Array) -> int:
+    """Take each row with the chance ``rate * importance``, and note 1 / chance for those taken.
+
+    The draws are multiples of the golden ratio: evenly spread, in step with no period in the data,
+    and the same every time.
+    """
+    count = 0
+    for row in range(len(importance)):
+        draw = np.int64((np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11))
+        chosen[count] = row
+        count += draw * 2.0**-53 < rate * importance[row]
+    for at in range(count):
+        factors[at] = 1 / min(rate * importance[chosen[at]], 1.0)
+    return count

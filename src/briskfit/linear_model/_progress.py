@@ -1,0 +1,40 @@
+"""Tell the user, and scikit-learn's callbacks, how a logistic fit is going."""
+
+from typing import Any
+
+from briskfit._core.kernel import Array
+from briskfit.linear_model._objective import Objective
+
+
+class Progress:
+    def __init__(
+        self, model: Any, X: Any, y: Any, sample_weight: Any, objective: Objective
+    ) -> None:
+        self.curve: list[float] = []
+        self._model, self._objective, self._weight = (
+            model,
+            objective,
+            objective.design.total_weight(),
+        )
+        self._context = None
+        if hasattr(model, "_skl_callbacks") or hasattr(model, "_parent_callback_ctx"):
+            metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+            self._arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
+            self._context = model._init_callback_context(max_subtasks=max(model.max_iter, 1))
+            self._context.call_on_fit_task_begin(**self._arguments)
+
+    def after_iteration(self, params: Array, value: float) -> bool:
+        """True if a callback asks to stop."""
+        self.curve.append(float(value / self._weight))
+        if self._model.verbose:
+            print(f"Iteration {len(self.curve)}, objective {self.curve[-1]:.8g}")
+        if self._context is None:
+            return False
+        task = self._context.subcontext(task_name="iteration")
+        task.call_on_fit_task_begin(**self._arguments)
+        fitted = self._model._attributes(self._objective, params)
+        return task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=fitted)
+
+    def finish(self) -> None:
+        if self._context is not None:
+            self._context.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})

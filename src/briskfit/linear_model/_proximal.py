@@ -1,0 +1,154 @@
+"""Minimise a smooth loss with an L1 penalty: each Newton step is a lasso problem."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from briskfit._core.kernel import Array
+from briskfit._core.threads import run
+from briskfit.linear_model._curvature import Whole
+from briskfit.linear_model._factors import Cholesky
+from briskfit.linear_model._lasso_solver import ColumnStore, Iterate, dense_columns, most_wanted
+from briskfit.linear_model._newton import Newton, Result, Solver, Watcher
+from briskfit.linear_model._objective import Objective, Penalty
+
+_MOST_PARAMETERS = 600  # for which the whole Hessian is formed
+_CLASS_ROUNDS = 10
+_INNER_ITERATIONS = 50
+_INNER_SHARE = 0.01  # of a step's duality gap that may remain
+
+
+class ProximalNewton(Solver):
+    """The intercept is never penalised here."""
+
+    _store: Any = None
+
+    def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
+        self._begin(penalty)
+        previous = np.inf
+        for iteration in range(1, self.max_iter + 1):
+            here = self._point
+            whole = here.params.size <= _MOST_PARAMETERS
+            target = self._whole_step(penalty) if whole else self._class_steps(penalty)
+            growth = (np.abs(target[:-1]) - np.abs(here.params[:-1])).sum()
+            direction = here.params - target
+            fall = float(np.vdot(direction, here.gradient) - penalty.l1 * growth)
+            self.objective.design.expect_finite(fall)
+            converged = fall <= max(self._goal(), 1e-15 * here.value)
+            if not converged:
+                there, _ = self._search(direction, fall)
+                if there is None:
+                    return Result(here.params, iteration, False)
+                self._point, target = there, there.params
+            if 0.02 * previous < fall < 0.01 * here.value:
+                self._sample *= 4
+            previous = fall
+            if (watch is not None and watch(target, self._point.value)) or converged:
+                return Result(target, iteration, True)
+        return Result(self._point.params, self.max_iter, False)
+
+    def _whole_step(self, penalty: Penalty) -> Array:
+        """With H = RᵀR, the quadratic model is |r - R · step|² / 2, where Rᵀ r = -gradient."""
+        hessian, (params, _, gradient) = Whole(self.objective), self._point
+        hessian.measure(self._sample)
+        # Reversed, the intercepts come first, and the rest of R is then the problem without them.
+        free, factor = (
+            self.objective.outputs,
+            Cholesky.damped(hessian.penalised(penalty)[::-1, ::-1]),
+        )
+        root = factor.upper * factor.scales
+        residual = solve_triangular(root, -gradient.ravel()[::-1], "T", check_finite=False)
+        start = params.ravel()[::-1]
+        slopes = Iterate(
+            dense_columns(root[free:, free:].T), start[free:].copy(), residual[free:].copy()
+        )
+        slopes.minimise(penalty.l1, 0.0, 0.0, _INNER_ITERATIONS, _INNER_SHARE**2)
+        left = residual[:free] - root[:free, free:] @ (slopes.coef - start[free:])
+        intercepts = start[:free] + solve_triangular(root[:free, :free], left, check_finite=False)
+        return np.concatenate([intercepts, slopes.coef])[::-1].reshape(params.shape).copy()
+
+    def _class_steps(self, penalty: Penalty) -> Array:
+        """Reweighted least squares for one output at a time, given the steps of the others."""
+        objective, (params, _, gradient) = self.objective, self._point
+        self._store = self._store or ColumnStore(objective.design, objective.intercept)
+        weights = np.maximum(objective.curvatures(), 1e-10 * objective.weights)
+        parts = run(
+            lambda k: _OutputStep(self._store, params[:, k], gradient[:-1, k], weights[k], penalty),
+            range(objective.outputs),
+            objective.design.n_jobs,
+        )
+        if len(parts) == 1:
+            parts[0].improve(objective.slopes[0])
+            return parts[0].target()[:, None]
+        # The Hessian between the scores of two classes is -weight · p · q.
+        chances, mean_change, first = objective.probabilities(), np.zeros(len(objective.y)), 0.0
+        for _ in range(_CLASS_ROUNDS):
+            moved = 0.0
+            for part, chance, slopes in zip(parts, chances, objective.slopes, strict=True):
+                mean_change -= chance * part.change
+                moved += part.improve(slopes - objective.weights * chance * mean_change)
+                mean_change += chance * part.change
+            if moved <= 1e-3 * (first := first or moved):
+                break
+        return np.column_stack([part.target() for part in parts])
+
+
+class _OutputStep:
+    """A step in one output's parameters, on the columns that are in use or want to be."""
+
+    def __init__(
+        self, store: ColumnStore, params: Array, gradient: Array, weights: Array, penalty: Penalty
+    ) -> None:
+        used, excess = np.flatnonzero(params[:-1]), np.abs(gradient) - penalty.l1
+        excess[used] = 0
+        self._chosen = np.union1d(used, most_wanted(excess, max(500, len(used))))
+        columns, self._means = store.gather(self._chosen, weights)
+        self._iterate = Iterate(columns, params[self._chosen], np.empty(len(weights)))
+        self._params, self._weights, self._roots = params, weights, np.sqrt(weights)
+        self._penalty, self._centred, self._level = penalty, store.centred, 0.0
+        #: In each row's score.
+        self.change = np.zeros(len(weights))
+
+    def improve(self, slopes: Array) -> float:
+        """Descend on the quadratic model with these first slopes. Returns how far it went."""
+        slopes, residual = slopes + self._weights * self.change, self._iterate.residual
+        level = -slopes.sum() / self._weights.sum() * self._centred
+        residual[:] = before = -(slopes + level * self._weights) / self._roots
+        self._iterate.minimise(self._penalty.l1, self._penalty.l2, 0.0, 2, _INNER_SHARE)
+        more = level + (before - residual) / self._roots
+        self.change += more
+        self._level += level
+        return self._weights @ more**2
+
+    def target(self) -> Array:
+        params, coef = self._params.copy(), self._iterate.coef
+        params[-1] += self._level - self._means @ (coef - params[self._chosen])
+        params[self._chosen] = coef
+        return params
+
+
+def solver_for(
+    objective: Objective, penalty: Penalty, tol: float, max_iter: int, start: Array | None = None
+) -> Solver:
+    return (ProximalNewton if penalty.l1 else Newton)(objective, tol, max_iter, start)
+
+
+def follow_path(penalties: Sequence[Penalty], solver: Callable[[Penalty], Solver]) -> list[Result]:
+    """A result for each penalty. Those of one mixture are solved from strong to weak."""
+
+    def mixture(index: int) -> float:
+        l1, l2 = penalties[index].l1, penalties[index].l2
+        return round(l1 / (l1 + l2), 9) if l1 else 0.0
+
+    order = sorted(
+        range(len(penalties)), key=lambda n: (mixture(n), -penalties[n].l1 - penalties[n].l2)
+    )
+    results = {}
+    for _, group in itertools.groupby(order, mixture):
+        indices = list(group)
+        follower = solver(penalties[indices[0]])
+        results.update({index: follower.minimise(penalties[index]) for index in indices})
+    return [results[index] for index in range(len(penalties))]

@@ -1,0 +1,189 @@
+"""Kernels that walk a table once, a tile of rows at a time.
+
+A *tile* is a few rows of a dense table copied into the cache as ``float64``: shifted, followed by a
+1 for the intercept, and padded with zeros to whole vectors. Only `pack` knows the table's type and
+memory order, and which of its rows take part.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from briskfit._core.inputs import Compressed
+from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.simd import convert, load, multiply_add, prefetch, splat, store
+
+LANES = 8
+TILE_ROWS = 64
+
+
+class Table(NamedTuple):
+    """Row i, column j is ``cells[rows[i] * row_step + j * column_step] - shift[j]``."""
+
+    cells: Array
+    row_step: int
+    column_step: int
+    rows: Array
+    shift: Array
+
+
+def padded(count: int) -> int:
+    return -(-count // LANES) * LANES
+
+
+def aligned_zeros(rows: int, columns: int) -> Array:
+    """Zeros whose rows are whole vectors, each of which lies in one cache line."""
+    size = rows * padded(columns)
+    space = np.zeros(size + LANES)
+    skip = -space.__array_interface__["data"][0] // space.itemsize % LANES
+    return space[skip : skip + size].reshape(rows, -1)
+
+
+@helper(inline=False)
+def pack(table: Table, start: int, count: int, tile: Array) -> None:
+    """Copy ``count`` rows to the first columns of ``tile``."""
+    cells, shift, rows = table.cells, table.shift, table.rows[start : start + count]
+    width = len(shift)
+    if table.column_step == 1 and width >= LANES:
+        for row in range(count):
+            source, target = rows[row] * table.row_step, row * tile.shape[1]
+            for chunk in range((width + LANES - 1) // LANES):
+                column = min(chunk * LANES, width - LANES)  # the last vector overlaps
+                values = convert(load(cells, source + column, LANES), np.float64)
+                store(tile, target + column, values - load(shift, column, LANES))
+        return
+    for column in range(width):
+        first, centre = column * table.column_step, shift[column]
+        if table.row_step == 1 and count:
+            for ahead in range(TILE_ROWS, 2 * TILE_ROWS, LANES):
+                prefetch(cells, first + rows[0] + ahead)
+        for row in range(count):
+            tile[row, column] = cells[np.uint64(first + rows[row] * table.row_step)] - centre
+
+
+@helper
+def fetch(table: Table, row: int) -> None:
+    """Start loading a row of a later tile, so that waiting for memory overlaps with arithmetic."""
+    if table.column_step == 1 and row < len(table.rows):
+        first = table.rows[np.uint64(row)] * table.row_step
+        for column in range(0, len(table.shift), 64 // table.cells.itemsize):
+            prefetch(table.cells, first + column)
+
+
+@helper
+def add_to(out: Array, index: int, vector: Array) -> None:
+    store(out, index, load(out, index, LANES) + vector)
+
+
+@helper(inline=False)
+def multiply_block(
+    left: Array, across: int, down: int, right: Array, depth: int, out: Array, row: int, column: int
+) -> None:
+    """``out[row + i, column + j] += Σ left[(row + i) * across + k * down] * right[k, column + j]``
+
+    for i and j below 8, summed over k below ``depth``. The 64 sums stay in registers.
+    """
+    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = sum6 = sum7 = splat(0.0, LANES)
+    cells = left.flat
+    for step in range(depth):
+        vector, at = load(right, step * right.shape[1] + column, LANES), row * across + step * down
+        sum0 = multiply_add(vector, cells[at], sum0)
+        sum1 = multiply_add(vector, cells[at + across], sum1)
+        sum2 = multiply_add(vector, cells[at + 2 * across], sum2)
+        sum3 = multiply_add(vector, cells[at + 3 * across], sum3)
+        sum4 = multiply_add(vector, cells[at + 4 * across], sum4)
+        sum5 = multiply_add(vector, cells[at + 5 * across], sum5)
+        sum6 = multiply_add(vector, cells[at + 6 * across], sum6)
+        sum7 = multiply_add(vector, cells[at + 7 * across], sum7)
+    at, width = row * out.shape[1] + column, out.shape[1]
+    add_to(out, at, sum0)
+    add_to(out, at + width, sum1)
+    add_to(out, at + 2 * width, sum2)
+    add_to(out, at + 3 * width, sum3)
+    add_to(out, at + 4 * width, sum4)
+    add_to(out, at + 5 * width, sum5)
+    add_to(out, at + 6 * width, sum6)
+    add_to(out, at + 7 * width, sum7)
+
+
+@kernel
+def pack_weighted(
+    table: Table, extra: Array, weights: Array, start: int, count: int, tile: Array
+) -> None:
+    """Fill a tile with rows of [X, 1, extra], times the roots of their weights, if any."""
+    width = len(table.shift)
+    pack(table, start, count, tile)
+    for row in range(count):
+        tile[row, width] = 1.0
+        for column in range(extra.shape[1]):
+            tile[row, width + 1 + column] = extra[start + row, column]
+    for row in range(count if len(weights) else 0):
+        root = np.sqrt(weights[start + row])
+        for at in range(row * tile.shape[1], (row + 1) * tile.shape[1], LANES):
+            store(tile, at, load(tile, at, LANES) * root)
+
+
+@kernel
+def add_dense_gram(
+    table: Table, extra: Array, weights: Array, start: int, stop: int, tile: Array, gram: Array
+) -> None:
+    """Add Zᵀ diag(weights) Z, for Z = [X, 1, extra], to the lower triangle of ``gram``."""
+    strips = len(gram) // LANES
+    share = -(-TILE_ROWS // (strips * (strips + 1) // 2))
+    for first in range(start, stop, TILE_ROWS):
+        count, fetched = min(TILE_ROWS, stop - first), 0
+        pack_weighted(table, extra, weights, first, count, tile)
+        for row in range(0, len(gram), LANES):
+            for column in range(0, row + 1, LANES):
+                for ahead in range(fetched, min(fetched + share, TILE_ROWS)):
+                    fetch(table, first + TILE_ROWS + ahead)
+                fetched += share
+                multiply_block(tile, 1, tile.shape[1], tile, count, gram, row, column)
+
+
+@kernel
+def add_sparse_gram(
+    matrix: Compressed, extra: Array, weights: Array, start: int, stop: int, gram: Array
+) -> None:
+    """`add_dense_gram` for CSR rows with sorted indices. Here ``extra`` includes the ones."""
+    width = len(gram) - extra.shape[1]
+    for row in range(start, stop):
+        weight = weights[row] if len(weights) else 1.0
+        columns = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+        for cell in range(len(columns)):
+            sums, factor = gram[columns[cell]], weight * values[cell]
+            for other in range(cell + 1):
+                sums[np.uint32(columns[other])] += factor * values[other]
+        for cell in range(extra.shape[1]):
+            sums, factor = gram[width + cell], weight * extra[row, cell]
+            for other in range(len(columns)):
+                sums[np.uint32(columns[other])] += factor * values[other]
+            for other in range(cell + 1):
+                sums[width + other] += factor * extra[row, other]
+
+
+@kernel
+def add_dense_powers(
+    table: Table, weights: Array, start: int, stop: int, tile: Array, sums: Array
+) -> None:
+    """Add each column's weighted sum to ``sums[0]``, and its sum of squares to ``sums[1]``."""
+    width = tile.shape[1]
+    for first in range(start, stop, len(tile)):
+        count = min(len(tile), stop - first)
+        pack(table, first, count, tile)
+        for row in range(count):
+            for column in range(0, width, LANES):
+                values = load(tile, row * width + column, LANES)
+                weighted = values * weights[first + row]
+                add_to(sums, column, weighted)
+                add_to(sums, width + column, weighted * values)
+
+
+@kernel
+def add_sparse_powers(matrix: Compressed, weights: Array, sums: Array) -> None:
+    for row in range(len(weights)):
+        for cell in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            column, value = np.uint32(matrix.indices[cell]), matrix.data[cell]
+            sums[0, column] += weights[row] * value
+            sums[1, column] += weights[row] * value * value

@@ -1,0 +1,78 @@
+"""Dual coordinate descent, for tables with many columns, such as text."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
+
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import checkpoint
+from briskfit.linear_model._design import Design
+from briskfit.linear_model._newton import Result
+from briskfit.svm._sweeps import Machine, joint_sweep, sweep
+
+
+class Dual:
+    """The rows of an unshifted design, and a column of ``constant`` for the intercept.
+
+    Results hold parameters as `Objective` does: shape (columns + 1, outputs), the intercept last.
+    """
+
+    def __init__(
+        self, design: Design, constant: float, tol: float, max_iter: int, key: int
+    ) -> None:
+        X = sp.csr_array(design.block(0, len(design)))
+        self._matrix, self._constant, self._width = compressed(X), float(constant), design.width
+        self._squares = row_norms(X, squared=True) + constant**2
+        design.expect_finite(self._squares)
+        self._tol, self._max_iter, self._key = tol, max_iter, key
+
+    def _machine(self, y: Array, costs: Array) -> Machine:
+        return Machine(self._matrix, self._constant, self._squares, readonly(y, np.float64), costs)
+
+    def _params(self, coef: Array) -> Array:
+        params = np.atleast_2d(coef).T.copy()
+        params[-1] *= self._constant
+        return params
+
+    def path(
+        self, y: Array, weights: Array, Cs: list[float], squared: bool, epsilon: float | None
+    ) -> list[Result]:
+        """A fit for each of the rising ``Cs``. With no ``epsilon``, y is ±1, for a hinge loss."""
+        duals, coef, results = np.zeros(len(y)), np.zeros(self._width + 1), []
+        rows, loss = np.flatnonzero(weights), (squared, epsilon is None, float(epsilon or 0))
+        for C in Cs:
+            machine = self._machine(y, C * weights)
+            active, patience, review, converged, sweeps = rows.copy(), np.inf, 0.0, False, 0
+            while sweeps < self._max_iter and not converged:
+                checkpoint()
+                whole, sweeps = len(active) == len(rows), sweeps + 1
+                key = (self._key + sweeps) % 2**63
+                kept, gap, patience = sweep(machine, *loss, active, patience, key, duals, coef)
+                if whole:
+                    # The dual objective, but for the squared loss's term: at most half of it.
+                    value = y @ duals - loss[2] * np.abs(duals).sum() - coef @ coef / 2
+                    goal = self._tol * value * (0.05 if squared else 0.2)
+                    converged, review = gap <= goal or patience == 0, max(goal / 2, 1e-3 * gap)
+                active = rows.copy() if gap <= review or not kept else active[:kept]
+            results.append(Result(self._params(coef), sweeps, converged))
+        return results
+
+    def joint_path(
+        self, codes: Array, classes: int, weights: Array, Cs: list[float]
+    ) -> list[Result]:
+        """The same for Crammer and Singer's machine, which fits all classes at once."""
+        duals, coef = np.zeros((len(codes), classes)), np.zeros((classes, self._width + 1))
+        order, heights, results = np.flatnonzero(weights), np.empty(classes), []
+        for C in Cs:
+            machine, converged, sweeps = self._machine(codes, C * weights), False, 0
+            while sweeps < self._max_iter and not converged:
+                checkpoint()
+                sweeps += 1
+                gap = joint_sweep(
+                    machine, order, (self._key + sweeps) % 2**63, heights, duals, coef
+                )
+                value = duals[order, codes[order]].sum() - np.vdot(coef, coef) / 2
+                converged = gap <= 10 * self._tol * value
+            results.append(Result(self._params(coef), sweeps, converged))
+        return results

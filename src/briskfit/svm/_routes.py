@@ -1,0 +1,112 @@
+"""Which solver fits a linear support vector machine, for a rising list of C."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from briskfit._core import losses
+from briskfit._core.kernel import Array
+from briskfit.linear_model._design import Design
+from briskfit.linear_model._labelled import with_constant
+from briskfit.linear_model._newton import Newton, Result
+from briskfit.linear_model._objective import Objective, Penalty
+from briskfit.linear_model._proximal import ProximalNewton
+from briskfit.svm._dual import Dual
+from briskfit.svm._interior import InteriorPoint
+
+_NARROW = 300  # columns for which a Gram matrix per step is cheap
+_WIDEST_GRAM = 2500
+_PATIENCE = 200  # dual sweeps, after which a primal method is likely to be faster
+
+
+@dataclasses.dataclass
+class Machines:
+    """Fits machines that differ in their targets and weights to one table.
+
+    Results hold parameters of shape (columns + 1, outputs) for X as it came, the intercept last.
+    """
+
+    X: Any
+    scaling: float | None  # of the intercept, if there is one
+    squared: bool
+    l1: bool
+    tol: float
+    max_iter: int
+    key: int
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        self._constant_column = self.l1 and self.scaling is not None
+        if self._constant_column:
+            self.X = with_constant(self.X, self.scaling or 0)
+        rows, width = self.X.shape
+        dense = isinstance(self.X, np.ndarray)
+        by_rows = width > _NARROW and not self.l1 and not (dense and self.squared and rows > width)
+        self._dual = None
+        if by_rows:
+            self._rescuable = self.squared or width <= _WIDEST_GRAM
+            self._dual = self._by_rows(
+                min(self.max_iter, _PATIENCE) if self._rescuable else self.max_iter
+            )
+
+    def _by_rows(self, max_iter: int) -> Dual:
+        design = Design(self.X, None, False, self.n_jobs)
+        return Dual(design, self.scaling or 0, self.tol, max_iter, self.key)
+
+    def path(
+        self, y: Array, weights: Array | None, Cs: list[float], epsilon: float | None = None
+    ) -> list[Result]:
+        """With no ``epsilon`` this is classification, and y is true for the class."""
+        found: list[Result] = []
+        if self._dual is not None:
+            targets = 2.0 * y - 1 if epsilon is None else y
+            costs = np.ones(len(y)) if weights is None else weights
+            for result in self._dual.path(targets, costs, Cs, self.squared, epsilon):
+                if self._rescuable and not result.converged:
+                    break
+                found.append(result)
+        return (
+            found + self._primal(y, weights, Cs[len(found) :], epsilon)
+            if len(found) < len(Cs)
+            else found
+        )
+
+    def joint_path(
+        self, codes: Array, classes: int, weights: Array | None, Cs: list[float]
+    ) -> list[Result]:
+        """Crammer and Singer's machine."""
+        costs = np.ones(len(codes)) if weights is None else weights
+        if classes == 2:  # then w₁ = -w₀, and their difference is a plain machine at twice the C
+            return dataclasses.replace(self, squared=False).path(
+                codes, weights, [2 * C for C in Cs]
+            )
+        return self._by_rows(self.max_iter).joint_path(codes, classes, costs, Cs)
+
+    def _primal(
+        self, y: Array, weights: Array | None, Cs: list[float], epsilon: float | None
+    ) -> list[Result]:
+        intercept = self.scaling is not None and not self.l1
+        design = Design(self.X, weights, intercept, self.n_jobs)
+        y = y[design.kept]
+        if self.squared:
+            loss = losses.SQUARED_HINGE if epsilon is None else losses.SQUARED_EPSILON_INSENSITIVE
+            objective = Objective(design, y, loss, intercept, epsilon=epsilon or 0.0)
+            solver = (ProximalNewton if self.l1 else Newton)(objective, self.tol, self.max_iter)
+            penalties = [
+                Penalty(0.0, 1 / C) if self.l1 else Penalty(1 / C, 0.0, self.scaling) for C in Cs
+            ]
+            results = [solver.minimise(penalty) for penalty in penalties]
+        else:
+            signs = 2.0 * y[None] - 1 if epsilon is None else np.array([[1.0], [-1.0]])
+            thresholds = np.ones(1) if epsilon is None else signs * y - epsilon
+            method = InteriorPoint(design, signs, thresholds, self.scaling)
+            results = [method.minimise(C, self.tol, self.max_iter) for C in Cs]
+        return [
+            result._replace(params=self._for_raw_rows(design, result.params)) for result in results
+        ]
+
+    def _for_raw_rows(self, design: Design, params: Array) -> Array:
+        if self._constant_column:
+            return np.vstack([params[:-2], params[-2] * self.scaling])
+        return np.vstack([params[:-1], params[-1] - design.shift @ params[:-1]])

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import linear_model as peer
+from sklearn.exceptions import ConvergenceWarning
+
+from briskfit.linear_model import ElasticNet, ElasticNetCV, Lasso, LassoCV, enet_path, lasso_path
+from tests.linear_model.tables import SHAPES, table
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+TIGHT = {"tol": 1e-10, "max_iter": 100_000}
+
+
+def objective(model, X, y, weights):
+    penalty = (
+        model.l1_ratio * np.abs(model.coef_).sum()
+        + (1 - model.l1_ratio) * model.coef_ @ model.coef_ / 2
+    )
+    return np.average((y - model.predict(X)) ** 2, weights=weights) / 2 + model.alpha * penalty
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (100, 3000, None)])
+@pytest.mark.parametrize("options", [{"l1_ratio": 1}, {"fit_intercept": False}, {"positive": True}])
+def test_the_objective_is_the_peers_at_a_tight_tolerance(shape, options):
+    X, y, weights = table(shape)
+    y = -y if shape in ("thin", "wide") else y  # so that some column is wanted with a plus sign
+    alpha = 0.003 if "sparse" in shape else 0.1
+    best = objective(peer.ElasticNet(alpha, **options, **TIGHT).fit(X, y, weights), X, y, weights)
+    tight = ElasticNet(alpha, **options, **TIGHT).fit(X, y, weights)
+    assert objective(tight, X, y, weights) == pytest.approx(best, rel=1e-8)
+    default = ElasticNet(alpha, **options).fit(X, y, weights)
+    assert objective(default, X, y, weights) - best <= default.dual_gap_ + 1e-12 <= 2e-4
+    assert 0 < np.count_nonzero(default.coef_) == default.sparse_coef_.nnz
+
+
+def test_unscaled_correlated_columns_converge():
+    X, y, _ = table("tall")
+    X = (X + 30 * X[:, :1]) * np.logspace(-2, 8, 11) + 1.7e9
+    ours = Lasso(0.01).fit(X, y)
+    pulls = (X - X.mean(axis=0)).T @ (y - ours.predict(X)) / len(y)
+    assert ours.dual_gap_ <= 1e-4 * y.var()
+    assert (np.abs(pulls[ours.coef_ == 0]) <= 0.0101).all()
+
+
+def test_warm_start_several_targets_and_the_warning():
+    X, y, _ = table("wide")
+    Y = np.column_stack([y, -2 * y])
+    model = Lasso(0.02, warm_start=True).fit(X, Y)
+    assert min(model.n_iter_) > 1 and model.fit(X, Y).n_iter_ == [0, 0]
+    assert_allclose(model.coef_[0], Lasso(0.02).fit(X, y).coef_, atol=1e-9)
+    with pytest.raises(ValueError, match="warm_start"):
+        model.fit(X[:, :5], Y)
+    with pytest.warns(ConvergenceWarning):
+        Lasso(0.001, max_iter=1).fit(X, y)
+
+
+@pytest.mark.parametrize("shape", ["tall", "sparse-wide"])
+@pytest.mark.parametrize("targets", [1, 2])
+def test_paths_match_the_peer(shape, targets):
+    X, y, _ = table(shape)
+    y = y if targets == 1 else np.column_stack([y, y**2])
+    for ours, theirs in [(lasso_path, peer.lasso_path), (enet_path, peer.enet_path)]:
+        found, wanted = (path(X, y, alphas=4, eps=0.2, **TIGHT) for path in (ours, theirs))
+        assert_allclose(found[0], wanted[0])
+        assert_allclose(found[1], wanted[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide", "sparse-tall"])
+def test_cross_validation_matches_the_peer(shape):
+    X, y, weights = table(shape)
+    options = {"alphas": 5, "eps": 0.05, "cv": 3, **TIGHT}
+    for ours, theirs, more in [
+        (LassoCV, peer.LassoCV, {}),
+        (ElasticNetCV, peer.ElasticNetCV, {"l1_ratio": [0.5, 1]}),
+    ]:
+        found, wanted = (kind(**options, **more).fit(X, y, weights) for kind in (ours, theirs))
+        for name in ("alphas_", "alpha_", "mse_path_", "coef_", "intercept_"):
+            assert_allclose(getattr(found, name), getattr(wanted, name), atol=1e-4)

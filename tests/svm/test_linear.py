@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import svm as peer
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from briskfit.svm import LinearSVC, LinearSVR
+from tests.linear_model.tables import SHAPES, labels, table
+
+TIGHT = {"tol": 1e-7, "max_iter": 100_000, "random_state": 0}
+converges = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+
+@parametrize_with_checks([LinearSVC(), LinearSVR(tol=1e-9)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def objective(model, X, y, weights):
+    coef = np.append(model.coef_, model.intercept_ / model.intercept_scaling)
+    penalty = np.abs(coef).sum() if getattr(model, "penalty", "") == "l1" else coef @ coef / 2
+    if not hasattr(model, "classes_"):
+        excess = np.abs(y - model.predict(X)) - model.epsilon
+    elif (scores := model.decision_function(X)).ndim == 1:
+        excess = 1 - (2 * y - 1) * scores
+    elif model.multi_class == "ovr":
+        excess = 1 - (2 * np.eye(y.max() + 1)[y] - 1) * scores
+    else:
+        excess = (scores + 1 - np.eye(y.max() + 1)[y]).max(axis=1) - scores[np.arange(len(y)), y]
+    return (
+        penalty
+        + model.C * (weights @ np.maximum(excess, 0) ** (1 + ("squared" in model.loss))).sum()
+    )
+
+
+@converges
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"intercept_scaling": 3},
+        {"fit_intercept": False},
+        {"loss": "hinge"},
+        {"penalty": "l1", "intercept_scaling": 2},
+        {"loss": "hinge", "multi_class": "crammer_singer"},
+    ],
+)
+def test_classifier_reaches_the_peers_tight_objective(shape, classes, options):
+    X, score, weights = table(shape)
+    y, weights = labels(score, classes), weights + 1
+    theirs = peer.LinearSVC(C=0.1, **options, **TIGHT | {"tol": 1e-5}).fit(X, y, weights)
+    ours = LinearSVC(C=0.1, **options, random_state=0).fit(X, y, weights)
+    assert ours.coef_.shape == theirs.coef_.shape and np.shape(ours.intercept_) == np.shape(
+        theirs.intercept_
+    )
+    slack = 2e-3 if "multi_class" in options else 2e-4
+    assert objective(ours, X, y, weights) <= objective(theirs, X, y, weights) * (1 + slack)
+
+
+@converges
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+@pytest.mark.parametrize("epsilon", [0, 0.3])
+def test_regressor_reaches_the_peers_tight_objective(shape, loss, epsilon):
+    X, y, weights = table(shape)
+    options = {"C": 0.1, "loss": loss, "epsilon": epsilon}
+    theirs = peer.LinearSVR(**options, **TIGHT).fit(X, y + 3, weights)
+    ours = LinearSVR(**options, random_state=0).fit(X, y + 3, weights)
+    assert objective(ours, X, y + 3, weights) <= objective(theirs, X, y + 3, weights) * (1 + 2e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_class_weights_are_the_peers(classes):
+    X, score, _ = table("tall")
+    options = {"class_weight": {0: 4, 1: 0.5}, **TIGHT}
+    ours, theirs = (
+        kind(**options).fit(X, labels(score, classes)) for kind in (LinearSVC, peer.LinearSVC)
+    )
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+
+
+@converges
+@pytest.mark.parametrize("options", [{}, {"loss": "hinge"}, {"penalty": "l1"}])
+def test_unscaled_columns(options):
+    X, y = [[0, 1e9], [0, 2e9], [5, 1e9], [5, 3e9]], [0, 0, 1, 1]
+    assert LinearSVC(**options).fit(X, y).score(X, y) == 1
+
+
+@converges
+def test_regression_on_unscaled_columns():
+    X, _, _ = table("thin")
+    X *= [1, 1e4, 1e8]
+    assert_allclose(LinearSVR().fit(X, X @ [2, 3e-4, 4e-8]).coef_, [2, 3e-4, 4e-8], rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", ["tall", "sparse-wide"])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_stopping_early_warns(shape, loss):
+    X, score, _ = table(shape)
+    with pytest.warns(ConvergenceWarning):
+        assert LinearSVC(loss=loss, C=100, max_iter=1).fit(X, score > 0).n_iter_ == 1
