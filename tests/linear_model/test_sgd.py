@@ -7,12 +7,13 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from briskfit.linear_model import Perceptron, SGDClassifier, SGDRegressor, _sgd_fit
+from briskfit.linear_model import Perceptron, SGDClassifier, SGDRegressor, _sgd_descent, _sgd_fit
 
 rng = np.random.default_rng(0)
 X = rng.normal(0, 0.3, (300, 12)) * (rng.random((300, 12)) < 0.6)
 NUMBERS = X @ rng.normal(size=12) + rng.normal(1, 0.1, 300)
 CLASSES = (X[:, :3] + rng.normal(0, 0.1, (300, 3))).argmax(axis=1)
+MANY_CLASSES = X[:, :11].argmax(axis=1)
 WEIGHTS = rng.uniform(0.5, 2, 300)
 FORMS = pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 IN_ORDER = {"shuffle": False, "tol": None, "max_iter": 3, "alpha": 0.01, "standardize": False}
@@ -50,7 +51,7 @@ def assert_retraces_peer(model, features, y):
 @pytest.mark.parametrize("loss", [*_sgd_fit.MARGIN_LOSSES, *_sgd_fit.REGRESSION_LOSSES])
 def test_every_loss_and_penalty_retraces_the_peer(form, penalty, loss):
     options = {"penalty": penalty, "learning_rate": "constant", **IN_ORDER}
-    for y in CLASSES, CLASSES == 1:
+    for y in MANY_CLASSES, CLASSES, CLASSES == 1:
         assert_retraces_peer(SGDClassifier(loss, class_weight={1: 2}, **options), form(X), y)
     if loss in _sgd_fit.REGRESSION_LOSSES:
         assert_retraces_peer(SGDRegressor(loss, **options), form(X), NUMBERS)
@@ -61,7 +62,7 @@ def test_every_loss_and_penalty_retraces_the_peer(form, penalty, loss):
 @pytest.mark.parametrize("schedule", ["optimal", "invscaling", "adaptive", "pa1", "pa2"])
 def test_every_schedule_and_average_retraces_the_peer(form, schedule, average):
     options = {"learning_rate": schedule, "average": average, **IN_ORDER}
-    assert_retraces_peer(SGDClassifier(**options), form(X), CLASSES)
+    assert_retraces_peer(SGDClassifier(**options), form(X), MANY_CLASSES)
     assert_retraces_peer(SGDRegressor("epsilon_insensitive", **options), form(X), NUMBERS)
 
 
@@ -142,10 +143,20 @@ def test_rows_of_weight_zero_are_as_if_deleted(form, scale):
 
 
 def test_the_result_depends_on_neither_threads_nor_pauses(monkeypatch):
-    big, y = np.tile(X, (5, 1)), np.tile(CLASSES, 5)
+    big, y = np.tile(X, (5, 1)), np.tile(MANY_CLASSES, 5)
     expected = SGDClassifier(random_state=0, n_jobs=1).fit(big, y).coef_
-    monkeypatch.setattr(_sgd_fit, "_CELLS_PER_CALL", 1)
+    monkeypatch.setattr(_sgd_descent, "_CELLS_PER_CALL", 1)
     assert_array_equal(SGDClassifier(random_state=0, n_jobs=3).fit(big, y).coef_, expected)
+
+
+@pytest.mark.parametrize("options", [{}, {"average": True}, {"loss": "log_loss", "penalty": "l1"}])
+def test_classes_side_by_side_stop_and_end_as_they_would_alone(options):
+    model = SGDClassifier(alpha=0.01, random_state=0, **options)
+    alone = [clone(model).fit(X * 100, label == MANY_CLASSES) for label in range(11)]
+    assert len({each.n_iter_ for each in alone}) > 1
+    model.fit(X * 100, MANY_CLASSES)
+    assert model.n_iter_ == max(each.n_iter_ for each in alone)
+    assert_allclose(model.coef_, np.vstack([each.coef_ for each in alone]), atol=1e-9)
 
 
 def test_stopping_rules():

@@ -21,7 +21,6 @@ from briskfit.linear_model._sgd_fit import (
     MARGIN_LOSSES,
     REGRESSION_LOSSES,
     StochasticDescent,
-    Task,
 )
 
 _SMALL_VARIANCE = 0.01
@@ -76,12 +75,10 @@ class _StochasticClassifier(LinearClassifier, StochasticDescent):
             raise ValueError(f"At least two classes are needed; y has 1 class, {classes[0]}.")
         plain = check_weights(sample_weight, len(codes))
         weights = weigh_classes(self.class_weight, classes, codes, plain)
-        if len(classes) == 2:
-            tasks = [Task(1, weights)]
-        else:
-            tasks = [Task(label, plain, weights) for label in range(len(classes))]
-        start = self._start((len(tasks), X.shape[1]), coef, intercept, partial)
-        self.coef_, self.intercept_ = self._fit_scores(X, codes, tasks, weights, start, partial)
+        labels = [1] if len(classes) == 2 else range(len(classes))
+        start = self._start((len(labels), X.shape[1]), coef, intercept, partial)
+        both = weights if len(classes) == 2 else plain, weights
+        self.coef_, self.intercept_ = self._fit_scores(X, codes, labels, both, start, partial)
         self.classes_ = classes
         return self
 
@@ -362,7 +359,7 @@ class SGDRegressor(LinearRegressor, StochasticDescent):
         y = check_target(self, y, X.shape[0], numeric=True)
         weights = check_weights(sample_weight, len(y))
         start = self._start((1, X.shape[1]), coef, intercept, partial)
-        coef, self.intercept_ = self._fit_scores(X, y, [Task(-1, weights)], weights, start, partial)
+        coef, self.intercept_ = self._fit_scores(X, y, [-1], (weights, weights), start, partial)
         self.coef_ = coef[0]
         return self
 

@@ -1,7 +1,8 @@
 """The fit that ``SGDClassifier``, ``SGDRegressor`` and ``Perceptron`` share."""
 
 import warnings
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from briskfit._core import losses
 from briskfit._core.estimator import expect_array
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.online import accuracy, hold_out, r_squared, weighty_rows
+from briskfit._core.online import hold_out, weighty_rows
 from briskfit._core.params import (
     BOOLEAN,
     N_JOBS,
@@ -22,17 +23,15 @@ from briskfit._core.params import (
     real,
 )
 from briskfit._core.random import key_from
-from briskfit._core.rows import Rows, as_rows
 from briskfit._core.scaling import (
     Scaling,
     choose_scaling,
     is_large,
     measure,
-    weights_or_empty,
 )
-from briskfit._core.threads import checkpoint, run
-from briskfit.linear_model._base import SparseCoefficients, multiply
-from briskfit.linear_model._sgd_steps import PROGRESS, SCHEDULES, Model, Plan, descend, judge
+from briskfit.linear_model._base import SparseCoefficients
+from briskfit.linear_model._sgd_descent import Descent, Start
+from briskfit.linear_model._sgd_steps import SCHEDULES, Plan
 
 REGRESSION_LOSSES = {
     "squared_error": losses.SQUARED,
@@ -49,36 +48,6 @@ MARGIN_LOSSES = {
 }
 _UNBOUNDED_SLOPES = ("squared_error", "squared_epsilon_insensitive", "squared_hinge")
 _SPARSE_INTERCEPT_RATE = 0.01  # the intercept is in every row, and a sparse column in few
-_CELLS_PER_CALL = 1 << 26
-_CELLS_WORTH_A_THREAD = 1 << 16
-_NOTHING = np.empty(0)
-
-
-class _Problem(NamedTuple):
-    """The data as the kernel sees it: standardised, if at all, and split."""
-
-    X: Rows
-    targets: Array
-    rows: Array
-    held_X: Any  # in the original units; None without early stopping
-    held_rows: Array
-    scaling: Scaling | None
-    leverage: Array
-    budget: int
-
-
-class Task(NamedTuple):
-    """One score to fit: a class against the rest, or -1 for regression."""
-
-    label: int
-    weights: Array | None
-    own_weights: Array | None = None  # if given, these hold for the rows of the class itself
-
-    def row_weights(self, targets: Array) -> Array | None:
-        if self.own_weights is None or self.own_weights is self.weights:
-            return self.weights
-        others = 1.0 if self.weights is None else self.weights
-        return np.where(targets == self.label, self.own_weights, others)
 
 
 class StochasticDescent(SparseCoefficients):
@@ -214,109 +183,63 @@ class StochasticDescent(SparseCoefficients):
             guarded=decaying and self.loss in _UNBOUNDED_SLOPES,
             average_from=float(self.average or np.inf),
             shuffle=bool(self.shuffle),
-            total_weight=0.0,
             tol=-1.0 if self.tol is None else float(self.tol),
             patience=int(self.n_iter_no_change),
             validated=bool(self.early_stopping),
         )
 
     def _fit_scores(
-        self, X: Any, y: Array, tasks: list[Task], weights: Any, start: Array, partial: bool
+        self,
+        X: Any,
+        y: Array,
+        labels: Sequence[int],
+        weights: tuple[Any, Any],
+        start: Array,
+        partial: bool,
     ) -> tuple[Array, Array]:
-        """Fit each task's score, and return the coefficients and intercepts.
+        """Fit a score for each label, or for -1 a regression. Returns (coef, intercept).
 
-        ``y`` holds class numbers or targets, and rows with ``weights`` of zero are left out.
+        ``weights`` are the rows' weights in the scores of other classes, and in that of their own.
         """
-        rows = held = weighty_rows(len(y), weights)
+        others, own = weights
+        rows, held = weighty_rows(len(y), own), None
         if self.early_stopping:
-            strata = y if tasks[0].label >= 0 else None
+            strata = y if labels[0] >= 0 else None
             rows, held = hold_out(rows, strata, self.validation_fraction, self.random_state)
             rows.sort()
         X = X if sp.issparse(X) else readonly(X)
-        moments = self._column_moments(X, rows, weights, partial)
+        moments = self._column_moments(X, rows, own, partial)
         scaling, rate, boost = None, _SPARSE_INTERCEPT_RATE if sp.issparse(X) else 1.0, 1.0
         if moments is not None:
             floor = self._least_scale(X, moments, partial)
             scaling = choose_scaling(X, rows, moments, centre=self.fit_intercept, floor=floor)
-            centre, boost = self._adapt_to_targets(y, rows, weights)
+            centre, boost = self._adapt_to_targets(y, rows, own)
             if self.fit_intercept and not start.any():
                 start[:, -1] = centre
             start = np.column_stack(scaling.inward(start[:, :-1], start[:, -1]))
             rate = 1.0
-        problem = self._pose(X, y, rows, held, scaling)
-        plan, key = self._plan(rate, boost), key_from(self.random_state)
         t = getattr(self, "t_", 1.0) if partial else 1.0
-        sums = np.zeros_like(start if self.average else start[:, :0])
-
-        def fit_one(index: int) -> int:
-            progress = np.zeros(1, PROGRESS)
-            progress[0]["t"], progress[0]["key"] = t, key ^ (index << 32)
-            epochs = 1 if partial else int(self.max_iter)
-            return self._descend(
-                problem, tasks[index], plan, progress, start[index], sums[index], epochs
-            )
-
-        small = problem.X.cells.size * (1 if partial else 8) < _CELLS_WORTH_A_THREAD
-        n_iter = max(run(fit_one, range(len(tasks)), 1 if small else self.n_jobs))
+        descent = Descent(
+            X, y, others, own, rows, held, scaling, self._plan(rate, boost), self.verbose
+        )
+        # Bottou's schedule starts with a step as long as a typical coefficient.
+        eta = self.alpha**-0.25 if self.learning_rate == "optimal" else self.eta0
+        clock = Start(t, eta, key_from(self.random_state), 1 if partial else int(self.max_iter))
+        n_iter, means = descent.fit(labels, start, clock, self.n_jobs)
         if not partial and self.tol is not None and n_iter == self.max_iter:
             message = (
                 f"{type(self).__name__} used all max_iter={self.max_iter} epochs without "
                 "converging. Raise max_iter."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        final = self._conclude(start, sums, scaling, moments, t, t + n_iter * len(rows))
+        final = self._conclude(start, means, scaling, moments, t, t + n_iter * len(rows))
         self.n_iter_ = n_iter
         return np.ascontiguousarray(final[:, :-1], X.dtype), final[:, -1].astype(X.dtype)
-
-    def _pose(self, X: Any, y: Array, rows: Array, held: Array, scaling: Any) -> _Problem:
-        held_X = X[held] if self.early_stopping else None
-        cells = as_rows(X if scaling is None else scaling.apply(X))
-        leverage = _NOTHING if scaling is None else 1 / scaling.scale
-        budget = 1 + _CELLS_PER_CALL // (16 + cells.cells.size // len(y))
-        return _Problem(cells, readonly(y, float), rows, held_X, held, scaling, leverage, budget)
-
-    def _descend(
-        self,
-        problem: _Problem,
-        task: Task,
-        plan: Plan,
-        progress: Array,
-        iterate: Array,
-        sums: Array,
-        epochs: int,
-    ) -> int:
-        """Move ``iterate`` in place, add its averaged steps to ``sums``, and count the epochs."""
-        state, order, rates = progress[0], problem.rows.copy(), np.empty(256)
-        task = Task(task.label, task.row_weights(problem.targets))
-        total = len(order) if task.weights is None else task.weights[order].sum()
-        plan, weights = plan._replace(total_weight=float(total)), weights_or_empty(task.weights)
-        paid = np.zeros(problem.X.width) if plan.l1 else _NOTHING
-        model = Model(iterate[:-1], sums[:-1], paid, problem.leverage)
-        # Bottou's schedule starts with a step as long as a typical coefficient.
-        state["eta"] = self.alpha**-0.25 if self.learning_rate == "optimal" else self.eta0
-        state["intercept"], state["scale"], state["best"] = iterate[-1], 1, np.inf
-        while state["epochs"] < epochs and not state["converged"]:
-            checkpoint()
-            last = int(state["epochs"]) + 1 if self.early_stopping or self.verbose else epochs
-            data = problem.X, problem.targets, task.label, weights
-            descend(*data, order, rates, plan, model, progress, problem.budget, last)
-            iterate[-1] = state["intercept"]
-            if not (np.isfinite(state["objective"]) and np.isfinite(iterate).all()):
-                raise ValueError(
-                    f"Floating-point under-/overflow occurred at epoch #{state['epochs']}. Lower "
-                    "eta0, set standardize=True, or rescale the target."
-                )
-            if self.verbose and not state["position"]:
-                print(f"-- Epoch {state['epochs']}, objective {state['objective']:.6f}")
-            if self.early_stopping and not state["position"]:
-                judge(-_validate(problem, task, iterate), plan, state)
-        sums[-1:] = state["intercept_sum"]
-        return int(state["epochs"])
 
     def _conclude(
         self,
         iterate: Array,
-        sums: Array,
+        means: Array,
         scaling: Scaling | None,
         moments: Array | None,
         first_t: float,
@@ -331,11 +254,11 @@ class StochasticDescent(SparseCoefficients):
 
         final = iterate = restore(iterate)
         if self.average and t > self.average:
-            total, earlier = restore(sums), max(0.0, first_t - self.average)
-            if earlier:
+            final = restore(means)
+            if first_t > self.average:
                 coef = self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
-                total += earlier * np.column_stack([np.atleast_2d(coef), self.intercept_])
-            final = total / (t - self.average)
+                earlier = np.column_stack([np.atleast_2d(coef), self.intercept_])
+                final += (earlier - final) * (first_t - self.average) / (t - self.average)
         for name, value in ("_moments", moments), ("_iterate", iterate if self.average else None):
             self.__dict__.pop(name, None)
             if value is not None:
@@ -349,16 +272,3 @@ class StochasticDescent(SparseCoefficients):
             expect_array("_moments", self._moments, np.float64, 3, self.n_features_in_)
         if hasattr(self, "_iterate"):
             expect_array("_iterate", self._iterate, np.float64, None, self.n_features_in_ + 1)
-
-
-def _validate(problem: _Problem, task: Task, iterate: Array) -> float:
-    """Accuracy, or R², on the held-out rows."""
-    X, scaling = problem.held_X, problem.scaling
-    coef, intercept = iterate[None, :-1], iterate[-1:]
-    if scaling is not None:
-        coef, intercept = scaling.outward(coef, intercept)
-    scores, y = multiply(X, coef[0], 1) + intercept, problem.targets[problem.held_rows]
-    weights = None if task.weights is None else task.weights[problem.held_rows]
-    if task.label < 0:
-        return r_squared(y, scores, weights)
-    return accuracy(y == task.label, scores > 0, weights)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array
+from briskfit._core.rows import aligned_zeros
 from briskfit.neural_network._product import TILE_ROWS, VECTOR_BYTES
 
 #: One record per layer. A step is the distance between rows, and ``_at`` marks a first index.
@@ -30,11 +31,6 @@ LAYER = np.dtype(
 
 def whole_tiles(rows: int) -> int:
     return -(-rows // TILE_ROWS) * TILE_ROWS
-
-
-def aligned_zeros(size: int, dtype: Any) -> Array:
-    spare = np.zeros(size + VECTOR_BYTES, dtype)
-    return spare[-spare.ctypes.data % VECTOR_BYTES // spare.itemsize :][:size]
 
 
 class Layout:

@@ -1,0 +1,167 @@
+"""Run the SGD kernel: share the scores among lanes and threads, and judge held-out rows."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.online import accuracy, r_squared
+from briskfit._core.rows import aligned_zeros, as_rows
+from briskfit._core.scaling import Scaling, weights_or_empty
+from briskfit._core.threads import blocks, checkpoint, run
+from briskfit.linear_model._base import multiply
+from briskfit.linear_model._sgd_lanes import LANES
+from briskfit.linear_model._sgd_steps import (
+    ADAPTIVE,
+    CLOCK,
+    INTERCEPT,
+    INTERCEPT_SUM,
+    LABEL,
+    PROGRESS,
+    SIZE,
+    Data,
+    Model,
+    Plan,
+    descend,
+    judge,
+)
+
+_CELLS_PER_CALL = 1 << 26
+_CELLS_WORTH_THREADS = 1 << 17
+_WIDEST_IN_LANES = 128  # along a longer dense row, vectors are full anyway
+_NOTHING = np.empty(0)
+
+
+class Start(NamedTuple):
+    t: float
+    eta: float
+    key: int
+    epochs: int  # the most to run
+
+
+class Descent:
+    """One data set. ``rows`` are for training, and ``held``, if any, decide when to stop."""
+
+    def __init__(
+        self,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        own_weights: Array | None,
+        rows: Array,
+        held: Array | None,
+        scaling: Scaling | None,
+        plan: Plan,
+        verbose: int,
+    ) -> None:
+        self._data = Data(
+            as_rows(X if scaling is None else scaling.apply(X)),
+            readonly(y, float),
+            weights_or_empty(weights),
+            weights_or_empty(None if own_weights is weights else own_weights),
+        )
+        self._rows, self._held, self._held_X = rows, held, None if held is None else X[held]
+        self._scaling, self._plan, self._verbose = scaling, plan, verbose
+
+    def fit(
+        self, labels: Sequence[int], iterates: Array, start: Start, n_jobs: int | None
+    ) -> tuple[int, Array]:
+        """Move each label's row of ``iterates``, whose last column is the intercept, in place.
+
+        Returns the most epochs that any took, and their means over the steps that are averaged.
+        """
+        X, plan = self._data.X, self._plan
+        means = np.zeros_like(iterates) if plan.average_from < np.inf else iterates[:, :0]
+        together = X.columns is not None or X.width <= _WIDEST_IN_LANES
+        lanes = LANES if together and len(labels) > 3 and plan.schedule != ADAPTIVE else 1
+
+        def fit_group(block: tuple[int, int]) -> int:
+            group = slice(*block)
+            return self._fit_group(labels[group], lanes, iterates[group], means[group], start)
+
+        small = X.cells.size * min(start.epochs, 16) < _CELLS_WORTH_THREADS
+        return max(run(fit_group, blocks(len(labels), lanes), 1 if small else n_jobs)), means
+
+    def _fit_group(
+        self, labels: Sequence[int], width: int, iterates: Array, means: Array, start: Start
+    ) -> int:
+        data, plan, order, rates = self._data, self._plan, self._rows.copy(), np.empty(256)
+        # A spare lane repeats the last, so it never needs a step when the others don't.
+        padded = tuple(labels[min(lane, len(labels) - 1)] for lane in range(width))
+        model = self._interleave(padded, iterates[[label - labels[0] for label in padded]])
+        clocks, lanes = np.zeros(1, CLOCK), np.zeros(len(labels), PROGRESS)
+        clock, running = clocks[0], list(range(len(labels)))
+        clock["t"], clock["eta"], clock["key"], clock["scale"] = *start[:3], 1
+        lanes["best"] = np.inf
+        lanes["total_weight"] = [self._weights(label, order).sum() for label in labels]
+        budget = 1 + _CELLS_PER_CALL // (64 + data.X.cells.size // len(data.targets))
+        while running:
+            checkpoint()
+            last = int(clock["epochs"]) + 1 if plan.validated or self._verbose else start.epochs
+            descend(data, padded, order, rates, plan, model, clocks, lanes, budget, last)
+            for lane in [] if clock["position"] else running.copy():
+                progress = lanes[lane]
+                if plan.validated:
+                    _extract(model.coef, model.tally, INTERCEPT, lane, iterates[lane])
+                    judge(-self._validate(labels[lane], iterates[lane]), plan, clock, progress)
+                if self._verbose:
+                    print(f"-- Epoch {clock['epochs']}, objective {progress['objective']:.6f}")
+                _refuse_overflow(progress["objective"], clock)
+                if progress["epochs"] or clock["epochs"] == start.epochs:
+                    running.remove(lane)
+                    _extract(model.coef, model.tally, INTERCEPT, lane, iterates[lane])
+                    _refuse_overflow(iterates[lane], clock)
+                    if clock["t"] > plan.average_from:
+                        _extract(model.sums, model.tally, INTERCEPT_SUM, lane, means[lane])
+                        means[lane] /= clock["t"] - max(plan.average_from, start.t)
+                    elif means.size:
+                        means[lane] = iterates[lane]
+        return int(clock["epochs"])
+
+    def _interleave(self, labels: tuple[int, ...], iterates: Array) -> Model:
+        size, plan = len(labels) * self._data.X.width, self._plan
+        coef, tally = aligned_zeros(size, float), np.zeros((SIZE + 1, len(labels)))
+        coef.reshape(-1, len(labels))[...] = iterates[:, :-1].T
+        tally[LABEL], tally[INTERCEPT] = labels, iterates[:, -1]
+        return Model(
+            coef,
+            aligned_zeros(size, float) if plan.average_from < np.inf else _NOTHING,
+            aligned_zeros(size, float) if plan.l1 else _NOTHING,
+            _NOTHING if self._scaling is None else 1 / self._scaling.scale,
+            tally.ravel(),
+        )
+
+    def _weights(self, label: int, rows: Any) -> Array:
+        _, targets, weights, own_weights = self._data
+        weights = weights[rows] if len(weights) else np.ones(len(rows))
+        if len(own_weights):
+            return np.where(targets[rows] == label, own_weights[rows], weights)
+        return weights
+
+    def _validate(self, label: int, iterate: Array) -> float:
+        """Accuracy, or R², on the held-out rows."""
+        coef, intercept = iterate[None, :-1], iterate[-1:]
+        if self._scaling is not None:
+            coef, intercept = self._scaling.outward(coef, intercept)
+        scores = multiply(self._held_X, coef[0], 1) + intercept
+        y, weights = self._data.targets[self._held], self._weights(label, self._held)
+        return (
+            r_squared(y, scores, weights)
+            if label < 0
+            else accuracy(y == label, scores > 0, weights)
+        )
+
+
+def _extract(entries: Array, tally: Array, last: int, lane: int, out: Array) -> None:
+    """Copy one lane of ``entries``, and then of the tally's entry ``last``."""
+    width = len(tally) // (SIZE + 1)
+    out[:-1], out[-1] = entries[lane::width], tally[last * width + lane]
+
+
+def _refuse_overflow(values: Any, clock: Any) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError(
+            f"Floating-point under-/overflow occurred at epoch #{clock['epochs']}. Lower eta0, "
+            "set standardize=True, or rescale the target."
+        )

@@ -1,0 +1,147 @@
+"""Row operations on one score, or on eight scores side by side in a vector.
+
+Eight classes can share each read of a row. Their coefficients are interleaved, so that an entry of
+an array is a number for one score and a vector for eight, and the same code serves both.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from briskfit._core.kernel import Array, helper
+from briskfit._core.rows import column_of
+from briskfit._core.simd import Vector, bitmask, convert, load, multiply_add, splat, store, total
+
+LANES = 8
+_INLINE = {"forceinline": True}
+
+
+def zero_for(labels: Any) -> Any:
+    """Zero, in as many lanes as there are labels."""
+
+
+@overload(zero_for, jit_options=_INLINE)
+def _zero_for(labels: Any) -> Any:
+    def one(labels: Any) -> Any:
+        return 0.0
+
+    def eight(labels: Any) -> Any:
+        return splat(0.0, LANES)
+
+    return one if len(labels) == 1 else eight
+
+
+def get(array: Any, index: Any, like: Any) -> Any:
+    """An entry of the same kind as ``like``."""
+
+
+@overload(get, jit_options=_INLINE)
+def _get(array: Any, index: Any, like: Any) -> Any:
+    def one(array: Any, index: Any, like: Any) -> Any:
+        return array[index]
+
+    def eight(array: Any, index: Any, like: Any) -> Any:
+        return load(array, np.int64(index) * LANES, LANES)
+
+    return eight if isinstance(like, Vector) else one
+
+
+def put(array: Any, index: Any, entry: Any) -> Any:
+    """The reverse of `get`."""
+
+
+@overload(put, jit_options=_INLINE)
+def _put(array: Any, index: Any, entry: Any) -> Any:
+    def one(array: Any, index: Any, entry: Any) -> None:
+        array[index] = entry
+
+    def eight(array: Any, index: Any, entry: Any) -> None:
+        store(array, np.int64(index) * LANES, entry)
+
+    return eight if isinstance(entry, Vector) else one
+
+
+def is_nonzero(entry: Any) -> Any:
+    """Whether any lane is."""
+
+
+@overload(is_nonzero, jit_options=_INLINE)
+def _is_nonzero(entry: Any) -> Any:
+    def one(entry: Any) -> Any:
+        return entry != 0
+
+    def eight(entry: Any) -> Any:
+        return bitmask(entry != 0) != 0
+
+    return eight if isinstance(entry, Vector) else one
+
+
+def _start_dot(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
+    """For one score and a dense row, vectors run along the row. Returns (cells done, their sum)."""
+
+
+@overload(_start_dot, jit_options=_INLINE)
+def _choose_start_dot(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
+    def along(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
+        done, even, odd = len(cells) & -LANES, splat(0.0, LANES), splat(0.0, LANES)
+        for at in range(0, done, LANES):
+            values = convert(load(cells, at, LANES), np.float64)
+            even, odd = odd, multiply_add(values, load(coef, at, LANES), even)
+        return done, total(even + odd)
+
+    def skip(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
+        return 0, zero
+
+    return along if columns == types.none and not isinstance(zero, Vector) else skip
+
+
+def _start_add(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+    """Likewise. It must cut the row as `_start_dot` does, or loads would wait for stores."""
+
+
+@overload(_start_add, jit_options=_INLINE)
+def _choose_start_add(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+    def along(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+        done = len(cells) & -LANES
+        for at in range(0, done, LANES):
+            values = convert(load(cells, at, LANES), np.float64)
+            store(coef, at, multiply_add(values, factor, load(coef, at, LANES)))
+        return done
+
+    def skip(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+        return 0
+
+    return along if columns == types.none and not isinstance(factor, Vector) else skip
+
+
+@helper
+def _add_term(cells: Array, columns: Any, start: int, coef: Array, index: int, sum_: Any) -> Any:
+    entry = get(coef, column_of(columns, start, index), sum_)
+    return multiply_add(entry, cells[np.uint64(index)], sum_)
+
+
+@helper
+def dot(cells: Array, columns: Any, start: int, coef: Array, zero: Any) -> Any:
+    """The row times the coefficients, as four sums so that no addition waits for the last."""
+    index, first = _start_dot(cells, columns, coef, zero)
+    second = third = fourth = zero
+    while index + 4 <= len(cells):
+        first = _add_term(cells, columns, start, coef, index, first)
+        second = _add_term(cells, columns, start, coef, index + 1, second)
+        third = _add_term(cells, columns, start, coef, index + 2, third)
+        fourth = _add_term(cells, columns, start, coef, index + 3, fourth)
+        index += 4
+    while index < len(cells):
+        fourth = _add_term(cells, columns, start, coef, index, fourth)
+        index += 1
+    return (second + third) + fourth + first
+
+
+@helper
+def add(cells: Array, columns: Any, start: int, coef: Array, factor: Any) -> None:
+    """``coef += factor * row``."""
+    for index in range(_start_add(cells, columns, coef, factor), len(cells)):
+        column, cell = column_of(columns, start, index), cells[np.uint64(index)]
+        put(coef, column, multiply_add(factor, cell, get(coef, column, factor)))
