@@ -159,6 +159,19 @@ def test_classes_side_by_side_stop_and_end_as_they_would_alone(options):
     assert_allclose(model.coef_, np.vstack([each.coef_ for each in alone]), atol=1e-9)
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_sparse_cells_may_be_unsorted_or_repeated(copies):
+    columns = np.tile(np.arange(12)[::-1], copies)
+    parts = (
+        X[:, columns].ravel() * 100 / copies,
+        np.tile(columns, 300),
+        np.arange(301) * 12 * copies,
+    )
+    messy, model = sp.csr_array(parts), SGDRegressor(penalty="l1", random_state=0)
+    assert_allclose(clone(model).fit(messy, NUMBERS).coef_, model.fit(X * 100, NUMBERS).coef_)
+    assert_array_equal(messy.indices, np.tile(columns, 300))
+
+
 def test_stopping_rules():
     def epochs(**options):
         return SGDRegressor(random_state=0, **options).fit(X, NUMBERS).n_iter_

@@ -6,9 +6,11 @@ A dense matrix has None for its columns, so the compiler keeps only the code for
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
 
-from briskfit._core.inputs import compressed
-from briskfit._core.kernel import Array, helper, readonly
+from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse, compressed
+from briskfit._core.kernel import Array, helper, kernel, readonly
 
 
 class Rows(NamedTuple):
@@ -16,6 +18,35 @@ class Rows(NamedTuple):
     columns: Array | None
     starts: Array | None
     width: int
+
+
+def check_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """`check_features`, for a learner that takes a sparse row's cells in any order.
+
+    Text vectorizers leave them unsorted, and sorting can cost more than the fit.
+    """
+    if sp.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in FLOATS:
+        _, columns, starts = compressed(check_sparse(X))
+        if X.nnz == len(X.data) and (
+            X.has_canonical_format or not _repeats(columns, starts, np.zeros(X.shape[1], np.int32))
+        ):
+            X = validate_data(
+                estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False
+            )
+            check_finite(estimator, X)
+            return X
+    return check_features(estimator, X, reset=reset, sparse="csr")
+
+
+@kernel
+def _repeats(columns: Array, starts: Array, last_seen: Array) -> bool:
+    """Whether any row has two cells in one column."""
+    found = False
+    for row in range(1, len(starts)):
+        for column in columns[starts[row - 1] : starts[row]]:
+            found |= last_seen[np.uint64(column)] == row
+            last_seen[np.uint64(column)] = row
+    return found
 
 
 def as_rows(X: Any) -> Rows:

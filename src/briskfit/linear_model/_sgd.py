@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.metaestimators import available_if
 
-from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array
 from briskfit._core.online import declared_classes, encode_among
 from briskfit._core.params import NONE, instance, one_of, real
+from briskfit._core.rows import check_rows
 from briskfit._core.scaling import is_large, measure
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit.linear_model._base import (
@@ -43,7 +43,7 @@ class _StochasticClassifier(LinearClassifier, StochasticDescent):
     ) -> Self:
         """Descend until the objective stops falling, from the given weights or from zero."""
         self._check_settings(partial=False, passive_aggressive_loss="hinge")
-        X = check_features(self, X, reset=True, sparse="csr")
+        X = check_rows(self, X, reset=True)
         classes, codes = encode_labels(check_target(self, y, X.shape[0], numeric=False))
         return self._learn(X, classes, codes, sample_weight, coef_init, intercept_init, False)
 
@@ -56,7 +56,7 @@ class _StochasticClassifier(LinearClassifier, StochasticDescent):
                 "of y. Pass a dictionary of weights, such as compute_class_weight gives."
             )
         known = getattr(self, "classes_", None)
-        X = check_features(self, X, reset=known is None, sparse="csr")
+        X = check_rows(self, X, reset=known is None)
         classes = declared_classes(known, classes)
         codes = encode_among(check_target(self, y, X.shape[0], numeric=False), classes)
         return self._learn(X, classes, codes, sample_weight, None, None, True)
@@ -355,7 +355,7 @@ class SGDRegressor(LinearRegressor, StochasticDescent):
         self, X: Any, y: Any, sample_weight: Any, coef: Any, intercept: Any, partial: bool
     ) -> Self:
         self._check_settings(partial=partial, passive_aggressive_loss="epsilon_insensitive")
-        X = check_features(self, X, reset=not (partial and hasattr(self, "coef_")), sparse="csr")
+        X = check_rows(self, X, reset=not (partial and hasattr(self, "coef_")))
         y = check_target(self, y, X.shape[0], numeric=True)
         weights = check_weights(sample_weight, len(y))
         start = self._start((1, X.shape[1]), coef, intercept, partial)

@@ -33,6 +33,14 @@ _WIDEST_IN_LANES = 128  # along a longer dense row, vectors are full anyway
 _NOTHING = np.empty(0)
 
 
+class Weights(NamedTuple):
+    coef: Array  # (scores, columns)
+    intercept: Array
+
+    def part(self, scores: slice) -> "Weights":
+        return Weights(self.coef[scores], self.intercept[scores])
+
+
 class Start(NamedTuple):
     t: float
     eta: float
@@ -65,31 +73,35 @@ class Descent:
         self._scaling, self._plan, self._verbose = scaling, plan, verbose
 
     def fit(
-        self, labels: Sequence[int], iterates: Array, start: Start, n_jobs: int | None
-    ) -> tuple[int, Array]:
-        """Move each label's row of ``iterates``, whose last column is the intercept, in place.
+        self, labels: Sequence[int], iterates: Weights, start: Start, n_jobs: int | None
+    ) -> tuple[int, Weights]:
+        """Move each label's row of ``iterates`` in place.
 
         Returns the most epochs that any took, and their means over the steps that are averaged.
         """
         X, plan = self._data.X, self._plan
-        means = np.zeros_like(iterates) if plan.average_from < np.inf else iterates[:, :0]
+        means = iterates
+        if plan.average_from < np.inf:
+            means = Weights(np.zeros(iterates.coef.shape), np.zeros(len(labels)))
         together = X.columns is not None or X.width <= _WIDEST_IN_LANES
         lanes = LANES if together and len(labels) > 3 and plan.schedule != ADAPTIVE else 1
 
         def fit_group(block: tuple[int, int]) -> int:
             group = slice(*block)
-            return self._fit_group(labels[group], lanes, iterates[group], means[group], start)
+            return self._fit_group(
+                labels[group], lanes, iterates.part(group), means.part(group), start
+            )
 
         small = X.cells.size * min(start.epochs, 16) < _CELLS_WORTH_THREADS
         return max(run(fit_group, blocks(len(labels), lanes), 1 if small else n_jobs)), means
 
     def _fit_group(
-        self, labels: Sequence[int], width: int, iterates: Array, means: Array, start: Start
+        self, labels: Sequence[int], width: int, iterates: Weights, means: Weights, start: Start
     ) -> int:
         data, plan, order, rates = self._data, self._plan, self._rows.copy(), np.empty(256)
         # A spare lane repeats the last, so it never needs a step when the others don't.
         padded = tuple(labels[min(lane, len(labels) - 1)] for lane in range(width))
-        model = self._interleave(padded, iterates[[label - labels[0] for label in padded]])
+        model = self._interleave(padded, iterates)
         clocks, lanes = np.zeros(1, CLOCK), np.zeros(len(labels), PROGRESS)
         clock, running = clocks[0], list(range(len(labels)))
         clock["t"], clock["eta"], clock["key"], clock["scale"] = *start[:3], 1
@@ -101,29 +113,31 @@ class Descent:
             last = int(clock["epochs"]) + 1 if plan.validated or self._verbose else start.epochs
             descend(data, padded, order, rates, plan, model, clocks, lanes, budget, last)
             for lane in [] if clock["position"] else running.copy():
-                progress = lanes[lane]
+                progress, own = lanes[lane], slice(lane, lane + 1)
+                iterate = _lane(model.coef, model.tally, INTERCEPT, own)
                 if plan.validated:
-                    _extract(model.coef, model.tally, INTERCEPT, lane, iterates[lane])
-                    judge(-self._validate(labels[lane], iterates[lane]), plan, clock, progress)
+                    judge(-self._validate(labels[lane], iterate), plan, clock, progress)
                 if self._verbose:
                     print(f"-- Epoch {clock['epochs']}, objective {progress['objective']:.6f}")
                 _refuse_overflow(progress["objective"], clock)
                 if progress["epochs"] or clock["epochs"] == start.epochs:
                     running.remove(lane)
-                    _extract(model.coef, model.tally, INTERCEPT, lane, iterates[lane])
-                    _refuse_overflow(iterates[lane], clock)
-                    if clock["t"] > plan.average_from:
-                        _extract(model.sums, model.tally, INTERCEPT_SUM, lane, means[lane])
-                        means[lane] /= clock["t"] - max(plan.average_from, start.t)
-                    elif means.size:
-                        means[lane] = iterates[lane]
+                    iterates.coef[own], iterates.intercept[own] = iterate
+                    _refuse_overflow(iterates.coef[own].sum() + iterate.intercept, clock)
+                    if (steps := clock["t"] - max(plan.average_from, start.t)) > 0:
+                        sums = _lane(model.sums, model.tally, INTERCEPT_SUM, own)
+                        iterate = Weights(sums.coef / steps, sums.intercept / steps)
+                    if plan.average_from < np.inf:
+                        means.coef[own], means.intercept[own] = iterate
         return int(clock["epochs"])
 
-    def _interleave(self, labels: tuple[int, ...], iterates: Array) -> Model:
+    def _interleave(self, labels: tuple[int, ...], iterates: Weights) -> Model:
         size, plan = len(labels) * self._data.X.width, self._plan
         coef, tally = aligned_zeros(size, float), np.zeros((SIZE + 1, len(labels)))
-        coef.reshape(-1, len(labels))[...] = iterates[:, :-1].T
-        tally[LABEL], tally[INTERCEPT] = labels, iterates[:, -1]
+        sources = [label - labels[0] for label in labels]
+        if iterates.coef.any():
+            coef.reshape(-1, len(labels))[...] = iterates.coef[sources].T
+        tally[LABEL], tally[INTERCEPT] = labels, iterates.intercept[sources]
         return Model(
             coef,
             aligned_zeros(size, float) if plan.average_from < np.inf else _NOTHING,
@@ -139,9 +153,9 @@ class Descent:
             return np.where(targets[rows] == label, own_weights[rows], weights)
         return weights
 
-    def _validate(self, label: int, iterate: Array) -> float:
+    def _validate(self, label: int, iterate: Weights) -> float:
         """Accuracy, or R², on the held-out rows."""
-        coef, intercept = iterate[None, :-1], iterate[-1:]
+        coef, intercept = iterate
         if self._scaling is not None:
             coef, intercept = self._scaling.outward(coef, intercept)
         scores = multiply(self._held_X, coef[0], 1) + intercept
@@ -153,10 +167,10 @@ class Descent:
         )
 
 
-def _extract(entries: Array, tally: Array, last: int, lane: int, out: Array) -> None:
-    """Copy one lane of ``entries``, and then of the tally's entry ``last``."""
-    width = len(tally) // (SIZE + 1)
-    out[:-1], out[-1] = entries[lane::width], tally[last * width + lane]
+def _lane(entries: Array, tally: Array, intercept: int, lane: slice) -> Weights:
+    """A view of one lane of ``entries``, and of the tally's entry for their intercept."""
+    by_lane = tally.reshape(SIZE + 1, -1)
+    return Weights(entries.reshape(-1, by_lane.shape[1]).T[lane], by_lane[intercept, lane])
 
 
 def _refuse_overflow(values: Any, clock: Any) -> None:

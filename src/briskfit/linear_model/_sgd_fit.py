@@ -24,13 +24,12 @@ from briskfit._core.params import (
 )
 from briskfit._core.random import key_from
 from briskfit._core.scaling import (
-    Scaling,
     choose_scaling,
     is_large,
     measure,
 )
 from briskfit.linear_model._base import SparseCoefficients
-from briskfit.linear_model._sgd_descent import Descent, Start
+from briskfit.linear_model._sgd_descent import Descent, Start, Weights
 from briskfit.linear_model._sgd_steps import SCHEDULES, Plan
 
 REGRESSION_LOSSES = {
@@ -115,18 +114,15 @@ class StochasticDescent(SparseCoefficients):
             message = "Negative values for `power_t` are deprecated: they make the steps grow."
             warnings.warn(message, FutureWarning, stacklevel=3)
 
-    def _start(self, shape: tuple[int, int], coef: Any, intercept: Any, partial: bool) -> Array:
-        """The first iterate, one row per score, with the intercept as the last column."""
+    def _start(self, shape: tuple[int, int], coef: Any, intercept: Any, partial: bool) -> Weights:
+        """The first iterate, in new arrays."""
         if hasattr(self, "coef_") and (partial or self.warm_start):
             if partial and hasattr(self, "_iterate"):
-                coef, intercept = self._iterate[:, :-1], self._iterate[:, -1]
+                coef, intercept = self._iterate
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
-        start = np.zeros((shape[0], shape[1] + 1))
-        for name, given, place in (
-            ("coef", coef, start[:, :-1]),
-            ("intercept", intercept, start[:, -1]),
-        ):
+        start = Weights(np.zeros(shape), np.zeros(shape[0]))
+        for name, given, place in zip(Weights._fields, (coef, intercept), start, strict=True):
             if given is not None:
                 given = np.asarray(given.toarray() if sp.issparse(given) else given, float)
                 if given.shape != place.shape and (shape[0] > 1 or given.size != place.size):
@@ -194,7 +190,7 @@ class StochasticDescent(SparseCoefficients):
         y: Array,
         labels: Sequence[int],
         weights: tuple[Any, Any],
-        start: Array,
+        start: Weights,
         partial: bool,
     ) -> tuple[Array, Array]:
         """Fit a score for each label, or for -1 a regression. Returns (coef, intercept).
@@ -214,9 +210,9 @@ class StochasticDescent(SparseCoefficients):
             floor = self._least_scale(X, moments, partial)
             scaling = choose_scaling(X, rows, moments, centre=self.fit_intercept, floor=floor)
             centre, boost = self._adapt_to_targets(y, rows, own)
-            if self.fit_intercept and not start.any():
-                start[:, -1] = centre
-            start = np.column_stack(scaling.inward(start[:, :-1], start[:, -1]))
+            if self.fit_intercept and not (start.coef.any() or start.intercept.any()):
+                start.intercept.fill(centre)
+            start = Weights(*scaling.inward(*start))
             rate = 1.0
         t = getattr(self, "t_", 1.0) if partial else 1.0
         descent = Descent(
@@ -232,43 +228,32 @@ class StochasticDescent(SparseCoefficients):
                 "converging. Raise max_iter."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        final = self._conclude(start, means, scaling, moments, t, t + n_iter * len(rows))
-        self.n_iter_ = n_iter
-        return np.ascontiguousarray(final[:, :-1], X.dtype), final[:, -1].astype(X.dtype)
-
-    def _conclude(
-        self,
-        iterate: Array,
-        means: Array,
-        scaling: Scaling | None,
-        moments: Array | None,
-        first_t: float,
-        t: float,
-    ) -> Array:
-        """Store what a later ``partial_fit`` needs, and return the last or the average iterate."""
-
-        def restore(weights: Array) -> Array:
-            if scaling is None:
-                return weights
-            return np.column_stack(scaling.outward(weights[:, :-1], weights[:, -1]))
-
-        final = iterate = restore(iterate)
+        if scaling is not None:
+            start, means = Weights(*scaling.outward(*start)), Weights(*scaling.outward(*means))
+        last_t = t + n_iter * len(rows)
         if self.average and t > self.average:
-            final = restore(means)
-            if first_t > self.average:
-                coef = self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
-                earlier = np.column_stack([np.atleast_2d(coef), self.intercept_])
-                final += (earlier - final) * (first_t - self.average) / (t - self.average)
-        for name, value in ("_moments", moments), ("_iterate", iterate if self.average else None):
-            self.__dict__.pop(name, None)
-            if value is not None:
-                setattr(self, name, value)
-        self.t_ = t
-        return final
+            means = self._blend(means, (t - self.average) / (last_t - self.average))
+        self._keep("_moments", moments)
+        self._keep("_iterate", tuple(start) if self.average else None)
+        self.t_, self.n_iter_ = last_t, n_iter
+        return means.coef.astype(X.dtype, copy=False), means.intercept.astype(X.dtype)
+
+    def _blend(self, means: Weights, share: float) -> Weights:
+        """The mean over this call's steps and the earlier ones, which have this share."""
+        coef = self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
+        return Weights(
+            means.coef + share * (coef - means.coef),
+            means.intercept + share * (self.intercept_ - means.intercept),
+        )
+
+    def _keep(self, name: str, value: Any) -> None:
+        """Store what a later ``partial_fit`` needs, or forget it."""
+        if value is not None:
+            setattr(self, name, value)
+        elif hasattr(self, name):
+            delattr(self, name)
 
     def _check_state(self) -> None:
         super()._check_state()
         if hasattr(self, "_moments"):
             expect_array("_moments", self._moments, np.float64, 3, self.n_features_in_)
-        if hasattr(self, "_iterate"):
-            expect_array("_iterate", self._iterate, np.float64, None, self.n_features_in_ + 1)

@@ -6,13 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.blas import serial_blas
-from briskfit._core.kernel import Array
+from briskfit._core.kernel import Array, kernel, readonly
 from briskfit._core.losses import softmax
 from briskfit._core.threads import blocks, run
 from briskfit.neural_network._activations import ACTIVATIONS, activate
 
 _UNTHREADED_PRODUCT = 1 << 13  # multiplications for which no BLAS starts threads
 _CELLS_PER_BLOCK = 1 << 16
+
+
+@kernel
+def _add_to_rows(matrix: Array, addend: Array) -> None:
+    for row in range(len(matrix)):
+        for column in range(len(addend)):
+            matrix[row, column] += addend[column]
 
 
 class Layers(NamedTuple):
@@ -24,7 +31,7 @@ class Layers(NamedTuple):
     def each_output(self, X: Any) -> Iterator[Array]:
         for depth, (coef, intercept) in enumerate(zip(self.coefs, self.intercepts, strict=True)):
             X = np.ascontiguousarray(X @ coef)
-            X += intercept
+            _add_to_rows(X, readonly(intercept, X.dtype))
             name = self.activation if depth < len(self.coefs) - 1 else self.out_activation
             if name == "softmax":
                 softmax(X)
