@@ -76,6 +76,11 @@ def test_work_that_serves_every_fold_is_done_once_per_group():
     assert compare(FoldRegressor(), GRID, X, y)[1] == {"folds": 2, "predict": 6, "fit": 1}
 
 
+def test_a_scoring_parameter_for_early_stopping_does_not_hide_the_default_metric(monkeypatch):
+    monkeypatch.setattr(Regressor, "scoring", "loss", raising=False)
+    assert "model" not in compare(Regressor(), GRID, X, y)[1]
+
+
 def test_accuracy_asks_for_no_probabilities():
     labels = np.array(["no", "yes"], object)[yc]
     assert compare(Classifier(), GRID, Xc, labels)[1] == {"shared": 6, "predict": 6, "fit": 1}
@@ -169,6 +174,13 @@ def test_steps_can_be_replaced():
         {"steps": [[("only", Ridge())]]},
     ]
     assert compare(three_steps(), grid, X, y)[1]["shared"] == 9
+
+
+def test_scoring_twice_is_safe_from_a_step_that_works_in_place():
+    inner = make_pipeline(make_pipeline(Scale(), Classifier()))
+    labels = np.r_[yc[:40], np.ones(20, int)]  # the last fold has one class: an unusual case
+    with warnings.catch_warnings(action="ignore"):
+        compare(inner, {}, Xc + 3, labels, scoring="balanced_accuracy", cv=peer.KFold(3))
 
 
 def test_a_custom_scorer_sees_the_whole_pipeline_and_raw_rows():

@@ -12,7 +12,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from briskfit._core import params as rules
 from briskfit._core.params import Rule
-from briskfit.model_selection._data import Data, Fold, Params, list_folds
+from briskfit.model_selection._data import Data, Fold, Params
+from briskfit.model_selection._folds import list_folds
 
 ONE_METRIC = rules.NONE | rules.instance(str) | rules.CALLABLE
 _SPLITS = Rule(
@@ -58,7 +59,7 @@ def split_data(
     X, y = indexable(arguments["X"], arguments["y"])
     cv = check_cv(arguments["cv"], y, classifier=is_classifier(estimator))
     if not routing_is_on():
-        return Data(X, y, params or {}, {}), list_folds(cv.split(X, y, groups=groups))
+        return Data(X, y, params or {}, {}), list_folds(cv, X, y, {"groups": groups})
     if groups is not None:
         raise ValueError(
             "`groups` can only be passed if metadata routing is not enabled. With routing, put "
@@ -74,4 +75,4 @@ def split_data(
         error.args = (str(error).replace(f"{owner}.fit", owner),)
         raise
     data = Data(X, y, dict(routed.estimator[fit_method]), dict(routed.scorer.score))
-    return data, list_folds(cv.split(X, y, **routed.splitter.split))
+    return data, list_folds(cv, X, y, routed.splitter.split)

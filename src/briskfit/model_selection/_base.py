@@ -19,9 +19,10 @@ from sklearn.utils.metaestimators import available_if
 from briskfit._core import params as rules
 from briskfit._core.estimator import Estimator, expect
 from briskfit.model_selection._arguments import RULES, calls, routing_is_on
-from briskfit.model_selection._data import Data, Params, Part, list_folds
+from briskfit.model_selection._data import Data, Params, Part
 from briskfit.model_selection._evaluate import evaluate
 from briskfit.model_selection._executors import Executor, choose_executor
+from briskfit.model_selection._folds import list_folds
 from briskfit.model_selection._plan import configure, has_callbacks
 from briskfit.model_selection._scoring import Scoring, by_name, is_multimetric
 from briskfit.model_selection._tasks import Hooks, Problem
@@ -141,7 +142,7 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, Estimator):
 
     def _split(self, X: Any, y: Any, params: Params) -> list[Any]:
         cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        expected, folds = cv.get_n_splits(X, y, **params), list_folds(cv.split(X, y, **params))
+        expected, folds = cv.get_n_splits(X, y, **params), list_folds(cv, X, y, params)
         if len(folds) != expected:
             raise ValueError(
                 "cv.split and cv.get_n_splits return inconsistent results. "

@@ -1,6 +1,7 @@
 """Cut a data set, and the metadata that goes with its rows, into folds."""
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,13 +68,8 @@ def length(value: Any) -> int | None:
     return length(np.asarray(value)) if hasattr(value, "__array__") else None
 
 
-def list_folds(splits: Iterable[tuple[Any, Any]]) -> list[Fold]:
-    return [(_row_numbers(train), _row_numbers(test)) for train, test in splits]
-
-
-def _row_numbers(rows: Any) -> Array:
-    rows = np.asarray(rows)
-    return np.flatnonzero(rows) if rows.dtype == bool else rows
+def copied(X: Any) -> Any:
+    return X.copy() if hasattr(X, "shape") and hasattr(X, "copy") else copy.deepcopy(X)
 
 
 def _take(values: Any, rows: Array) -> Any:

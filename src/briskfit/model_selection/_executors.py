@@ -5,6 +5,7 @@ import threading
 import warnings
 import zlib
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import joblib
@@ -16,6 +17,7 @@ from briskfit._core.estimator import Estimator
 from briskfit._core.random import key_from
 from briskfit.model_selection._data import Params
 from briskfit.model_selection._plan import has_callbacks
+from briskfit.model_selection._progress import no_progress_bar, progress_bar
 
 #: Clones of these share no state, so they may be fitted on several threads.
 _THREAD_SAFE = (
@@ -121,8 +123,21 @@ def _numbered(index: int, function: Any, common: Any, task: Any) -> tuple[int, A
 def map_tasks(executor: Executor, function: Any, common: Any, tasks: Sequence[Any]) -> list[Any]:
     """``function(common, (number, task))`` for each task."""
     results: list[Any] = [None] * len(tasks)
-    executor.run(function, common, list(enumerate(tasks)), lambda index: True, results.__setitem__)
+    with progress_bar(len(tasks), wanted=True) as advance:
+
+        def done(index: int, result: Any) -> None:
+            results[index] = result
+            advance(1)
+
+        executor.run(
+            partial(_quietly, function), common, list(enumerate(tasks)), lambda _: True, done
+        )
     return results
+
+
+def _quietly(function: Any, common: Any, task: Any) -> Any:
+    with no_progress_bar():
+        return function(common, task)
 
 
 def choose_executor(

@@ -141,9 +141,10 @@ def _takes_weights(estimator: Any, wanted: Any) -> bool:
 def _own_metric(estimator: Any) -> str | None:
     """The metric that the estimator's ``score`` computes, if that is known."""
     score = getattr(type(estimator), "score", None)
+    is_usual = can_share(estimator) and not hasattr(estimator, "scoring")
     for mixin, metric in ((ClassifierMixin, "accuracy"), (RegressorMixin, "r2")):
-        if isinstance(estimator, mixin) and (score is mixin.score or can_share(estimator)):
-            return None if hasattr(estimator, "scoring") else metric
+        if isinstance(estimator, mixin) and (score is mixin.score or is_usual):
+            return metric
     return None
 
 

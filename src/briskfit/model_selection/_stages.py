@@ -1,6 +1,5 @@
 """Fit a pipeline's leading steps, once for all the tasks of a fold that agree on them."""
 
-import copy
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
-from briskfit.model_selection._data import Params, Part
+from briskfit.model_selection._data import Params, Part, copied
 
 
 class Stage(NamedTuple):
@@ -35,11 +34,7 @@ class Slot:
             if self._stage is None:
                 self._stage = compute()
         steps, X, scored = self._stage
-        return Stage(steps, _copied(X), [_copied(each) for each in scored])
-
-
-def _copied(X: Any) -> Any:
-    return X.copy() if hasattr(X, "shape") and hasattr(X, "copy") else copy.deepcopy(X)
+        return Stage(steps, copied(X), [copied(each) for each in scored])
 
 
 def fit_leading(

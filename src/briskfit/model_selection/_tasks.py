@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from sklearn import get_config
 
 from briskfit._core.sharing import SharedFit
-from briskfit.model_selection._data import Data, Fold, Params, Part, paired_columns
+from briskfit.model_selection._data import Data, Fold, Params, Part, copied, paired_columns
 from briskfit.model_selection._executors import give_seeds
-from briskfit.model_selection._plan import Group, configure
+from briskfit.model_selection._plan import Group, can_share, configure
 from briskfit.model_selection._progress import no_progress_bar
 from briskfit.model_selection._scoring import Scores, Scoring
 from briskfit.model_selection._stages import Slot, fit_leading
@@ -73,6 +73,10 @@ class Alone(SharedFit):
 
     def model(self, index: int) -> Any:
         return self._model
+
+    def respond(self, X: Any, method: str) -> list[Any]:
+        """The rows may be needed again, and another library's estimator may work in place."""
+        return [getattr(self._model, method)(X if can_share(self._model) else copied(X))]
 
 
 def perform(problem: Problem, task: Task) -> list[Outcome]:

@@ -1,0 +1,59 @@
+"""List a splitter's folds. scikit-learn's stratified ones take rows × classes steps; ours sort."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+from sklearn.utils import check_random_state
+
+from briskfit._core.kernel import Array
+from briskfit._core.targets import encode_labels
+from briskfit.model_selection._data import Fold, Params, length
+
+
+def list_folds(cv: Any, X: Any, y: Any, params: Params) -> list[Fold]:
+    if type(cv) is StratifiedKFold and params.get("groups") is None:
+        labels = np.asarray(y)
+        if labels.shape == (length(X),) and (numbers := _stratify(cv, labels)) is not None:
+            tests = (numbers == fold for fold in range(cv.n_splits))
+            return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
+    splits = cv.split(X, y, **params)
+    return [(_row_numbers(train), _row_numbers(test)) for train, test in splits]
+
+
+def _row_numbers(rows: Any) -> Array:
+    rows = np.asarray(rows)
+    return np.flatnonzero(rows) if rows.dtype == bool else rows
+
+
+def _stratify(cv: Any, labels: Array) -> Array | None:
+    """The fold that ``cv`` would test each row in, or None where it would raise.
+
+    Line the rows up by class, in order of first appearance, and deal out the folds' numbers in
+    turn. Each class then hands the numbers that it got to its rows, in ascending or random order.
+    """
+    try:
+        codes = encode_labels(labels)[1]
+    except ValueError:
+        return None
+    _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
+    if sizes.max() < cv.n_splits:
+        return None
+    if sizes.min() < cv.n_splits:
+        warnings.warn(
+            f"The least populated class in y has only {sizes.min()} members, which is less than "
+            f"n_splits={cv.n_splits}.",
+            stacklevel=1,
+        )
+    classes = first_rows[codes]
+    order = np.argsort(classes, kind="stable")
+    dealt = np.arange(len(order)) % cv.n_splits
+    dealt = np.sort(classes[order] * cv.n_splits + dealt) % cv.n_splits
+    if cv.shuffle:
+        random = check_random_state(cv.random_state)
+        for hand in np.split(dealt, sizes[np.argsort(first_rows)].cumsum()[:-1]):
+            random.shuffle(hand)
+    numbers = np.empty_like(dealt)
+    numbers[order] = dealt
+    return numbers
