@@ -104,6 +104,11 @@ def test_nested_json(missing):
     ]
 
 
+def test_json_values_that_polars_cannot_hold():
+    cells = load(b'[{"a": 1%s, "b": "x\\ud83d"}]' % (b"0" * 50)).cells
+    assert cells.frame.rows() == [("1" + "0" * 50, "x?")]
+
+
 def test_bad_json_is_named_by_its_line():
     with pytest.raises(TableError, match="Line 3 is not valid JSON"):
         load(b'{"a": 1}\n\n{"a": \n')
@@ -142,6 +147,19 @@ def test_choosing_a_sheet():
     assert load(both, sheet="NEW").values.rows() == load(both, sheet=2).values.rows() == ROWS
     with pytest.raises(TableError, match="Did you mean 'new'"):
         load(both, sheet="news")
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused():
+    def cornered(value):
+        with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("A1", ["a", 1])
+            sheet.write("XFD100000", value, book.add_format({"bold": True}))
+        return file.getvalue()
+
+    assert load(cornered(None)).values.rows() == [(1,)]
+    with pytest.raises(TableError, match="stray cell"):
+        load(cornered("x"))
 
 
 def test_a_folder_of_texts(tmp_path):

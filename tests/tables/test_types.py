@@ -150,6 +150,12 @@ def test_a_short_new_file_without_a_header_keeps_its_first_row(row):
     assert load(row, schema).values.row(0) == ("young", "no")
 
 
+def test_a_new_file_of_one_column_is_not_split():
+    schema = load("my text\nfine\nslow\n").schema
+    new = load("My Text\nlate, cold\nhot, good\nno, never\n", schema)
+    assert new.values["my text"].to_list() == ["late, cold", "hot, good", "no, never"]
+
+
 def test_batches_are_read_as_the_whole():
     table = load("a;b;c\n1.234;01/02/2024;NA\n0,5;13/02/2024;x\n")
     for name, each in table.schema.types.items():

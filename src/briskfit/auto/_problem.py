@@ -141,9 +141,9 @@ def _left_out(
     # Repeated rows would hide an id, as in a file that was joined to itself.
     rows = values.unique(maintain_order=True)
     others = pl.DataFrame([each for each in rows if each.name not in (target, *dropped)])
-    reasons = {}
-    if others.width > 1:
-        reasons = unusable_columns(others, table.schema.types)
+    reasons = unusable_columns(others, table.schema.types)
+    if others.width == 1 and others.n_unique() > 1:  # the only column is meant, whatever it seems
+        reasons = {}
     if classes and others.width > 1 and rows.height >= _ROWS_TO_TELL_A_COPY:
         copies = [each.name for each in others if _recodes(each, rows[target])]
         reasons |= dict.fromkeys(copies, "it is the target under other names")

@@ -7,6 +7,7 @@ separators and line ends gives each record's line and width.
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 import clevercsv
 import numpy as np
@@ -14,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from briskfit.tables._layout import Grid
+from briskfit.tables._names import match_names, name_key
 from briskfit.tables._problems import check_width
 
 _SEPARATORS = ",;\t|"
@@ -27,13 +29,13 @@ _DETECTOR_CHARACTERS = 20_000
 _SPARE_COLUMNS = 16  # read beyond the usual width, to tell trailing separators from extra cells
 
 
-def split_text(text: bytes, separator: str | None) -> Grid:
-    """The cells of UTF-8 text whose lines end in ``\\n``."""
+def split_text(text: bytes, separator: str | None, known: Collection[str] = ()) -> Grid:
+    """The cells of UTF-8 text whose lines end in ``\\n``, under a header of ``known`` names."""
     if declared := re.match(rb'"?sep=([ -~\t])"?\n', text):  # Excel's own way to say it
         separator, text = separator or declared[1].decode(), text[declared.end() - 1 :]
     text = text if text.endswith(b"\n") else text + b"\n"
     lines = _sample_lines(text)
-    separator = separator or _find_separator(lines)
+    separator = separator or _find_separator(lines, known)
     splitter = separator
     if separator == " ":
         text, splitter = _spaces_to_tabs(text, _spaced_cell(lines)[0]), "\t"
@@ -67,8 +69,22 @@ def _agreement(widths: list[int]) -> float:
     return max(Counter(width for width in widths if width > 1).values(), default=0) / len(widths)
 
 
-def _find_separator(lines: list[str]) -> str:
-    if not lines:
+def _is_one_column(lines: list[str], known: Collection[str]) -> bool:
+    """Whether a lone name heads the lines, so that their spaces and commas are within cells."""
+    name, *cells = (line.strip() for line in lines)
+    if len(known) > 0 and name_key(name) in map(name_key, known):
+        return not any(match_names(known, re.split(r"[,;\t|]", cell)) for cell in cells[:5])
+    if re.search(r"[\s,;|]", name):
+        return False
+    words = r"[^\t,;|]*(?:[^\W\d]{2}|:)[^\t,;|]*"
+    aligned = any("  " in cell for cell in cells)
+    return not aligned and all(
+        re.fullmatch(rf"[-+]?[\d.]+(?:,\d+)?|{words}", c[:200]) for c in cells
+    )
+
+
+def _find_separator(lines: list[str], known: Collection[str]) -> str:
+    if not lines or _is_one_column(lines, known):
         return _NO_SEPARATOR
     shares = {mark: _agreement([line.count(mark) + 1 for line in lines]) for mark in _SEPARATORS}
     best = max(shares.values())

@@ -17,6 +17,8 @@ def unique_names(names: Iterable[str | None]) -> list[str]:
         " ".join(unicodedata.normalize("NFC", name or "").split()) or default_name(position)
         for position, name in enumerate(names)
     ]
+    # Polars would take these for patterns that match other columns.
+    tidy = [f"{name}_" if re.fullmatch(r"\*|\^.*\$", name) else name for name in tidy]
     taken, copies = set(tidy), dict.fromkeys(tidy, 0)
     for position, name in enumerate(tidy):
         copies[name] += 1

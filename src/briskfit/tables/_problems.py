@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 MAX_COLUMNS = 50_000
 MAX_CELL_BYTES = 20_000_000
+MAX_SHEET_CELLS = 200_000_000  # in the rectangle that holds a sheet's values
 MAX_NESTING = 32  # of objects and lists in JSON
 MAX_GROWTH = 200  # unpacked size over packed size, for what unpacks to more than FREE_BYTES
 FREE_BYTES = 250_000_000

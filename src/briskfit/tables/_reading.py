@@ -147,7 +147,8 @@ def _read_cells(
         elif _corpora.is_conllu(data):
             cells = _corpora.read_conllu(data)
         else:
-            cells = find_table(split_text(data, options.separator), options, schema)
+            grid = split_text(data, options.separator, schema.names if schema else ())
+            cells = find_table(grid, options, schema)
     cells.notes[:0] = notes
     return cells
 

@@ -140,14 +140,22 @@ def _columns(records: list[Any], prefix: str, depth: int) -> dict[str, pl.Series
             columns |= _columns([value or {} for value in values], f"{prefix}{name}.", depth + 1)
         elif float in kinds and kinds <= {int, float}:
             columns[prefix + name] = pl.Series(values, dtype=pl.Float64, strict=False)
-        elif kinds in ({str}, {bool}, {int}):
-            columns[prefix + name] = pl.Series(values, strict=False)
         else:
-            columns[prefix + name] = pl.Series(list(map(_as_text, values)), dtype=pl.String)
+            columns[prefix + name] = _as_series(values, kinds)
     return columns
 
 
+def _as_series(values: list[Any], kinds: set[type]) -> pl.Series:
+    if kinds in ({str}, {bool}, {int}):
+        # An integer may be too long, and a string may end in half of an emoji.
+        with contextlib.suppress(OverflowError, TypeError, UnicodeError):
+            return pl.Series(values)
+    return pl.Series(list(map(_as_text, values)), dtype=pl.String)
+
+
 def _as_text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return value.encode(errors="replace").decode()

@@ -1,11 +1,16 @@
 """Read a sheet of an Excel or OpenDocument workbook as a grid of text."""
 
+import io
+import re
+import zipfile
+import zlib
+
 import fastexcel
 import numpy as np
 import polars as pl
 
 from briskfit.tables._layout import Grid
-from briskfit.tables._problems import TableError, listed, no_such, quoted
+from briskfit.tables._problems import MAX_SHEET_CELLS, TableError, listed, no_such, quoted
 
 _SMALL_SHARE = 0.2  # of the largest sheet's cells: such a sheet is a cover or notes
 
@@ -18,18 +23,45 @@ def read_sheet(data: bytes, choice: str | int | None) -> tuple[Grid, list[str]]:
     """The chosen sheet, or the only one that holds a table, and a note if there were others."""
     try:
         book = fastexcel.read_excel(data)
+        _check_extent(data)
         name = _only_table(book) if choice is None else _find_sheet(choice, book.sheet_names)
         texts, numbers = (
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind).to_polars()
             for kind in ("string", "float")
         )
-    except fastexcel.FastExcelError as error:
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
         raise TableError(f"The workbook is damaged, or has a password: {reason}.") from error
     frame = pl.DataFrame([_as_shown(text, numbers[text.name]) for text in texts])
     grid = Grid(frame, np.arange(1, frame.height + 1), np.full(frame.height, frame.width))
     guessed = choice is None and len(book.sheet_names) > 1
     return grid, [f"Read sheet {quoted(name)}; --sheet picks another."] if guessed else []
+
+
+def _check_extent(data: bytes) -> None:
+    """A sheet is loaded as one rectangle, so a stray cell in its far corner would fill memory."""
+    if not zipfile.is_zipfile(io.BytesIO(data)):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    for part in archive.namelist():
+        if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
+            xml = archive.read(part)
+            # The declared corner also counts cells that have only a format.
+            declared = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', xml[:2000])
+            if declared and _area(declared) <= MAX_SHEET_CELLS:
+                continue
+            if _area(re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[^/]', xml)) > MAX_SHEET_CELLS:
+                raise TableError(
+                    f"A sheet spans more than {MAX_SHEET_CELLS:,} cells, which is the limit. "
+                    "Look for a stray cell far from the table."
+                )
+
+
+def _area(addresses: list[tuple[bytes, bytes]]) -> int:
+    width = 0
+    for letter in max((column for column, _ in addresses), key=lambda c: (len(c), c), default=b""):
+        width = 26 * width + letter - ord("A") + 1
+    return width * max((int(row) for _, row in addresses), default=0)
 
 
 def _as_shown(text: pl.Series, numbers: pl.Series) -> pl.Series:
