@@ -88,6 +88,11 @@ def test_a_shuffled_target_scores_chance():
     assert abs(trained(pl.concat([once, once])).findings.scores["accuracy"] - 0.5) < 0.08
 
 
+def test_a_large_noisy_table_gets_small_trees():
+    x, noise = np.random.default_rng(0).normal(size=(2, 8000))
+    assert trained({"x": x, "y": x + noise}).findings.settings["min_samples_split"] == 80
+
+
 def test_rows_sorted_by_the_target():
     assert trained({"x": range(50), "y": range(50)}).findings.scores["R2"] > 0.98
 
