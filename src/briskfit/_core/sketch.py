@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskfit._core.kernel import Array, helper, kernel, readonly
+from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.lanes import LANES, pair_products
 from briskfit._core.simd import convert, load, multiply_add, splat, store
 from briskfit._core.threads import blocks, run
@@ -64,10 +64,13 @@ def _offset(value: float, origin: float) -> float:
     return value - origin
 
 
+def _blank_codes(X: Array) -> Array:
+    return np.zeros((len(X), X.shape[1] + X.shape[1] % 2), np.int16)
+
+
 def sketch(X: Array, origin: Array, n_jobs: int | None = None) -> Sketch:
-    X = readonly(X)
-    codes = np.zeros((len(X), X.shape[1] + X.shape[1] % 2), np.int16)
-    lengths = np.empty(len(X))
+    """Sketch ``X``, which is `readonly`."""
+    codes, lengths = _blank_codes(X), np.empty(len(X))
     if X.size <= _CELLS_PER_BLOCK:
         _encode(X, origin, codes, lengths)
     else:
@@ -77,27 +80,46 @@ def sketch(X: Array, origin: Array, n_jobs: int | None = None) -> Sketch:
 
 
 @kernel
-def _turn(rows: Sketch, slack: float, codes: Array, steps: Array, bases: Array) -> float:
+def _turn(rows: Array, codes: Array) -> None:
+    for row in range(len(rows)):
+        own = codes[row // LANES]
+        for pair in range(len(own)):
+            own[pair, row & (LANES - 1)] = rows[row, pair]
+
+
+@kernel
+def _fill_terms(lengths: Array, slack: float, steps: Array, bases: Array) -> float:
     unit = 1e-130
-    for length in rows.lengths:
+    for length in lengths:
         unit = max(unit, length)
-    for row in range(len(rows.lengths)):
-        for pair in range(codes.shape[1]):
-            codes[row // LANES, pair, row % LANES] = rows.codes[row, pair]
-        steps[row] = rows.lengths[row] / unit / _FULL
-        bases[row] = (1 - slack) * (rows.lengths[row] / unit) ** 2
-    for row in range(len(rows.lengths), len(bases)):
+    for row in range(len(lengths)):
+        steps[row] = lengths[row] / unit / _FULL
+        bases[row] = (1 - slack) * (lengths[row] / unit) ** 2
+    for row in range(len(lengths), len(bases)):
         steps[row], bases[row] = 0, np.inf
     return unit
 
 
 def panels(X: Array, origin: Array, n_jobs: int | None = None) -> Panels:
-    rows = sketch(X, origin, n_jobs)
-    error = math.sqrt(X.shape[1]) / 2 / _FULL
+    """Sketch ``X``, which is `readonly`, block by block, so that no second copy is held."""
+    count, width = X.shape
+    codes = np.zeros((-(-count // LANES), -(-width // 2), LANES), np.int32)
+    lengths = np.empty(count)
+
+    def fill(block: tuple[int, int]) -> None:
+        part = slice(block[0] * LANES, block[1] * LANES)
+        rows = _blank_codes(X[part])
+        _encode(X[part], origin, rows, lengths[part])
+        _turn(rows.view(np.int32), codes[block[0] :])
+
+    if X.size <= _CELLS_PER_BLOCK:
+        fill((0, len(codes)))
+    else:
+        run(fill, blocks(len(codes), _CELLS_PER_BLOCK // (width * LANES)), n_jobs)
+    error = math.sqrt(width) / 2 / _FULL
     slack = 2 * error + error**2 + 2e-6
-    codes = np.zeros((-(-len(X) // LANES), rows.codes.shape[1], LANES), np.int32)
-    steps, bases = (np.empty(len(codes) * LANES, np.float32) for _ in range(2))
-    return Panels(codes, steps, bases, rows.lengths, _turn(rows, slack, codes, steps, bases), slack)
+    steps, bases = np.empty((2, len(codes) * LANES), np.float32)
+    return Panels(codes, steps, bases, lengths, _fill_terms(lengths, slack, steps, bases), slack)
 
 
 @helper
@@ -115,7 +137,7 @@ def _member(rows: Sketch, picks: Array, slot: int, scale: float) -> Any:
     return rows.codes[row], np.float32(max(rows.lengths[row] * scale, -1e25))
 
 
-@helper(inline=False)
+@helper
 def score_tile(
     rows: Sketch, picks: Array, others: Panels, first: int, last: int, scores: Array
 ) -> None:
@@ -165,16 +187,15 @@ def _score(dots: Any, steps: Any, factor: Any, bases: Any) -> Any:
 
 
 @helper
-def floor(others: Panels, length: float, score: float) -> float:
-    """A lower bound on the squared distance behind a score, for a row of this length."""
+def floor(others: Panels, length: float, score: Any) -> Any:
+    """A lower bound on the squared distance behind a score, or behind each of a vector of them."""
     return (score - _UNDERFLOW) * others.unit**2 + (1 - others.slack) * length**2
 
 
 @helper
-def ceiling(others: Panels, length: float, score: float, other: int) -> float:
-    """An upper bound on the same squared distance."""
-    doubt = others.slack * (length**2 + others.lengths[other] ** 2) + _UNDERFLOW * others.unit**2
-    return floor(others, length, score) + 2 * doubt
+def doubt(others: Panels, length: float, other: Any) -> Any:
+    """How far the squared distance between rows of these lengths can lie above its floor."""
+    return (other * other + length**2) * (2 * others.slack) + 2 * _UNDERFLOW * others.unit**2
 
 
 @helper

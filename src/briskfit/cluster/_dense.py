@@ -18,10 +18,12 @@ from briskfit._core.simd import (
     prefetch,
     select,
     splat,
+    store,
     total,
     trailing_zeros,
+    with_lane,
 )
-from briskfit._core.sketch import TILE, Panels, Sketch, ceiling, cutoff, floor, score_tile
+from briskfit._core.sketch import TILE, Panels, Sketch, cutoff, doubt, floor, score_tile
 from briskfit.cluster._bounds import Assignment, record
 
 
@@ -85,10 +87,11 @@ def assign(
             row = np.uint64(picks[np.uint64(tile + slot)])
             length = sketches.lengths[row]
             best, lowest, runner_up = _two_lowest(scores[slot], numbers)
-            near, far = ceiling(panels, length, lowest, best), floor(panels, length, runner_up)
+            margin = doubt(panels, length, panels.lengths[np.uint64(best)])
+            near, far = floor(panels, length, lowest) + margin, floor(panels, length, runner_up)
             if far <= near:
                 # Twice the doubt, so that the centres left out keep a useful lower bound.
-                bar = 2 * near - floor(panels, length, lowest)
+                bar = near + margin
                 best, near, far = _decide(
                     X[row], centres, scores[slot], cutoff(panels, length, bar)
                 )
@@ -97,10 +100,18 @@ def assign(
     return moved
 
 
+@helper
+def _prefetch_row(X: Array, picks: Array, place: int) -> None:
+    start = picks[np.uint64(min(place, len(picks) - 1))] * X.shape[1]
+    for column in range(0, min(X.shape[1], 64), 8):
+        prefetch(X, start + column)
+
+
 @kernel
 def measure(X: Array, centres: Array, picks: Array, labels: Array, squares: Array) -> None:
     """The squared distance from each pick to the centre with its label."""
     for place in range(len(picks)):
+        _prefetch_row(X, picks, place + 8)
         squares[place] = squared_distance(X[picks[place]], centres[labels[place]])
 
 
@@ -117,7 +128,7 @@ def add_rows(
 ) -> None:
     """Add each pick, as seen from the origin and times its weight, to the sum with its label."""
     for place in range(len(picks)):
-        prefetch(X, picks[min(place + 8, len(picks) - 1)] * len(origin))
+        _prefetch_row(X, picks, place + 8)
         row, own, weight = X[picks[place]], sums[labels[place]], weights[place]
         for column in range(len(origin)):
             own[column] += weight * (row[column] - origin[column])
@@ -125,20 +136,21 @@ def add_rows(
 
 @kernel
 def try_centres(
-    X: Array, sketches: Sketch, trials: Array, panels: Panels, picks: Array, closest: Array,
-    weights: Array, gains: Array, wins: Array, scores: Array,
+    sketches: Sketch, panels: Panels, picks: Array, closest: Array, weights: Array, gains: Array,
+    wins: Array, scores: Array,
 ) -> None:  # fmt: skip
-    """How far each of up to 8 centres would lower the inertia, and as bits, for which rows."""
+    """See `Rows.try_centres`. Each lane serves one centre."""
+    lengths = zero = least = most = splat(0.0, 8)
+    for trial in range(len(panels.lengths)):
+        lengths = with_lane(lengths, trial, panels.lengths[trial])
     for tile in range(0, len(picks), TILE):
         score_tile(sketches, picks[tile:], panels, 0, 1, scores)
         for slot in range(min(TILE, len(picks) - tile)):
-            row, won = np.uint64(picks[np.uint64(tile + slot)]), 0
-            highest = cutoff(panels, sketches.lengths[row], closest[row])
-            passed = bitmask(load(scores[slot], 0, 8) <= highest)
-            while passed:
-                trial = trailing_zeros(passed)
-                passed &= passed - np.uint64(1)
-                gain = closest[row] - squared_distance(X[row], trials[trial])
-                gains[trial] += weights[row] * max(gain, 0.0)
-                won |= (gain > 0) << trial
-            wins[row] = won
+            row = np.uint64(picks[np.uint64(tile + slot)])
+            length, own = sketches.lengths[row], convert(load(scores[slot], 0, 8), np.float64)
+            gain = splat(closest[row], 8) - floor(panels, length, own)
+            most = most + maximum(gain, zero) * weights[row]
+            least = least + maximum(gain - doubt(panels, length, lengths), zero) * weights[row]
+            wins[row] = bitmask(gain > zero)
+    store(gains, 0, least)
+    store(gains, 8, most)

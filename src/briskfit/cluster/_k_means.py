@@ -7,11 +7,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from briskfit._core.kernel import Array
 from briskfit._core.targets import check_weights
+from briskfit._core.threads import blocks, run
 from briskfit.cluster._base import KMeansBase
 from briskfit.cluster._lloyd import Clustering, lloyd
 from briskfit.cluster._rows import Rows, as_rows
 from briskfit.cluster._seeding import check_enough_rows, check_rows, without_weightless
+
+_MIDDLING_ROWS = 10_000, 100_000
 
 
 class KMeans(KMeansBase):
@@ -99,16 +103,23 @@ class KMeans(KMeansBase):
         return self
 
     def _best_run(self, rows: Rows, n_starts: int) -> Clustering:
-        random, best = check_random_state(self.random_state), None
+        random, verbose = check_random_state(self.random_state), bool(self.verbose)
         tolerance = self.tol and self.tol * rows.variance()
-        for _ in range(n_starts):
-            centres = self._start(rows, random)
-            if self.verbose:
+
+        def descend(centres: Array) -> Clustering:
+            if verbose:
                 print("Initialization complete")
-            result = lloyd(rows, centres, self.max_iter, tolerance, bool(self.verbose))
-            # The same clusters under other numbers differ only by rounding: keep the first.
-            if best is None or result.inertia < best.inertia * (1 - 1e-12):
-                best = result
+            return lloyd(rows, centres, self.max_iter, tolerance, verbose)
+
+        # On middling data one run has too few blocks to keep the threads busy.
+        together = not verbose and _MIDDLING_ROWS[0] < rows.count < _MIDDLING_ROWS[1]
+        best = None
+        for first, last in blocks(n_starts, 16 if together else 1):
+            starts = [self._start(rows, random) for _ in range(first, last)]
+            for result in run(descend, starts, self.n_jobs):
+                # The same clusters under other numbers differ only by rounding: keep the first.
+                if best is None or result.inertia < best.inertia * (1 - 1e-12):
+                    best = result
         assert best is not None
         return best
 

@@ -15,6 +15,7 @@ from briskfit.cluster._rows import Rows, all_distances
 from briskfit.cluster._tallies import move_centres, tally
 
 _NO_GAPS = np.empty((0, 0))
+_STALE_SHARE = 4  # about one row in this many needs a new look
 
 
 class Clustering(NamedTuple):
@@ -40,10 +41,10 @@ class _Sums:
 
     def recount(self, labels: Array) -> None:
         self.sums[:], self.tallies[:], self.labels[:] = 0, 0, labels
-        self._add(np.arange(len(labels)), labels, self.rows.weights.copy())
+        self._add(np.arange(len(labels)), labels, self.rows.weights)
 
-    def update(self, moved: Array, labels: Array) -> None:
-        if 2 * len(moved) > len(labels):
+    def update(self, moved: Array | None, labels: Array) -> None:
+        if moved is None or 2 * len(moved) > len(labels):
             self.recount(labels)
             return
         weights, now = self.rows.weights[moved], labels[moved]
@@ -61,25 +62,25 @@ class _Run:
         self.state, self.sums = unassigned(rows.count), _Sums(rows, len(centres))
         self.shifts: Array | None = None
 
-    def label(self) -> Array:
-        """Bring the labels up to date, and return the rows that changed."""
+    def label(self) -> Array | None:
+        """Bring the labels up to date. Return the rows that changed, or None for a fresh start."""
         rows, state, centres = self.rows, self.state, self.centres
-        ready, plan = rows.prepare(centres), None
-        if self.shifts is not None:
-            cheap = 16 * len(centres) * centres.size < rows.X.size * min(len(centres), 64)
-            gaps = all_distances(centres, centres, rows.n_jobs) if cheap else _NO_GAPS
-            plan = np.zeros((len(centres), 4))
-            plan_loosening(state, self.shifts, gaps, plan)
+        ready = rows.prepare(centres)
+        if self.shifts is None:
+            rows.map(lambda *block: len(rows.assign(ready, np.arange(*block), state)), len(centres))
+            return None
+        cheap = 16 * len(centres) * centres.size < rows.X.size * min(len(centres), 64)
+        gaps = all_distances(centres, centres, rows.n_jobs) if cheap else _NO_GAPS
+        plan = np.zeros((len(centres), 4))
+        plan_loosening(state, self.shifts, gaps, plan)
 
         def label_block(start: int, stop: int) -> Array:
-            if plan is None:
-                return rows.assign(ready, np.arange(start, stop), state)
             stale = np.empty(stop - start, np.int64)
-            return rows.assign(ready, stale[: loosen(state, plan, start, stale)], state)
+            return rows.assign(ready, stale[: loosen(state, plan, start, stale)], state).copy()
 
-        return np.concatenate(rows.map(label_block, len(centres)))
+        return np.concatenate(rows.map(label_block, len(centres) // _STALE_SHARE))
 
-    def average(self, moved: Array) -> float:
+    def average(self, moved: Array | None) -> float:
         """Move the centres, and return the sum of their squared shifts."""
         self.sums.update(moved, self.state.labels)
         if not self.sums.tallies[:, 0].all():
@@ -106,6 +107,7 @@ class _Run:
         That is in a cluster that is tiny beside its distance from the origin of the sums.
         """
         rows, centres, labels = self.rows, self.centres, self.state.labels
+        del self.state  # the bounds make room for the errors
         errors, masses = rows.errors(centres, labels), self.sums.tallies[:, 1]
         spreads = np.bincount(labels, errors * rows.weights, len(centres))
         tiny = (spreads > 0) & (spreads < 1e-10 * masses * np.square(centres - rows.origin).sum(1))
@@ -118,8 +120,7 @@ class _Run:
             shares = rows.weights[picks] / masses[own]
             np.add.at(nudges, own, (rows.take(picks) - centres[own]) * shares[:, None])
         centres += nudges
-        self.shifts = None
-        self.label()
+        labels[:] = rows.nearest(centres)
         return rows.inertia(centres, labels)
 
 
@@ -131,7 +132,7 @@ def lloyd(rows: Rows, centres: Array, max_iter: int, tolerance: float, verbose: 
         moved = run.label()
         if verbose:
             print(f"Iteration {iteration}, inertia {rows.inertia(run.centres, labels)}.")
-        if not len(moved):
+        if moved is not None and not len(moved):
             reason = "strict convergence"
             break
         if (shift := run.average(moved)) <= tolerance or iteration == max_iter - 1:

@@ -120,7 +120,7 @@ class MiniBatchKMeans(KMeansBase):
             self._key = key_from(random)
         expect_array("The count of each cluster", self._counts, np.float64, len(centres))
         centres, self._counts = centres.copy(), self._counts.copy()
-        batch = np.arange(rows.count), rows.nearest(centres), rows.weights.copy()
+        batch = np.arange(rows.count), rows.nearest(centres), rows.weights
         self._step(rows, centres, *batch, np.random.default_rng([self._key, self.n_steps_]))
         return self._finish(X, rows, centres)
 

@@ -28,7 +28,7 @@ class Rows(ABC):
 
     def __init__(self, X: Any, weights: Array | None, n_jobs: int | None) -> None:
         self.X, self.count, self.n_jobs = X, X.shape[0], n_jobs
-        self.weights = readonly(np.ones(self.count) if weights is None else weights)
+        self.weights = np.ones(self.count) if weights is None else weights.copy()
         self.cells_per_row = X.size / self.count
         if X.size + 20 * self.count > _MOST_BLOCK_ROWS:
             self.n_jobs = count_threads(n_jobs)
@@ -55,9 +55,13 @@ class Rows(ABC):
 
     def errors(self, centres: Array, labels: Array) -> Array:
         """Each row's squared distance to the centre with its label."""
-        ready = self.prepare(centres)
-        parts = self.map(lambda a, b: self.measure(ready, np.arange(a, b), labels[a:b]), 0)
-        return np.concatenate(parts)
+        ready, errors = self.prepare(centres), np.empty(self.count)
+
+        def measure(start: int, stop: int) -> None:
+            errors[start:stop] = self.measure(ready, np.arange(start, stop), labels[start:stop])
+
+        self.map(measure, 0)
+        return errors
 
     def inertia(self, centres: Array, labels: Array) -> float:
         return float(np.einsum("i,i", self.errors(centres, labels), self.weights))
@@ -106,7 +110,10 @@ class Rows(ABC):
 
     @abstractmethod
     def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
-        """The fall in inertia that each of up to 8 centres would bring; ``wins`` gets who falls."""
+        """Bound the fall in inertia that each of up to 8 centres would bring, as (least, most).
+
+        ``wins`` gets a bit for each centre that may be nearer to the row than ``closest``.
+        """
 
     @abstractmethod
     def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None: ...
@@ -136,9 +143,9 @@ class DenseRows(Rows):
         return squares
 
     def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
-        gains, scores = np.zeros(len(ready[0])), np.empty((TILE, LANES), np.float32)
+        gains, scores = np.empty((2, 8)), np.empty((TILE, LANES), np.float32)
         _dense.try_centres(
-            self.X, self.sketches, *ready, picks, closest, self.weights, gains, wins, scores
+            self.sketches, ready[1], picks, closest, self.weights, gains, wins, scores
         )
         return gains
 
@@ -167,7 +174,7 @@ class SparseRows(Rows):
         return squares
 
     def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
-        gains, floors = np.zeros((2, len(ready.squares)))
+        gains, floors = np.zeros((2, 8)), np.empty(len(ready.squares))
         _sparse.try_centres(self.cells, ready, picks, closest, self.weights, gains, wins, floors)
         return gains
 
@@ -185,8 +192,11 @@ def all_distances(X: Any, centres: Array, n_jobs: int | None) -> Array:
     if isinstance(X, np.ndarray):
         X, centres = readonly(X), readonly(centres, np.float64)
         size = _BLOCK_WORK // 8 // (centres.size + 16 * len(centres))
-        parts = [slice(*block) for block in blocks(len(X), size)]
-        run(lambda part: _dense.measure_all(X[part], centres, table[part]), parts, n_jobs)
+        if len(X) <= size:
+            _dense.measure_all(X, centres, table)
+        else:
+            parts = [slice(*block) for block in blocks(len(X), size)]
+            run(lambda part: _dense.measure_all(X[part], centres, table[part]), parts, n_jobs)
     else:
         rows = SparseRows(X, None, n_jobs)
         ready = rows.prepare(centres)

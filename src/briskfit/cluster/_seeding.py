@@ -1,7 +1,9 @@
 """Greedy k-means++: draw a few rows by their squared distance, and keep the one that helps most."""
 
+import functools
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,6 +14,7 @@ from briskfit._core.distance import check_scale
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array
 from briskfit._core.targets import check_weights
+from briskfit._core.threads import blocks
 from briskfit.cluster._rows import Rows, as_rows
 from briskfit.cluster._tallies import CHUNK, draw_rows, total_chunks
 
@@ -25,14 +28,27 @@ def _draw(rows: Rows, values: Array, draws: Array) -> Array:
     return chosen
 
 
-def _best_trial(rows: Rows, trials: Array, closest: Array) -> tuple[float, int, Any, Array]:
-    """The gain and the place of the best of some rows, those rows made ready, and their wins."""
+class _Trial(NamedTuple):
+    row: int
+    gain: float  # the fall in inertia
+    changes: list[tuple[Array, Array]]  # rows, and their new squared distances
+
+
+def _contenders(rows: Rows, trials: Array, closest: Array) -> Iterator[_Trial]:
+    """Those of up to 8 rows that their bounds leave in the running, measured exactly."""
     ready, wins = rows.prepare(rows.take(trials)), np.empty(rows.count, np.uint8)
-    gains = sum(
-        rows.map(lambda *block: rows.try_centres(ready, np.arange(*block), closest, wins), 0)
-    )
-    best = int(np.argmax(gains))
-    return np.max(gains), best, ready, wins
+    bounds = rows.map(lambda *block: rows.try_centres(ready, np.arange(*block), closest, wins), 0)
+    least, most = np.add.reduce(bounds)[:, : len(trials)]
+
+    def measure(trial: int, start: int, stop: int) -> tuple[float, tuple[Array, Array]]:
+        picks = np.flatnonzero(wins[start:stop] & (1 << trial) != 0) + start
+        before = closest[picks]
+        after = np.minimum(before, rows.measure(ready, picks, np.full(len(picks), trial, np.int32)))
+        return ((before - after) * rows.weights[picks]).sum(), (picks, after)
+
+    for trial in np.flatnonzero(most >= least.max()).tolist():
+        gains, changes = zip(*rows.map(functools.partial(measure, trial), 0), strict=True)
+        yield _Trial(trials[trial], sum(gains), list(changes))
 
 
 def seed_rows(rows: Rows, n_clusters: int, random: Any, n_trials: int | None = None) -> Array:
@@ -42,14 +58,12 @@ def seed_rows(rows: Rows, n_clusters: int, random: Any, n_trials: int | None = N
     seeds[:1] = _draw(rows, np.ones(rows.count), random.random_sample(1))
     closest = rows.errors(rows.take(seeds[:1]), np.zeros(rows.count, np.int32))
     for cluster in range(1, n_clusters):
-        trials, most = _draw(rows, closest, random.random_sample(n_trials)), -1.0
-        for at in range(0, n_trials, _TRIALS_AT_ONCE):
-            gain, *found = _best_trial(rows, trials[at : at + _TRIALS_AT_ONCE], closest)
-            if gain > most:
-                most, (best, ready, wins) = gain, found
-                seeds[cluster] = trials[at + best]
-        won = np.flatnonzero(wins & (1 << best) != 0)
-        closest[won] = rows.measure(ready, won, np.full(len(won), best, np.int32))
+        trials = _draw(rows, closest, random.random_sample(n_trials))
+        groups = (trials[start:stop] for start, stop in blocks(n_trials, _TRIALS_AT_ONCE))
+        contenders = (each for group in groups for each in _contenders(rows, group, closest))
+        seeds[cluster], _, changes = max(contenders, key=lambda trial: trial.gain)
+        for picks, squares in changes:
+            closest[picks] = squares
     return seeds
 
 

@@ -136,8 +136,11 @@ def try_centres(
     for row in picks:
         square, won = _fill_floors(X, row, turned, floors), 0
         for trial in range(len(floors)):
-            if floors[trial] <= closest[row]:
-                gain = closest[row] - _refine(X, row, turned, trial, floors[trial], square)
-                gains[trial] += weights[row] * max(gain, 0.0)
-                won |= (gain > 0) << trial
+            gain, doubt = (
+                closest[row] - floors[trial],
+                2 * _DOUBT * (square + turned.squares[trial]),
+            )
+            gains[0, trial] += weights[row] * max(gain - doubt, 0.0)
+            gains[1, trial] += weights[row] * max(gain, 0.0)
+            won |= (gain > 0) << trial
         wins[row] = won

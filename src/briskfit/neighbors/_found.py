@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import reinterpret
+from briskfit._core.simd import reinterpret, select
 
 NO_ROW = 2**31 - 1
+
+_SHORT = 16  # a heap of up to this many is kept fully sorted
+_COUNTABLE = 256
 
 
 class Found(NamedTuple):
@@ -79,30 +82,72 @@ def could_enter(found: Found, query: int, distance: float, row: int) -> bool:
 
 
 @helper
+def _insert(distances: Array, rows: Array, distance: float, row: int) -> None:
+    """Push the first entry out of a falling list, if the new one precedes it, without a branch."""
+    kept, kept_row = distances[0], rows[0]
+    enters = _precedes(distance, row, kept, kept_row)
+    kept, kept_row = select(enters, distance, kept), select(enters, row, kept_row)
+    for place in range(len(rows) - 1):
+        after, after_row = distances[place + 1], rows[place + 1]
+        passes = _precedes(distance, row, after, after_row)
+        distances[place], rows[place] = (
+            select(passes, after, kept),
+            select(passes, after_row, kept_row),
+        )
+        kept, kept_row = select(passes, distance, after), select(passes, row, after_row)
+    distances[len(rows) - 1], rows[len(rows) - 1] = kept, kept_row
+
+
+@helper
 def offer(found: Found, query: int, distance: float, row: int) -> None:
-    if not could_enter(found, query, distance, row):
-        return
     start, stop = found.starts[query], found.starts[query + 1]
     if found.k:
-        _sink(found.distances[start:stop], found.rows[start:stop], 0, distance, row)
-        found.limits[query] = found.distances[start]
-    else:
+        distances, rows = found.distances[start:stop], found.rows[start:stop]
+        if found.k <= _SHORT:
+            _insert(distances, rows, distance, row)
+        elif _precedes(distance, row, distances[0], rows[0]):
+            _sink(distances, rows, 0, distance, row)
+        found.limits[query] = distances[0]
+    elif distance <= found.limits[query]:
         place = start + found.counts[query]
         if place < stop:
             found.distances[place], found.rows[place] = distance, row
         found.counts[query] += 1
 
 
+@helper
+def _rank_by_counting(distances: Array, rows: Array, spare: Array, spare_rows: Array) -> None:
+    """Quadratic, but in vectors and free of branches, which wins on short lists."""
+    for place in range(len(rows)):
+        spare[place], spare_rows[place] = distances[place], rows[place]
+    for place in range(len(rows)):
+        distance, row, rank = spare[place], spare_rows[place], 0
+        for other in range(len(rows)):
+            rank += _precedes(spare[other], spare_rows[other], distance, row)
+        distances[rank], rows[rank] = distance, row
+
+
 @kernel
-def put_in_order(found: Found) -> None:
-    """Heapsort each query's neighbours, the nearest first."""
+def _sort(found: Found, spare: Array, spare_rows: Array) -> None:
     for query in range(len(found.limits)):
         start, stop = found.starts[query], found.starts[query + 1]
         distances, rows = found.distances[start:stop], found.rows[start:stop]
-        if found.k == 0:
+        if 0 < found.k <= _SHORT:
+            for place in range(found.k // 2):
+                other = found.k - 1 - place
+                distances[place], distances[other] = distances[other], distances[place]
+                rows[place], rows[other] = rows[other], rows[place]
+        elif len(rows) <= len(spare):
+            _rank_by_counting(distances, rows, spare, spare_rows)
+        else:
             for hole in range(len(rows) // 2 - 1, -1, -1):
                 _sink(distances, rows, hole, distances[hole], rows[hole])
-        for last in range(len(rows) - 1, 0, -1):
-            distance, row = distances[last], rows[last]
-            distances[last], rows[last] = distances[0], rows[0]
-            _sink(distances[:last], rows[:last], 0, distance, row)
+            for last in range(len(rows) - 1, 0, -1):
+                distance, row = distances[last], rows[last]
+                distances[last], rows[last] = distances[0], rows[0]
+                _sink(distances[:last], rows[:last], 0, distance, row)
+
+
+def put_in_order(found: Found) -> None:
+    """Sort each query's neighbours, the nearest first."""
+    _sort(found, np.empty(_COUNTABLE), np.empty(_COUNTABLE, np.int64))

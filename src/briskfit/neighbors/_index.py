@@ -150,7 +150,8 @@ class Index:
             self.route.search(queries[part], found)
             return found.counts
 
-        return np.concatenate(self._map(search, queries, 16, n_jobs))
+        typical = search(slice(None, None, len(limits) // 8)).mean() if len(limits) > 256 else 0
+        return np.concatenate(self._map(search, queries, 16 + int(typical) // 8, n_jobs))
 
     def within(self, X: Any, radius: Any, n_jobs: int | None, *, sort: bool = True) -> Neighbours:
         """The rows within a radius. They are counted first, so that memory is taken just once."""

@@ -11,7 +11,7 @@ import numpy as np
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.lanes import LANES
 from briskfit._core.simd import bitmask, load, trailing_zeros
-from briskfit._core.sketch import TILE, Panels, Sketch, ceiling, cutoff, floor, score_tile
+from briskfit._core.sketch import TILE, Panels, Sketch, cutoff, doubt, floor, score_tile
 from briskfit.neighbors._found import Found, offer, snap
 
 _STRIDE = 64  # scores tested at once
@@ -84,10 +84,10 @@ def screen(
                             continue
                         row, count = first * LANES + place, waiting.counts[query]
                         waiting.rows[query, count] = row
-                        waiting.floors[query, count] = floor(others, length, own[place])
+                        waiting.floors[query, count] = bound = floor(others, length, own[place])
                         waiting.counts[query] = count + 1
                         if found.k:
-                            bound = ceiling(others, length, own[place], row)
+                            bound += doubt(others, length, others.lengths[row])
                             offer(waiting.ceilings, query, bound, row)
                         if count + 1 == waiting.rows.shape[1]:
                             _settle(X, queries[query], grain, found, waiting, query)

@@ -18,7 +18,7 @@ from briskfit._core.simd import prefetch, select
 from briskfit._core.threads import blocks, run
 from briskfit.neighbors._found import NO_ROW
 
-_LEAF_ROWS = 48  # the mean leaf holds from half of this up to this
+_LEAF_ROWS = 64  # the mean leaf holds from half of this up to this
 _TASK_ROWS = 1 << 15
 _SAMPLE = 255
 

@@ -15,6 +15,7 @@ from briskfit._core.simd import (
     lane,
     load,
     maximum,
+    minimum,
     select,
     splat,
     store,
@@ -26,8 +27,10 @@ from briskfit.neighbors._tree_build import Tree
 
 SQUARES, SIZES, LARGEST, POWERS, UNEQUAL = range(5)
 
-#: Room for 8 bounds at each level of the deepest tree, and for one panel's distances.
-SCRATCH = 8 * 13
+_BATCH, _ALL = 64, np.uint64(2**64 - 1)
+
+#: Room for a batch of distances, and for 8 bounds at each level of the deepest tree.
+SCRATCH = _BATCH + 8 * 12
 
 
 class Norm(NamedTuple):
@@ -49,22 +52,28 @@ def _raise(gaps: Any, power: float) -> Any:
 
 
 @helper
+def _gaps(lows: Array, highs: Array, at: int, value: float, boxes: bool) -> Any:
+    """From a value to 8 cells or, for ``boxes``, to the nearest points of 8 ranges."""
+    cells = load(lows, at, 8)
+    if boxes:
+        cells = maximum(cells, minimum(load(highs, at, 8), value))
+    return cells - value
+
+
+@helper
 def _measure(lows: Array, highs: Array, group: int, point: Array, norm: Norm, boxes: bool) -> Any:
-    """Reduced distances from a point to 8 boxes, or to 8 rows, whose lows are their highs."""
+    """Reduced distances from a point to 8 boxes, or to 8 rows."""
     zero = total = splat(0.0, 8)
     at = group * len(point) * 8
-    if norm.kind == SQUARES and not boxes:
+    if norm.kind == SQUARES:
         for column in range(len(point)):
-            gaps = load(lows, at + 8 * column, 8) - point[column]
+            gaps = _gaps(lows, highs, at + 8 * column, point[column], boxes)
             total = total + gaps * gaps
         return snap(total, norm.grain)
     for column in range(len(point)):
-        under = load(lows, at + 8 * column, 8) - point[column]
-        over = splat(point[column], 8) - load(highs, at + 8 * column, 8)
-        gaps = maximum(maximum(under, over), zero)
-        if norm.kind == SQUARES:
-            total = total + gaps * gaps
-        elif norm.kind == SIZES:
+        gaps = _gaps(lows, highs, at + 8 * column, point[column], boxes)
+        gaps = maximum(gaps, zero - gaps)
+        if norm.kind == SIZES:
             total = total + gaps
         elif norm.kind == LARGEST:
             total = maximum(total, gaps)
@@ -79,17 +88,22 @@ def _measure(lows: Array, highs: Array, group: int, point: Array, norm: Norm, bo
 def _scan_leaf(
     tree: Tree, leaf: int, point: Array, norm: Norm, found: Found, query: int, scratch: Array
 ) -> int:
+    """Measure up to 64 rows at a time, and then offer those that are close enough."""
     start, stop = tree.edges[leaf], tree.edges[leaf + 1]
-    for panel in range(start >> 3, (stop + 7) >> 3):
-        distances = _measure(tree.points, tree.points, panel, point, norm, False)
-        close = np.int64(bitmask(distances <= found.limits[query]))
+    for first in range(start & -8, stop, _BATCH):
+        close, limit = np.uint64(0), found.limits[query]
+        for at in range(0, min(stop - first, _BATCH), 8):
+            distances = _measure(tree.points, tree.points, (first + at) >> 3, point, norm, False)
+            store(scratch, at, distances)
+            close |= bitmask(distances <= limit) << np.uint64(at)
         # A panel at either end is shared with the next leaf.
-        close &= (-1 << max(start - 8 * panel, 0)) & ~(-1 << min(stop - 8 * panel, 8))
-        store(scratch, 0, distances)
+        close &= _ALL << np.uint64(max(start - first, 0))
+        close &= _ALL >> np.uint64(max(first + _BATCH - stop, 0))
         while close:
-            each = trailing_zeros(np.uint64(close))
-            close &= close - 1
-            offer(found, query, scratch[each], np.int64(tree.order[8 * panel + each]))
+            each = trailing_zeros(close)
+            close &= close - np.uint64(1)
+            if scratch[each] <= found.limits[query]:
+                offer(found, query, scratch[each], np.int64(tree.order[first + each]))
     return (stop - start + 7) >> 3
 
 
@@ -97,9 +111,9 @@ def _scan_leaf(
 def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: Array) -> int:
     """Visit nodes depth first, the nearest of a group first. Return how many vectors were measured.
 
-    ``scratch[8 * level:]`` holds the bounds of the open group at each level, infinite once visited.
+    ``stack[8 * level:]`` holds the bounds of the open group at each level, infinite once visited.
     """
-    n_leaves, work = len(tree.edges) - 1, 0
+    n_leaves, work, stack = len(tree.edges) - 1, 0, scratch[_BATCH:]
     numbers = splat(0, 8)
     for each in range(8):
         numbers = with_lane(numbers, each, each)
@@ -111,13 +125,13 @@ def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: A
                 bounds = _measure(tree.lows, tree.highs, group, point, norm, True)
                 work, opening = work + 2, False
             else:
-                bounds = load(scratch, 8 * level, 8)
+                bounds = load(stack, 8 * level, 8)
             bound = smallest(bounds)
             if bound > found.limits[query] or bound == np.inf:
                 group, level = group >> 3, level - 1
                 continue
             each = trailing_zeros(bitmask(bounds == bound))
-            store(scratch, 8 * level, select(numbers == each, splat(np.inf, 8), bounds))
+            store(stack, 8 * level, select(numbers == each, splat(np.inf, 8), bounds))
             node = 8 * group + each
             first_row = np.int64(tree.first_rows[node])
             if first_row == NO_ROW or not could_enter(found, query, bound, first_row):
