@@ -8,6 +8,9 @@ from briskfit.tree._estimators import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from briskfit.tree._graphviz import export_graphviz
+from briskfit.tree._plot import plot_tree
+from briskfit.tree._text import export_text
 
 __all__ = [
     "BaseDecisionTree",
@@ -15,5 +18,8 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",
     "ExtraTreeRegressor",
+    "export_graphviz",
+    "export_text",
+    "plot_tree",
 ]
 __getattr__ = from_peer(__name__)
