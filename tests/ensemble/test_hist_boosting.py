@@ -224,3 +224,10 @@ def test_the_importances_of_one_round_are_those_of_an_exact_tree():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         Regressor(**settings).fit(*table())
+
+
+def test_small_targets_keep_their_digits_beside_huge_ones():
+    x = np.arange(3000) % 4
+    y = np.array([-1e10, 1e10, -0.3, 0.3])[x]
+    model = Regressor(max_iter=1, learning_rate=1.0).fit(x[:, None], y)
+    assert_allclose(model.predict([[2], [3]]), [-0.3, 0.3], rtol=1e-4)

@@ -21,7 +21,7 @@ LOSSES = {
     "exponential": losses.EXPONENTIAL,
 }
 
-_CELLS_PER_BLOCK = 1 << 16
+_CELLS_PER_BLOCK = 1 << 15
 _EPSILON = np.finfo(np.float64).eps
 
 
@@ -40,6 +40,11 @@ class Objective(NamedTuple):
     def has_corner(self) -> bool:
         """Whether Newton's step is of no use, so that leaves are set by `Sample.best_steps`."""
         return self.loss in (losses.ABSOLUTE, losses.HUBER, losses.QUANTILE)
+
+    @property
+    def fits_least_squares(self) -> bool:
+        """Whether a tree should take each row's weight for its hessian."""
+        return self.loss == losses.SQUARED or self.has_corner
 
     @property
     def centre(self) -> float:
@@ -86,6 +91,8 @@ class Sample:
         self.y = readonly(y, np.float64 if objective.n_scores == 1 else np.int32)
         self.raw = np.array(np.broadcast_to(raw, (len(y), objective.n_scores)).T, order="C")
         self.gradients, self.hessians = np.empty((2, *self.raw.shape))
+        if objective.fits_least_squares:
+            self.hessians[0] = 1.0 if weights is None else weights
         self.parameter = objective.level
         self._blocks = blocks(len(y), max(1024, _CELLS_PER_BLOCK // objective.n_scores))
         self._ones = readonly(np.ones(len(y) if objective.n_scores > 1 else _CELLS_PER_BLOCK))
@@ -110,9 +117,9 @@ class Sample:
         rows, values = slice(start, stop), np.empty(stop - start)
         weights = self._ones[: stop - start] if weights is None else weights[rows]
         inputs = self.objective.loss, self.parameter, self.y[rows], self.raw[0, rows], weights
-        losses.evaluate_rows(*inputs, values, self.gradients[0, rows], self.hessians[0, rows])
-        if self.objective.has_corner:
-            self.hessians[0, rows] = weights  # so a tree fits the gradients by least squares
+        fixed = self.objective.fits_least_squares
+        hessians = np.empty(stop - start) if fixed else self.hessians[0, rows]
+        losses.evaluate_rows(*inputs, values, self.gradients[0, rows], hessians)
         return values.sum()
 
     def _evaluate_classes(self, start: int, stop: int, weights: Array, values: Array) -> float:

@@ -23,6 +23,7 @@ from briskfit.ensemble._team import next_step
 from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, write_subset
 
 _MANY_ROWS = 2048  # per shard: from here on a node is tallied by shards, and below by columns
+_COARSE_SHARE = 0.02  # of the rows: if packing leaves more with few digits, pairs are used
 
 
 class Plans(NamedTuple):
@@ -52,8 +53,8 @@ def _choose_units(totals: Array, n_rows: int, rules: Any) -> bool:
     tiles = (n_rows + TILE - 1) // TILE
     gradient_bound = reinterpret(gradient, np.float64) * tiles
     hessian_bound = reinterpret(hessian, np.float64) * tiles
-    rules.gradient_scale = _scale_for(gradient_bound, 62)
-    rules.hessian_scale = _scale_for(hessian_bound, 62 - rules.count_bits)
+    rules.gradient_scale = _scale_for(gradient_bound, 62 - rules.packed * rules.count_bits)
+    rules.hessian_scale = 1.0 if rules.packed else _scale_for(hessian_bound, 62 - rules.count_bits)
     return gradient_bound + hessian_bound < np.inf
 
 
@@ -224,13 +225,20 @@ def grow(work: Work, plans: Plans, score: int, key: int, member: int) -> int:
 
     nodes, rules, order, sums = work.nodes, work.rules[0], work.order[0], work.histograms
     order.score, rules.subsets_used = score, 0
-    take_step(work, MEASURE, 0, 0)
-    if not _choose_units(work.totals, len(work.rows.order), rules):
-        return 0
-    take_step(work, ROUND, 0, 0)
-    gradient = mass = 0
-    for shard in range(len(work.totals)):
-        gradient, mass = gradient + work.totals[shard, 0], mass + work.totals[shard, 1]
+    n_rows, rules.packed = len(work.table.by_row), rules.unit_hessians
+    while True:
+        take_step(work, MEASURE, 0, 0)
+        if not _choose_units(work.totals, n_rows, rules):
+            return 0
+        take_step(work, ROUND, 0, 0)
+        gradient = mass = 0
+        for shard in range(len(work.totals)):
+            gradient, mass = gradient + work.totals[shard, 0], mass + work.totals[shard, 1]
+        if not rules.packed or mass <= _COARSE_SHARE * n_rows:  # in place of a mass, `pack` counts
+            break
+        rules.packed = 0
+    if rules.packed:
+        mass = n_rows << rules.count_bits | n_rows
     _open_node(nodes, 0, -1, gradient, mass, rules)
     for slot in range(len(plans.owners)):
         plans.owners[slot] = -1

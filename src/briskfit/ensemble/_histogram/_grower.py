@@ -48,8 +48,8 @@ class _Bench:
         spans = np.empty((shards, 2 * n_leaves + 16, 2), np.int64)
         edges = np.minimum(-(-np.arange(shards + 1) * n_rows // (shards * TILE)) * TILE, n_rows)
         spans[:, 0, 0], spans[:, 0, 1] = edges[:-1], edges[1:]
-        order, spare = np.empty((2, n_rows), np.uint32)
-        rows = Rows(_aligned(n_rows, 2), order, spare, spans, np.empty(longest, np.uint8))
+        order = np.empty(2 * n_rows, np.uint32)
+        rows = Rows(_aligned(2 * n_rows), order, spans, np.empty(longest, np.uint8))
         histograms = Histograms(
             tallies=_aligned(shards, STRIDE * n_columns + 2 * longest),
             slots=_aligned(n_slots, 2, length),
@@ -108,6 +108,7 @@ def _make_rules(settings: Settings, sample: Sample) -> Array:
     rules["best_first"] = rules["max_leaves"] < possible
     rules["max_depth"], rules["min_rows"] = depth, min(settings.min_rows, n_rows)
     rules["bounded"], rules["count_bits"] = settings.trends.any(), n_rows.bit_length()
+    rules["unit_hessians"] = sample.weights is None and sample.objective.fits_least_squares
     lightness = 1.0 if sample.weights is None else min(1.0, sample.weights.mean())
     rules["least_hessian"] = _LEAST_HESSIAN * lightness
     for name in ("l2", "column_share", "learning_rate"):

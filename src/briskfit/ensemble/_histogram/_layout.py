@@ -9,6 +9,9 @@ One vector addition therefore serves all three sums. Integers add exactly, so a 
 same however its rows were shared among threads, and a parent's minus one child's is exactly the
 other child's. Values and gains stay in these units until a tree is finished.
 
+Where every hessian is 1, the count says it all, and a row may be *packed* in one integer, which is
+quicker to add. That is done for any tree whose gradients keep enough digits beside the count.
+
 Rows are cut into one *shard* per thread. Within each shard, the rows of a node lie together.
 """
 
@@ -18,7 +21,7 @@ import numpy as np
 
 from briskfit._core.kernel import Array
 
-GROUP = 8  # columns tallied in one pass: their histograms fit the first-level cache
+GROUP = 32  # the most columns tallied in one pass
 LANES = 8  # cuts tried at once; each column's histogram is padded to a multiple of this
 STRIDE = 2 * 264  # words per column in a tally; a power of two would crowd the cache's sets
 
@@ -41,7 +44,7 @@ NODE = _record(
 
 #: The settings of a fit, and the units of the tree that is growing.
 RULES = _record(
-    "max_leaves max_depth min_rows best_first bounded count_bits subsets_used",
+    "max_leaves max_depth min_rows best_first bounded unit_hessians packed count_bits subsets_used",
     "l2 least_hessian column_share learning_rate gradient_scale hessian_scale",
 )
 
@@ -60,9 +63,8 @@ class Table(NamedTuple):
 
 
 class Rows(NamedTuple):
-    pairs: Array  # int64 (rows, 2)
-    order: Array  # uint32: row numbers, shard by shard and node by node
-    spare: Array  # uint32
+    pairs: Array  # int64: two words per row, or one if packed
+    order: Array  # uint32: row numbers, shard by shard and node by node; then as much to spare
     spans: Array  # int64 (shards, nodes, 2): where each node starts and stops in ``order``
     sides: Array  # uint8: for each bucket of the column being split, 1 if it goes left
 

@@ -14,8 +14,8 @@ from briskfit.ensemble._histogram._tally import (
     largest_tile,
     make_pairs,
     move_tally,
-    tally_all,
-    tally_group,
+    pack,
+    tally_columns,
     tally_wide,
 )
 from briskfit.ensemble._team import announce, await_parts, claim, hand_in
@@ -52,11 +52,11 @@ def _span(spans: Array, shard: int, node: int) -> slice:
 def _divide_node(table: Table, rows: Rows, nodes: Array, parent: int, shard: int) -> None:
     spans, feature, left = rows.spans[shard], nodes[parent].feature, nodes[parent].left
     start, stop, wide = spans[parent, 0], spans[parent, 1], table.columns[feature].wide
-    own, spare = rows.order[start:stop], rows.spare[spans[0, 0] :]
+    spare = len(rows.order) // 2 + spans[0, 0]
     if wide < 0:
-        middle = start + divide(table.by_column[feature], rows.sides, own, spare)
+        middle = divide(table.by_column[feature], rows.sides, rows.order, start, stop, spare)
     else:
-        middle = start + divide(table.wide[wide], rows.sides, own, spare)
+        middle = divide(table.wide[wide], rows.sides, rows.order, start, stop, spare)
     spans[left, 0], spans[left, 1] = start, middle
     spans[left + 1, 0], spans[left + 1, 1] = middle, stop
 
@@ -75,18 +75,18 @@ def _scan_columns(
         for shard in range(shards):
             some = rows.order[_span(rows.spans, shard, order.small)]
             if order.by_rows and shard != part:
-                words = min(2 * (stop - start), STRIDE)
+                words = min((2 - rules.packed) * (stop - start), STRIDE)
                 move_tally(tallies[shard][STRIDE * feature :], tally, words)
             elif not order.by_rows and in_group == 0:
-                width = min(GROUP, end - feature)
-                tally_group(table.by_row, rows.pairs, some, feature, width, tally)
+                last = min(feature + GROUP, end)
+                tally_columns(table.by_row, rows.pairs, rules.packed, some, feature, last, tally)
         if column.wide >= 0:
             tally[0] = tally[1] = 0  # its bytes are all zero
             tally = tallies[part][STRIDE * len(table.columns) :]
             for shard in range(shards):
                 some = rows.order[_span(rows.spans, shard, order.small)]
-                tally_wide(table.wide[column.wide], rows.pairs, some, tally)
-        accumulate(tally, small[0][start:stop], small[1][start:stop])
+                tally_wide(table.wide[column.wide], rows.pairs, rules.packed, some, tally)
+        accumulate(tally, rules, small[0][start:stop], small[1][start:stop])
         for side in range(1 + (order.large >= 0)):
             node = nodes[order.large if side else order.small]
             slot = sums.slots[node.slot]
@@ -134,9 +134,14 @@ def take_step(work: Work, kind: int, member: int, step: int) -> None:
         hessians = work.hessians[order.score][start:stop]
         if order.kind == MEASURE:
             totals[0] = reinterpret(largest_tile(gradients), np.int64)
-            totals[1] = reinterpret(largest_tile(hessians), np.int64)
+            totals[1] = 0 if rules.packed else reinterpret(largest_tile(hessians), np.int64)
         elif order.kind == ROUND:
-            totals[0], totals[1] = make_pairs(gradients, hessians, rules, rows.pairs[start:stop])
+            if rules.packed:
+                totals[0], totals[1] = pack(gradients, rules, rows.pairs[start:])
+            else:
+                totals[0], totals[1] = make_pairs(
+                    gradients, hessians, rules, rows.pairs[2 * start :]
+                )
             own = rows.order[start:stop]
             for place in range(len(own)):
                 own[place] = start + place
@@ -145,7 +150,8 @@ def take_step(work: Work, kind: int, member: int, step: int) -> None:
                 _divide_node(work.table, rows, work.nodes, order.parent, part)
             if order.by_rows:
                 some = rows.order[_span(rows.spans, part, order.small)]
-                tally_all(work.table.by_row, rows.pairs, some, work.histograms.tallies[part])
+                cells, tally = work.table.by_row, work.histograms.tallies[part]
+                tally_columns(cells, rows.pairs, rules.packed, some, 0, cells.shape[1], tally)
         elif order.kind == SCAN:
             _scan_columns(work.table, rows, work.histograms, work.nodes, rules, order, part)
         else:
