@@ -109,3 +109,28 @@ def predict(seed):
 @case("boosting-predict-one", "100 trees on one row", target=3)
 def predict_one(seed):
     return predict_race(1, seed, calls=100)
+
+
+@case("boosting-grid", "36 candidates of histogram boosting, 3 folds, California housing", target=5)
+def grid(seed):
+    from sklearn import model_selection as peer
+
+    from briskfit import model_selection as ours
+
+    X, X_test, y, y_test = data.split(*data.california(), seed)
+    models = boosters(False)
+
+    def search(module, name, rounds, leaves, **options):
+        values = {rounds: [25, 50, 75, 100, 150, 200], leaves: [7, 15, 31]}
+        values["learning_rate"] = [0.05, 0.2]
+        return lambda: module.GridSearchCV(models[name], values, cv=3, **options).fit(X, y)
+
+    return Race(
+        {
+            "briskfit": search(ours, "briskfit", "max_iter", "max_leaf_nodes"),
+            "scikit-learn": search(peer, "scikit-learn", "max_iter", "max_leaf_nodes", n_jobs=-1),
+            "LightGBM": search(peer, "LightGBM", "n_estimators", "num_leaves"),
+        },
+        lambda found: found.score(X_test, y_test),
+        "R²",
+    )

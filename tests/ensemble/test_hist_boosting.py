@@ -11,19 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from briskfit.ensemble import HistGradientBoostingClassifier as Classifier
 from briskfit.ensemble import HistGradientBoostingRegressor as Regressor
 from briskfit.ensemble._histogram import _grower
-
-
-def table(rows=600, columns=5, seed=0, missing=0.0):
-    """Few distinct values, so that bucketing loses nothing."""
-    rng = np.random.default_rng(seed)
-    X = rng.integers(0, 30, (rows, columns)).astype(float)
-    y = np.sin(X[:, 0] / 4) + X[:, 1] * X[:, 2] / 300 + X[:, 3] % 3 + rng.normal(0, 0.3, rows) + 3
-    X[rng.random(X.shape) < missing] = np.nan
-    return X, y
-
-
-def labels(y, count):
-    return np.searchsorted(np.quantile(y, np.arange(1, count) / count), y)
+from tests.ensemble.tables import labels, table
 
 
 @parametrize_with_checks([Classifier(max_iter=8, min_samples_leaf=1), Regressor(max_iter=20)])

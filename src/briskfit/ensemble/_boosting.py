@@ -3,17 +3,24 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.utils import _safe_indexing
 
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.kernel import Array
-from briskfit._core.random import shuffle, subkey
+from briskfit._core.random import key_from, shuffle, subkey
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
+from briskfit._core.targets import check_weights
 from briskfit._core.threads import checkpoint, count_threads, run
 from briskfit.ensemble._objective import LOSSES, Objective
+from briskfit.tree._categories import Categories
+from briskfit.tree._estimators import DecisionTreeRegressor
 from briskfit.tree._trees import Trees
+
+_members: WeakKeyDictionary[Trees, Array] = WeakKeyDictionary()
 
 
 class Part(NamedTuple):
@@ -30,10 +37,11 @@ class Part(NamedTuple):
         return Part(self.X, rows, self.y[chosen], weights)
 
     def weighty(self) -> "Part":
-        """Without the rows of weight 0."""
-        if self.weights is None or self.weights.all():
+        """Without the rows of weight 0, and without weights if the others are all 1."""
+        if self.weights is None:
             return self
-        return self.take(np.flatnonzero(self.weights))
+        part = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
+        return part._replace(weights=None) if np.all(part.weights == 1) else part
 
     def gathered(self) -> "Part":
         return self if self.rows is None else self._replace(X=self.X[self.rows], rows=None)
@@ -75,6 +83,8 @@ class Boosting(SharesWork, Estimator):
     _trees: Trees
     _loss: str
     _key: int
+    _categories: Categories | None
+    random_state: Any
     n_trees_per_iteration_: int
     n_features_in_: int
     n_jobs: int | None
@@ -90,7 +100,18 @@ class Boosting(SharesWork, Estimator):
     def _boost(self, prepared: Any) -> None:
         raise NotImplementedError
 
+    def _learn_features(self, X: Any) -> Any:
+        raise NotImplementedError
+
     def _read(self, X: Any) -> Any:
+        raise NotImplementedError
+
+    def _learn_target(self, y: Any, weights: Array | None, n_rows: int) -> tuple[Array, Any]:
+        """The target as the loss takes it, and the rows' final weights."""
+        raise NotImplementedError
+
+    def _as_members(self) -> tuple[DecisionTreeRegressor, Trees]:
+        """An unfitted model of one tree, and the trees with the values that users see."""
         raise NotImplementedError
 
     def _start(self, X: Any) -> Array:
@@ -127,6 +148,21 @@ class Boosting(SharesWork, Estimator):
                 f"{self._n_rounds} rounds already fitted when warm_start==True."
             )
         return True
+
+    def _learn_input(self, X: Any, y: Any, sample_weight: Any) -> Part:
+        self._check_params()
+        if resumes := self._resumes():
+            cells = self._read(X)
+        else:
+            self._key = key_from(self.random_state)
+            cells = self._learn_features(X)
+        n_rows = cells.shape[0]
+        y, weights = self._learn_target(y, check_weights(sample_weight, n_rows), n_rows)
+        train = Part(cells, None, y, weights).weighty()
+        if train.rows is not None and self._categories is not None and not resumes:
+            # A category that only weightless rows have stays unknown.
+            train = train._replace(X=self._learn_features(_safe_indexing(X, train.rows)), rows=None)
+        return train
 
     def _hold_out(self, part: Part, size: float) -> tuple[Part, Part]:
         """Rows to train on, and rows that decide when to stop."""
@@ -189,6 +225,23 @@ class Boosting(SharesWork, Estimator):
         gains = self._trees.importances().sum(axis=0)
         return gains / (gains.sum() or 1)
 
+    @property
+    def estimators_(self) -> Array:
+        """Each tree as a regression tree, by round and raw score. Editing them changes nothing."""
+        self._require("_trees")
+        if self._trees not in _members:
+            template, trees = self._as_members()
+            template.n_features_in_, template.n_outputs_ = self.n_features_in_, 1
+            template._categories = self._categories
+            template.is_categorical_ = getattr(self._categories, "mask", None)
+            template._column_names = getattr(self, "feature_names_in_", None)
+            members = np.empty(len(trees), object)
+            for place in range(len(trees)):
+                members[place] = copy.copy(template)
+                members[place]._adopt(trees.section(place, place + 1))
+            _members[self._trees] = members.reshape(self._n_rounds, -1)
+        return _members[self._trees]
+
     def _shared_params(self, params: Mapping[str, Any]) -> frozenset[str]:
         return self._after_preparing | {self._rounds_param}
 
@@ -203,6 +256,8 @@ class Boosting(SharesWork, Estimator):
         expect(self._trees.n_features == self.n_features_in_, "the trees have other columns")
         expect(width > 0 and len(self._trees) % width == 0, "a round lacks trees")
         expect(self._trees.value.shape[1] == 1, "the trees hold several values")
+        if self._categories is not None:
+            expect(len(self._categories.mask) == self.n_features_in_, "categories lack columns")
 
 
 class _SharedRounds(SharedFit):

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import Tags, _safe_indexing
+from sklearn.utils import Tags
 
 from briskfit._core import params
-from briskfit._core.estimator import expect, expect_array
+from briskfit._core.estimator import expect_array
 from briskfit._core.kernel import Array
-from briskfit._core.random import key_from
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit._core.threads import count_threads
 from briskfit.ensemble._boosting import BoostedClassifier, BoostedRegressor, Boosting, Part
@@ -19,7 +18,9 @@ from briskfit.ensemble._hist_stopping import Watch
 from briskfit.ensemble._histogram._grower import HistogramGrower, Settings
 from briskfit.ensemble._histogram._table import Bucketed, bucket_table
 from briskfit.ensemble._objective import Objective, Sample
-from briskfit.tree._categories import Categories, learn_features, read_features
+from briskfit.tree._categories import learn_features, read_features
+from briskfit.tree._estimators import DecisionTreeRegressor
+from briskfit.tree._trees import Trees
 
 _ROWS_TO_STOP_EARLY = 10_000
 
@@ -84,8 +85,6 @@ class _HistBoosting(Boosting):
     early_stopping: bool | str
     validation_fraction: float | None
     verbose: int
-    random_state: Any
-    _categories: Categories | None
 
     def fit(
         self,
@@ -102,15 +101,10 @@ class _HistBoosting(Boosting):
         self._boost(self._prepare(X, y, sample_weight=sample_weight, **held))
         return self
 
-    def _learn_target(self, y: Any, weights: Array | None, n_rows: int) -> tuple[Array, Any]:
-        """The target as the loss takes it, and the rows' final weights."""
-        raise NotImplementedError
-
     def _read_target(self, y: Any, n_rows: int) -> Array:
         raise NotImplementedError
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, **given: Any) -> _Prepared:
-        self._check_params()
         train = self._learn_input(X, y, sample_weight)
         held = self._read_held(**given)
         self.do_early_stopping_ = bool(self.early_stopping)
@@ -124,19 +118,6 @@ class _HistBoosting(Boosting):
             train.X, train.rows, train.weights, counts, int(self.max_bins), threads
         )
         return _Prepared(train, held, bucketed)
-
-    def _learn_input(self, X: Any, y: Any, sample_weight: Any) -> Part:
-        if resumes := self._resumes():
-            cells = self._read(X)
-        else:
-            self._key = key_from(self.random_state)
-            cells = self._learn_features(X)
-        y, weights = self._learn_target(y, check_weights(sample_weight, len(cells)), len(cells))
-        train = Part(cells, None, y, weights).weighty()
-        if train.rows is not None and self._categories is not None and not resumes:
-            # A category that only weightless rows have stays unknown.
-            train = train._replace(X=self._learn_features(_safe_indexing(X, train.rows)), rows=None)
-        return train
 
     def _learn_features(self, X: Any) -> Array:
         X, self._categories = learn_features(self, _dense(X), self.categorical_features, False)
@@ -209,6 +190,10 @@ class _HistBoosting(Boosting):
         raw[:] = self._baseline
         return raw
 
+    def _as_members(self) -> tuple[DecisionTreeRegressor, Trees]:
+        limits = ("max_leaf_nodes", "max_depth", "min_samples_leaf", "max_features")
+        return DecisionTreeRegressor(**{name: getattr(self, name) for name in limits}), self._trees
+
     def _keep_rounds(self, count: int) -> None:
         super()._keep_rounds(count)
         self.train_score_ = self.train_score_[: count + 1]
@@ -222,8 +207,6 @@ class _HistBoosting(Boosting):
     def _check_state(self) -> None:
         super()._check_state()
         expect_array("the baseline", self._baseline, np.float64, self.n_trees_per_iteration_)
-        if self._categories is not None:
-            expect(len(self._categories.mask) == self.n_features_in_, "categories lack columns")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -87,7 +87,9 @@ class Sample:
     def __init__(
         self, objective: Objective, y: Array, weights: Array | None, raw: Array, n_jobs: int
     ) -> None:
-        self.objective, self.weights, self.n_jobs = objective, weights, n_jobs
+        self.objective, self.n_jobs = objective, n_jobs
+        self.weights = None if weights is None else readonly(weights)
+        self._total_weight = len(y) if weights is None else weights.sum()
         self.y = readonly(y, np.float64 if objective.n_scores == 1 else np.int32)
         self.raw = np.array(np.broadcast_to(raw, (len(y), objective.n_scores)).T, order="C")
         self.gradients, self.hessians = np.empty((2, *self.raw.shape))
@@ -95,34 +97,34 @@ class Sample:
             self.hessians[0] = 1.0 if weights is None else weights
         self.parameter = objective.level
         self._blocks = blocks(len(y), max(1024, _CELLS_PER_BLOCK // objective.n_scores))
-        self._ones = readonly(np.ones(len(y) if objective.n_scores > 1 else _CELLS_PER_BLOCK))
+        self._ones = readonly(
+            np.ones(len(y) if objective.n_scores > 1 else min(len(y), _CELLS_PER_BLOCK))
+        )
 
-    def evaluate(self, weights: Array | None = None) -> float:
-        """Fill in the weighted derivatives, and return the mean loss."""
-        weights = self.weights if weights is None else weights
-        given = None if weights is None else readonly(weights)
-        if self.objective.n_scores == 1:
-            arguments: Any = (given,)
-            task: Any = self._evaluate_rows
-        else:
-            arguments = self._ones if given is None else given, np.empty(len(self.y))
-            task = self._evaluate_classes
+    def evaluate(self, values: Array | None = None) -> float:
+        """Fill in the weighted derivatives, and each row's loss if asked. Returns the mean loss."""
+        task: Any = self._evaluate_rows
+        if self.objective.n_scores > 1:
+            task, values = (
+                self._evaluate_classes,
+                np.empty(len(self.y)) if values is None else values,
+            )
         if len(self._blocks) == 1:
-            total = task(*self._blocks[0], *arguments)
-        else:
-            total = sum(run(lambda block: task(*block, *arguments), self._blocks, self.n_jobs))
-        return total / (len(self.y) if weights is None else weights.sum())
+            return task(*self._blocks[0], values) / self._total_weight
+        sums = run(lambda block: task(*block, values), self._blocks, self.n_jobs)
+        return sum(sums) / self._total_weight
 
-    def _evaluate_rows(self, start: int, stop: int, weights: Array | None) -> float:
-        rows, values = slice(start, stop), np.empty(stop - start)
-        weights = self._ones[: stop - start] if weights is None else weights[rows]
-        inputs = self.objective.loss, self.parameter, self.y[rows], self.raw[0, rows], weights
-        fixed = self.objective.fits_least_squares
+    def _evaluate_rows(self, start: int, stop: int, values: Array | None) -> float:
+        rows, fixed = slice(start, stop), self.objective.fits_least_squares
+        weights = self._ones[: stop - start] if self.weights is None else self.weights[rows]
+        values = np.empty(stop - start) if values is None else values[rows]
         hessians = np.empty(stop - start) if fixed else self.hessians[0, rows]
+        inputs = self.objective.loss, self.parameter, self.y[rows], self.raw[0, rows], weights
         losses.evaluate_rows(*inputs, values, self.gradients[0, rows], hessians)
         return values.sum()
 
-    def _evaluate_classes(self, start: int, stop: int, weights: Array, values: Array) -> float:
+    def _evaluate_classes(self, start: int, stop: int, values: Array) -> float:
+        weights = self._ones if self.weights is None else self.weights
         outputs = losses.class_scratch(self.raw), values, self.gradients, self.hessians
         losses.evaluate_classes(self.y, self.raw, weights, start, stop, *outputs)
         return values[start:stop].sum()
