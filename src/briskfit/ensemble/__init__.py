@@ -17,6 +17,7 @@ from briskfit.ensemble._hist_boosting import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
 )
+from briskfit.ensemble._stacking import StackingClassifier, StackingRegressor
 from briskfit.ensemble._voting import VotingClassifier, VotingRegressor
 
 __all__ = [
@@ -32,6 +33,8 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "StackingClassifier",
+    "StackingRegressor",
     "VotingClassifier",
     "VotingRegressor",
 ]
