@@ -59,7 +59,9 @@ def split_text(text: bytes, separator: str | None, known: Collection[str] = ()) 
 def _sample_lines(text: bytes) -> list[str]:
     """The first records that have content, each quoted cell cut down to one letter."""
     head = text[:_SAMPLE_BYTES].decode(errors="ignore")
-    lines = re.sub(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])', "q", head).split("\n", 1000)
+    if '"' in head:
+        head = re.sub(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])', "q", head)
+    lines = head.split("\n", 1000)
     filled = [line for line in lines[:-1] or lines if line.strip()]
     return ([line for line in filled if line[0] != "#"] or filled)[:_SAMPLE_LINES]
 

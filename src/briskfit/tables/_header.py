@@ -1,5 +1,6 @@
 """Tell a header from titles above it, units below it, and data."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -19,8 +20,13 @@ _FIGURE = re.compile(
 )
 
 
+@functools.lru_cache(maxsize=4096)
+def _matches_figure(cell: str) -> bool:
+    return _FIGURE.fullmatch(cell) is not None
+
+
 def _is_figure(cell: str) -> bool:
-    return len(cell) < 50 and _FIGURE.fullmatch(cell) is not None
+    return len(cell) < 50 and _matches_figure(cell)
 
 
 def _is_word(cell: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from briskfit._core.threads import run
 from briskfit.tables._cells import Cells
 from briskfit.tables._dates import order_evidence, parse_dates, ticks_per_second
 from briskfit.tables._missing import MISSING, NO_VALUE, present
@@ -21,6 +22,7 @@ from briskfit.tables._numbers import (
     decimal_evidence,
     find_units,
     looks_numeric,
+    parse_numbers,
 )
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._problems import TableError, quoted
@@ -32,6 +34,8 @@ _TIME_NAME = re.compile(r"time|\bdate|stamp|epoch|unix|created|updated|\b(ts|at)
 _DAY_NAME = re.compile(r"\b(date|datum|dob)\b|日期")
 _SERIAL_DAYS = (10_000, 60_000)  # 1927 to 2064, as a spreadsheet counts
 _UNIX_YEARS = (3e8, 4.2e9)  # 1979 to 2103, in seconds
+#: Two numbers with something between them, or a year: a quick test before the real one.
+_DATE_HINT = r"[0-9０-９][^0-9０-９]+[0-9０-９]|(?:^|[^0-9])(?:19|20)[0-9]{2}(?:$|[^0-9])"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}]{1,4}|[^\s\p{Han}]+"
 
 
@@ -82,12 +86,10 @@ def _guess(column: pl.Series) -> ColumnType:
         return ColumnType(_kind_of_plain_numbers(column, sample, numbers))
     if are_plain(sample, ","):
         return ColumnType("number")
-    if sample.str.contains(r"\d").mean() > 0.5:  # type: ignore[operator]
-        dates = (parse_dates(sample, order).is_not_null() for order in (True, False))
-        if _mostly(sample, next(dates) | next(dates)):
-            return ColumnType("date")
-        if _mostly(sample, _numbers_in_one_unit(sample)):
-            return ColumnType("number")
+    if 2 * sample.str.contains(_DATE_HINT).sum() > len(sample) and _mostly(sample, _dates(sample)):
+        return ColumnType("date")
+    if 2 * looks_numeric(sample).sum() > len(sample) and _mostly(sample, _numbers(sample)):
+        return ColumnType("number")
     if _is_free_text(sample):
         return ColumnType("text")
     codes = sample.filter(sample.str.contains("^[A-Z]{2}$"))
@@ -119,12 +121,16 @@ def _kind_of_plain_numbers(column: pl.Series, sample: pl.Series, numbers: pl.Ser
     return "category" if coded else "number"
 
 
-def _numbers_in_one_unit(sample: pl.Series) -> pl.Series:
-    numeric = looks_numeric(sample)
-    units = find_units(sample)
-    readable = (ColumnType("number", mark, _commonest_unit(sample)).parse(sample) for mark in ".,")
-    ordinal = units.is_in(["st", "nd", "rd", "th"]).fill_null(False)
-    return numeric & ~ordinal & (next(readable).is_not_null() | next(readable).is_not_null())
+def _dates(sample: pl.Series) -> pl.Series:
+    """Which cells are dates, in either order of day and month."""
+    readable = parse_dates(sample, True).is_not_null()
+    return readable if readable.all() else readable | parse_dates(sample, False).is_not_null()
+
+
+def _numbers(sample: pl.Series) -> pl.Series:
+    """Which cells are numbers in the commonest unit, with either decimal mark."""
+    ordinal = find_units(sample).is_in(["st", "nd", "rd", "th"]).fill_null(False)
+    return ~ordinal & parse_numbers(sample, ".", _commonest_unit(sample)).is_not_null()
 
 
 def _commonest_unit(text: pl.Series) -> str:
@@ -155,9 +161,10 @@ def _is_free_text(sample: pl.Series) -> bool:
 
 def _settle_numbers(cells: Cells, types: dict[str, ColumnType], decimal: str | None) -> None:
     shown, doubts = set(), {}
-    for name, each in types.items():
-        column = cells.frame[name]
-        unit, marks, doubt = _number_evidence(column, cells.separator)
+    columns = [cells.frame[name] for name in types]
+    evidence = run(lambda column: _number_evidence(column, cells.separator), columns)
+    for column, (unit, marks, doubt) in zip(columns, evidence, strict=True):
+        name, each = column.name, types[column.name]
         if each.unit == "%" and not unit:  # training had signs: 0.12 and 12 both mean 12%
             bare = ColumnType("number", each.decimal).parse(column)
             each.unit = "%" if (bare.abs() > 1).any() else ""

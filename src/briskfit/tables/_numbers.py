@@ -3,7 +3,8 @@
 import polars as pl
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|kr\.?|Rs\.?)"
-_UNIT = rf"(?:{_CURRENCY}|%|[°\p{{L}}][\p{{L}}/]{{0,6}}[23]?\.?)"
+_LETTER = r"[a-zA-Z°µμа-яА-Я一-龥]"  # \p{L} here is slow to compile
+_UNIT = rf"(?:{_CURRENCY}|%|{_LETTER}(?:{_LETTER}|/){{0,6}}[23]?\.?)"
 _DIGITS = r"[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:[eE][-+]?\d+)?"
 _SHAPE = rf"^\(?[-+]? ?(?:{_CURRENCY} ?)?\(?[-+]?{_DIGITS}\)?(?:- ?\p{{Sc}}| ?{_UNIT})?\)?-?$"
 #: 1,234 and 1.234 are a thousand and more to some, and a little over one to others.
@@ -55,7 +56,9 @@ def decimal_evidence(text: pl.Series) -> tuple[set[str], str | None]:
 def plain_floats(text: pl.Series, decimal: str) -> pl.Series:
     """Quickly, the cells that have only digits, a sign and this decimal mark; null for others."""
     if decimal == ",":
-        text = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        if text.str.contains(".", literal=True).any():
+            text = text.str.replace(".", "?", literal=True)
+        text = text.str.replace(",", ".", literal=True)
     return text.cast(pl.Float64, strict=False)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from briskfit._core.threads import run
 from briskfit.tables import _corpora, _records, _workbook
 from briskfit.tables._categories import respellings
 from briskfit.tables._cells import Cells
@@ -215,10 +216,10 @@ def _compare_types(types: Mapping[str, ColumnType], known: Mapping[str, ColumnTy
 
 def convert(cells: Cells, types: Mapping[str, ColumnType]) -> tuple[pl.DataFrame, list[str]]:
     """The values of a table or of one batch of it, and notes on cells that could not be read."""
-    columns, notes = {}, []
-    for name, each in types.items():
+    columns = run(lambda name: types[name].parse(cells.frame[name]), types)
+    notes = []
+    for (name, each), values in zip(types.items(), columns, strict=True):
         typed = cells.frame[name]
-        values = columns[name] = each.parse(typed)
         if each.kind in ("category", "text") or values.null_count() == typed.null_count():
             continue
         lost = values.is_null().arg_true()
