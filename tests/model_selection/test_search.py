@@ -260,7 +260,7 @@ def test_only_code_known_to_be_thread_safe_goes_to_the_pool():
 
 
 def test_the_pool_gives_the_same_results_and_leaves_the_warning_filters(monkeypatch):
-    monkeypatch.setattr(_executors, "_THREAD_SAFE", ("sklearn.", "tests."))
+    monkeypatch.setattr("briskfit._core.parts._THREAD_SAFE", ("sklearn.", "tests."))
     filters = list(warnings.filters)
     grid = {"b__factor": [1, 3], "last__alpha": ALPHAS, "last__shift": [0, 1]}
     assert compare(three_steps(), grid, X, y, n_jobs=3, refit=False)[1]["a"] == 3
@@ -268,7 +268,7 @@ def test_the_pool_gives_the_same_results_and_leaves_the_warning_filters(monkeypa
 
 
 def test_numpys_global_seed_fixes_the_result_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(_executors, "_THREAD_SAFE", ("sklearn.", "tests."))
+    monkeypatch.setattr("briskfit._core.parts._THREAD_SAFE", ("sklearn.", "tests."))
     pipeline = make_pipeline(QuantileTransformer(n_quantiles=5, subsample=9), Regressor())
 
     def scores(seed, n_jobs):

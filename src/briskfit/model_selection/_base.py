@@ -18,12 +18,13 @@ from sklearn.utils.metaestimators import available_if
 
 from briskfit._core import params as rules
 from briskfit._core.estimator import Estimator, expect
+from briskfit._core.parts import has_callbacks
 from briskfit.model_selection._arguments import RULES, calls, routing_is_on
 from briskfit.model_selection._data import Data, Params, Part
 from briskfit.model_selection._evaluate import evaluate
 from briskfit.model_selection._executors import Executor, choose_executor
 from briskfit.model_selection._folds import list_folds
-from briskfit.model_selection._plan import configure, has_callbacks
+from briskfit.model_selection._plan import configure
 from briskfit.model_selection._scoring import Scoring, by_name, is_multimetric
 from briskfit.model_selection._tasks import Hooks, Problem
 

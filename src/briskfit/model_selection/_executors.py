@@ -14,21 +14,10 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from briskfit._core import threads
 from briskfit._core.estimator import Estimator
+from briskfit._core.parts import code_within, is_thread_safe
 from briskfit._core.random import key_from
 from briskfit.model_selection._data import Params
-from briskfit.model_selection._plan import has_callbacks
 from briskfit.model_selection._progress import no_progress_bar, progress_bar
-
-#: Clones of these share no state, so they may be fitted on several threads.
-_THREAD_SAFE = (
-    "briskfit.",
-    "sklearn.compose.",
-    "sklearn.feature_selection.",
-    "sklearn.impute.",
-    "sklearn.model_selection.",
-    "sklearn.pipeline",
-    "sklearn.preprocessing.",
-)
 
 #: Each running task copies its rows. Past this total, threads go to the fits within fewer tasks.
 _MOST_COPIED_BYTES = 2**30
@@ -150,9 +139,9 @@ def choose_executor(
     runs_user_code: bool = False,
 ) -> Executor:
     values = {id(value): value for candidate in candidates for value in candidate.values()}
-    parts = list(_code_within([estimator, *values.values()]))
+    parts = list(code_within([estimator, *values.values()]))
     is_ours = any(isinstance(part, Estimator) for part in parts)
-    if is_ours and not runs_user_code and all(map(_is_thread_safe, parts)):
+    if is_ours and not runs_user_code and all(map(is_thread_safe, parts)):
         seed = key_from(None) if any(map(_is_unseeded, parts)) else None
         return Pool(n_jobs, _count_bytes(X), seed)
     return Joblib(n_jobs, pre_dispatch)
@@ -160,7 +149,7 @@ def choose_executor(
 
 def give_seeds(model: Any, seed: int | None, fold: int) -> Any:
     """Seed what is unseeded in a clone, so that ``np.random.seed`` fixes the result."""
-    for place, part in enumerate(() if seed is None else _code_within([model])):
+    for place, part in enumerate(() if seed is None else code_within([model])):
         if _is_unseeded(part):
             part.random_state = zlib.crc32(repr((seed, fold, place)).encode())
     return model
@@ -173,22 +162,3 @@ def _is_unseeded(part: Any) -> bool:
 def _count_bytes(X: Any) -> int:
     """Roughly. A list's copy holds only references."""
     return 12 * X.nnz if sp.issparse(X) else 8 * math.prod(getattr(X, "shape", None) or [len(X)])
-
-
-def _is_thread_safe(part: Any) -> bool:
-    module = getattr(part, "__module__", None) or ""
-    return module.startswith(_THREAD_SAFE) and not has_callbacks(part)
-
-
-def _code_within(values: Iterable[Any]) -> Iterable[Any]:
-    """The estimators, splitters and functions among some parameter values, at any depth."""
-    for value in values:
-        if isinstance(value, int | float | str | type | None):
-            continue
-        if isinstance(value, list | tuple | dict):
-            yield from _code_within(value.values() if isinstance(value, dict) else value)
-        elif hasattr(value, "get_params"):
-            yield value
-            yield from _code_within(value.get_params(deep=False).values())
-        elif callable(value) or hasattr(value, "fit") or hasattr(value, "get_n_splits"):
-            yield value

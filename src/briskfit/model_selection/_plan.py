@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from briskfit._core.parts import has_callbacks
 from briskfit._core.sharing import SharesWork
 from briskfit.model_selection._data import Params
 
@@ -34,10 +35,6 @@ class Group:
 def configure(estimator: Any, params: Params) -> Any:
     model = clone(estimator)
     return model.set_params(**clone(params, safe=False)) if params else model
-
-
-def has_callbacks(estimator: Any) -> bool:
-    return bool(getattr(estimator, "_skl_callbacks", None))
 
 
 def can_share(estimator: Any) -> bool:
