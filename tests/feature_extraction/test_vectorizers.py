@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-import pickle
 import re
 import sys
 import unicodedata
@@ -19,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import text as peer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import briskfit
 from briskfit.feature_extraction import _counting, _scripts
 from briskfit.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
@@ -211,6 +211,7 @@ def test_bad_input_names_its_cause(options, documents, message):
         ({"stop_words": ["you've"]}, r"cut into \['ve', 'you'\]"),
         ({"analyzer": "char", "stop_words": ["the"]}, "'stop_words' will not be used"),
         ({"vocabulary": ["Cat"]}, "Upper case"),
+        ({"vocabulary": ["北京大学"]}, "segmenter"),
         ({"dtype": np.int32}, "float64"),
     ],
 )
@@ -219,7 +220,7 @@ def test_settings_without_effect_warn(options, message):
         TfidfVectorizer(**options).fit(POSTS)
 
 
-def test_fitted_attributes_may_be_assigned_but_are_checked():
+def test_fitted_attributes_may_be_assigned_but_are_checked(tmp_path):
     fitted = TfidfVectorizer().fit(POSTS)
     copy = TfidfVectorizer(vocabulary=fitted.vocabulary_)
     with pytest.raises(NotFittedError):
@@ -227,8 +228,8 @@ def test_fitted_attributes_may_be_assigned_but_are_checked():
     with pytest.raises(ValueError, match="2 weights"):
         copy.idf_ = [1.0, 2.0]
     copy.idf_ = fitted.idf_
-    copy = pickle.loads(pickle.dumps(copy))
-    copy._check_state()
+    briskfit.save(copy, tmp_path / "model.brisk")
+    copy = briskfit.load(tmp_path / "model.brisk")
     assert (copy.transform(POSTS) != fitted.transform(POSTS)).nnz == 0
     copy.vocabulary_["cat"] = 1000
     with pytest.raises(ValueError, match="index 1000"):

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import briskfit
 from briskfit.naive_bayes import MixedNB
 
 RNG = np.random.default_rng(0)
@@ -52,9 +51,9 @@ def test_each_column_has_its_own_distribution():
     ],
     ids=["polars", "nullable", "category", "objects", "lists"],
 )
-def test_any_form_of_table_gives_the_same_model(table):
-    model = pickle.loads(pickle.dumps(MixedNB({1: "kde", 3: "counts"}).fit(table, Y)))
-    model._check_state()
+def test_any_form_of_table_gives_the_same_model(table, tmp_path):
+    briskfit.save(MixedNB({1: "kde", 3: "counts"}).fit(table, Y), tmp_path / "model.brisk")
+    model = briskfit.load(tmp_path / "model.brisk")
     assert_allclose(model.predict_proba(table), MixedNB(KINDS).fit(FRAME, Y).predict_proba(FRAME))
 
 

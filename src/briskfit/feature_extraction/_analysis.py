@@ -21,6 +21,7 @@ from sklearn.feature_extraction.text import (
 
 from briskfit.feature_extraction import _pieces, _tokens
 from briskfit.feature_extraction._counting import Corpus, Cutter, count_analyzed
+from briskfit.feature_extraction._scripts import has_unspaced_triple
 
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 _ASCII_WORDS = re.compile(DEFAULT_PATTERN)
@@ -215,6 +216,23 @@ class Analysis:
             warnings.warn(
                 "Your stop_words may be inconsistent with your preprocessing. "
                 f"They are cut into {stray}, which are not stop words.",
+                stacklevel=4,
+            )
+
+    def _warn_of_unreachable(self, terms: list[str]) -> None:
+        """Warn of terms in a fixed vocabulary that no document can give."""
+        joined = " ".join(terms)
+        if self.lowercase and any(map(str.isupper, joined)):
+            warnings.warn(
+                "Upper case characters found in vocabulary while 'lowercase' is True, "
+                "so those terms can never match.",
+                stacklevel=4,
+            )
+        if self.analyzer == "word" and self._kernels_apply() and has_unspaced_triple(joined):
+            warnings.warn(
+                "The vocabulary has words of three characters or more in a script without spaces, "
+                "which is cut into characters and pairs. Pass a segmenter as tokenizer, or "
+                r"token_pattern=r'\w\w+' if the text is already segmented.",
                 stacklevel=4,
             )
 

@@ -1,6 +1,5 @@
 """The vocabulary, and the matrix of counts."""
 
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral
@@ -182,13 +181,7 @@ class CountVectorizer(Analysis, Estimator):
         self._warn_of_settings()
         self._adopt_vocabulary()
         if self.fixed_vocabulary_:
-            words = (term for term in self.vocabulary_ if isinstance(term, str))
-            if self.lowercase and any(map(str.isupper, "".join(words))):
-                warnings.warn(
-                    "Upper case characters found in vocabulary while 'lowercase' is True, "
-                    "so those terms can never match.",
-                    stacklevel=3,
-                )
+            self._warn_of_unreachable([term for term in self.vocabulary_ if isinstance(term, str)])
             return self._known_counts(documents, dtype)
         corpus = self._count(documents)
         kept = self._choose_terms(corpus, dtype)

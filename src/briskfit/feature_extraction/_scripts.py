@@ -47,3 +47,9 @@ def character_kinds() -> Array:
     others = codes[(kinds == GAP) & np.isin(codes >> 16, _PLANES_WITH_MARKS)].tolist()
     kinds[[code for code in others if unicodedata.category(chr(code))[0] == "M"]] = MARK
     return readonly(kinds)
+
+
+def has_unspaced_triple(text: str) -> bool:
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    kinds = character_kinds()[codes]
+    return bytes([UNSPACED] * 3) in kinds[kinds != MARK].tobytes()

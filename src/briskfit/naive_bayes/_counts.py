@@ -1,5 +1,7 @@
 """Naive Bayes for counts and for presence, as of words. The log-likelihood is linear in a row."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from briskfit._core.threads import run
 from briskfit.naive_bayes._base import NUMBER_TYPES, Labels, Scorer, slices
 from briskfit.naive_bayes._discrete import Discrete, log_shares
 from briskfit.naive_bayes._kernels import AS_IS, INFINITE, MISSING, NAN, repeats_a_cell
-from briskfit.naive_bayes._linear import by_columns, class_sums, multiply
+from briskfit.naive_bayes._linear import by_columns, class_sums, multiplier
 
 
 class _Counts(Discrete):
@@ -59,33 +61,33 @@ class _Counts(Discrete):
     def _scorer(self, X: Any) -> Scorer:
         table = np.asarray(self.feature_log_prob_, np.float64)
         expect_array("feature_log_prob_", table, np.float64, len(self.classes_), X.shape[1])
-        score = self._linear_scorer(X, table, lambda logs: logs)
+        plainly = self._linear_scorer(X, table.T, np.asarray)
+        finite, signs = (
+            functools.cache(functools.partial(self._linear_scorer, X, table.T, part))
+            for part in (_finite_part, _infinite_signs)
+        )
 
-        def carefully(rows: slice) -> Array:
+        def score(rows: slice) -> Array:
             """Without smoothing a log may be infinite, and then 0 × infinity must count as 0."""
             with np.errstate(invalid="ignore"):
-                scores = score(rows)
+                scores = plainly(rows)
             if np.isnan(scores).any():
-                scores = self._linear_scorer(
-                    X, table, lambda logs: np.where(np.isinf(logs), 0, logs)
-                )(rows)
-                signs = self._linear_scorer(X, table, lambda logs: np.isinf(logs) * np.sign(logs))(
-                    rows
-                )
-                scores[signs != 0] = signs[signs != 0] * np.inf
+                scores, infinite = finite()(rows), signs()(rows)
+                scores[infinite != 0] = infinite[infinite != 0] * np.inf
             return scores
 
-        return carefully
+        return score
 
-    def _linear_scorer(self, X: Any, table: Array, part: Any) -> Scorer:
-        """Scores from ``part(logs)``, in place of each table of logs."""
-        weights = readonly(part(table).T)
-        return lambda rows: self._multiply(X, rows, self._threshold, weights)[0]
+    def _linear_scorer(self, X: Any, table: Array, part: Callable[[Array], Array]) -> Scorer:
+        """Scores from a table of features × classes, with ``part(logs)`` in place of all logs."""
+        multiply = multiplier(X, self._threshold, part(table))
 
-    def _multiply(self, X: Any, rows: slice, threshold: float, table: Array) -> tuple[Array, int]:
-        scores, met = multiply(X, rows, threshold, table)
-        self._refuse(X, met & INFINITE)
-        return scores, met
+        def score(rows: slice) -> Array:
+            scores, met = multiply(rows)
+            self._refuse(X, met & INFINITE)
+            return scores
+
+        return score
 
     def _rates(self) -> Array:
         """Each feature's probability in each class."""
@@ -274,30 +276,29 @@ class BernoulliNB(_Counts):
             if self.binarize is None and ((counts < 0) | (counts > seen * (1 + 1e-9))).any():
                 raise ValueError("With binarize=None, every value in X must lie from 0 to 1.")
             extra = alpha[columns] if alpha.strides[0] else alpha[0]
-            return log_shares(counts + extra, seen + 2 * extra, 2)
+            logs = log_shares(counts + extra, seen + 2 * extra, 2)
+            return np.minimum(logs, 0, out=logs)  # rounding must not lift a probability above 1
 
         return by_columns(self.feature_count_.shape, compute, self.n_jobs)
 
-    def _linear_scorer(self, X: Any, table: Array, part: Any) -> Scorer:
+    def _linear_scorer(self, X: Any, table: Array, part: Callable[[Array], Array]) -> Scorer:
         """Start from the score of a row of noes, and add the difference that each yes makes."""
-        present = readonly(table.T)
-        gains, absent = np.empty((2, *present.shape))
+        gains = np.empty(table.shape)
 
         def fill(features: slice) -> Array:
-            logs = np.exp(present[features], out=absent[features])
-            np.maximum(np.subtract(1, logs, out=logs), 0, out=logs)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                logs[:] = part(np.log(logs, out=logs))
-                np.subtract(part(present[features]), logs, out=gains[features])
-            return np.einsum("ij->j", logs)
+            noes = part(_log_complement(table[features]))
+            with np.errstate(invalid="ignore"):
+                np.subtract(part(table[features]), noes, out=gains[features])
+            return np.einsum("ij->j", noes)
 
-        start = sum(run(fill, slices(len(present), 4 * len(table)), self.n_jobs))
+        start = sum(run(fill, slices(len(table), 8 * table.shape[1]), self.n_jobs))
+        yeses = multiplier(X, self._threshold, gains)
+        missing = functools.cache(lambda: multiplier(X, MISSING, part(_log_complement(table))))
 
         def score(rows: slice) -> Array:
-            scores, met = self._multiply(X, rows, self._threshold, readonly(gains))
-            if met & NAN:
-                scores -= self._multiply(X, rows, MISSING, readonly(absent))[0]
-            return scores + start
+            scores, met = yeses(rows)
+            self._refuse(X, met & INFINITE)
+            return scores + (start - missing()(rows)[0] if met & NAN else start)
 
         return score
 
@@ -307,3 +308,18 @@ class BernoulliNB(_Counts):
             expect_array(
                 "missing_count_", self.missing_count_, np.floating, *self.feature_count_.shape
             )
+
+
+def _log_complement(logs: Array) -> Array:
+    """``log(1 - p)`` from ``log p``."""
+    rest = np.exp(logs)
+    with np.errstate(divide="ignore"):
+        return np.log(np.subtract(1, rest, out=rest), out=rest)
+
+
+def _finite_part(logs: Array) -> Array:
+    return np.where(np.isinf(logs), 0, logs)
+
+
+def _infinite_signs(logs: Array) -> Array:
+    return np.isinf(logs) * np.sign(logs)

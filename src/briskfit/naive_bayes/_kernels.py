@@ -6,11 +6,11 @@ import numpy as np
 
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import load, multiply_add, prefetch, select, splat, store
+from briskfit._core.simd import load, multiply_add, prefetch, select, store
 
 #: Thresholds for `_amount` that mean: count the value itself, and count the missing cells.
 AS_IS, MISSING = -1.0, -2.0
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = 24
 
 
 @helper
@@ -70,13 +70,18 @@ def repeats_a_cell(indices: Array, indptr: Array, last_row: Array) -> bool:
     return repeats
 
 
-@kernel
-def amounts(values: Array, threshold: float, out: Array) -> int:
+@helper
+def _convert(values: Array, threshold: float, out: Array) -> int:
     met = 0
     for at in range(len(values)):
         out[at] = _amount(values[at], threshold)
         met |= _flags(values[at])
     return met
+
+
+@kernel
+def amounts(values: Array, threshold: float, out: Array) -> int:
+    return _convert(values, threshold, out)
 
 
 @kernel
@@ -86,25 +91,43 @@ def transpose(source: Array, out: Array) -> None:
             out[column, row] = source[row, column]
 
 
-@kernel(reorder=True)
-def multiply_sparse(values: Array, indices: Array, indptr: Array, table: Array, out: Array) -> None:
-    """CSR rows times ``table``, four classes at a time. ``indptr`` may start above 0."""
-    width = table.shape[1]
+@kernel
+def multiply_sparse(X: Compressed, threshold: float, table: Array, out: Array) -> int:
+    """Add CSR rows times ``table`` to ``out``. The table's rows are fetched ahead of their use."""
+    width, met = table.shape[1], 0
     for row in range(len(out)):
-        first, last = indptr[row] - indptr[0], indptr[row + 1] - indptr[0]
-        for group in range(0, width - 3, 4):
-            sums = splat(0.0, 4)
-            for at in range(first, last):
-                coming = np.uint64(min(at + _LOOK_AHEAD, len(values) - 1))
-                prefetch(table, indices[coming] * width + group)
-                entry = load(table, indices[np.uint64(at)] * width + group, 4)
-                sums = multiply_add(entry, values[np.uint64(at)], sums)
-            store(out, row * width + group, sums)
-        for code in range(width - width % 4, width):
+        first, last = X.indptr[row], X.indptr[row + 1]
+        for value in X.data[first:last]:
+            met |= _flags(value)
+        for at in range(first, last):
+            amount = _amount(X.data[np.uint64(at)], threshold)
+            entry = X.indices[np.uint64(at)] * width
+            coming = X.indices[np.uint64(min(at + _LOOK_AHEAD, len(X.indices) - 1))] * width
+            prefetch(table, coming + width - 1)
+            for quad in range(width // 4):
+                prefetch(table, coming + 4 * quad)
+                sums = load(out, row * width + 4 * quad, 4)
+                sums = multiply_add(load(table, entry + 4 * quad, 4), amount, sums)
+                store(out, row * width + 4 * quad, sums)
+            for code in range(width - width % 4, width):
+                sums_of_one = load(out, row * width + code, 1)
+                sums_of_one = multiply_add(load(table, entry + code, 1), amount, sums_of_one)
+                store(out, row * width + code, sums_of_one)
+    return met
+
+
+@kernel(reorder=True)
+def multiply_dense(X: Array, threshold: float, table: Array, scratch: Array, out: Array) -> int:
+    """Rows times a ``table`` of a few classes × features, for which BLAS is slow."""
+    met = 0
+    for row in range(len(X)):
+        met |= _convert(X[row], threshold, scratch)
+        for code in range(len(table)):
             total = 0.0
-            for at in range(first, last):
-                total += values[np.uint64(at)] * table[np.uint32(indices[np.uint64(at)]), code]
+            for column in range(len(scratch)):
+                total += scratch[column] * table[code, column]
             out[row, code] = total
+    return met
 
 
 @kernel

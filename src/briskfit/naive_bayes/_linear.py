@@ -12,6 +12,8 @@ from briskfit._core.threads import run
 from briskfit.naive_bayes import _kernels
 from briskfit.naive_bayes._base import Labels, slices, tally_dense
 
+_FEW_CLASSES = 8
+
 
 def class_sums(X: Any, labels: Labels, threshold: float, n_jobs: int | None) -> tuple[Array, int]:
     """Each class's weighted sum of each column, and flags for the odd values met."""
@@ -25,7 +27,7 @@ def class_sums(X: Any, labels: Labels, threshold: float, n_jobs: int | None) -> 
         return sum(parts[1:], parts[0]), met
 
     # Each task takes whole classes, so that no two write to the same sums.
-    matrix = compressed(X, None if X.dtype == np.int64 else np.float64)
+    matrix = compressed(X, _kernel_type(X))
     sums = np.zeros(shape)
 
     def count(classes: slice) -> int:
@@ -49,25 +51,43 @@ def by_columns(
     return table.T
 
 
-def multiply(X: Any, rows: slice, threshold: float, table: Array) -> tuple[Array, int]:
-    """Some rows of X, as amounts, times a table of features × classes; and the flags met."""
+def multiplier(X: Any, threshold: float, table: Array) -> Callable[[slice], tuple[Array, int]]:
+    """A function that multiplies some rows of X, as amounts, by a table of features × classes.
+
+    It also returns flags for the odd values met.
+    """
+    width, dtype = table.shape[1], _kernel_type(X)
     if not isinstance(X, np.ndarray):
-        indptr = readonly(X.indptr[rows.start : rows.stop + 1], np.int64)
-        entries = slice(indptr[0], indptr[-1])
-        values, met = _amounts(X.data[entries], threshold)
-        scores = np.empty((len(indptr) - 1, table.shape[1]))
-        _kernels.multiply_sparse(
-            values, readonly(X.indices[entries], np.int32), indptr, table, scores
-        )
-        return scores, met
-    block = X[rows].astype(np.float64, copy=False)
+        matrix, by_feature = compressed(X, dtype), readonly(table)
+
+        def sparse(rows: slice) -> tuple[Array, int]:
+            part = matrix._replace(indptr=matrix.indptr[rows.start : rows.stop + 1])
+            scores = np.zeros((rows.stop - rows.start, width))
+            return scores, _kernels.multiply_sparse(part, threshold, by_feature, scores)
+
+        return sparse
+
+    by_class = readonly(table.T) if width <= _FEW_CLASSES and X.flags.c_contiguous else None
+
+    def dense(rows: slice) -> tuple[Array, int]:
+        if by_class is None:
+            return _multiply_by_blas(X[rows].astype(np.float64, copy=False), threshold, table)
+        scores, scratch = np.empty((rows.stop - rows.start, width)), np.empty(len(table))
+        block = readonly(X[rows], dtype)
+        return scores, _kernels.multiply_dense(block, threshold, by_class, scratch, scores)
+
+    return dense
+
+
+def _multiply_by_blas(block: Array, threshold: float, table: Array) -> tuple[Array, int]:
     with serial_blas, np.errstate(invalid="ignore"):
         if threshold == _kernels.AS_IS and np.isfinite(scores := block @ table).all():
             return scores, 0
-        values, met = _amounts(block, threshold)
-        return values @ table, met
+        amounts = np.empty(block.shape)
+        met = _kernels.amounts(readonly(block).ravel(), threshold, amounts.ravel())
+        return amounts @ table, met
 
 
-def _amounts(values: Array, threshold: float) -> tuple[Array, int]:
-    out = np.empty(values.shape)
-    return out, _kernels.amounts(readonly(values, np.float64).ravel(), threshold, out.ravel())
+def _kernel_type(X: Any) -> Any:
+    """Kernels are compiled for the two types that the vectorizers give."""
+    return np.int64 if X.dtype == np.int64 else np.float64
