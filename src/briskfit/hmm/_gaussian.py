@@ -1,0 +1,292 @@
+"""A hidden Markov model that emits normally distributed vectors."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array, check_random_state
+
+from briskfit._core import params as rules
+from briskfit._core.blas import serial_blas
+from briskfit._core.inputs import check_finite
+from briskfit._core.kernel import Array, readonly
+from briskfit.cluster._k_means import KMeans
+from briskfit.hmm._base import NUMBERS, HiddenMarkovModel
+from briskfit.hmm._emission_kernels import add_moments, gaussian_logs, subtract_largest
+from briskfit.hmm._inference import Emissions, pad
+from briskfit.hmm._monitor import ConvergenceMonitor
+from briskfit.hmm._recursions import LANES
+
+_DIAGONAL = ("diag", "spherical")
+_RIDGE = 1e-7
+_CLUSTERED_ROWS_PER_STATE = 2000
+
+
+def _cholesky(matrices: Array) -> Array:
+    """The lower factors. A state that has collapsed onto a plane gets a little thickness."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        if matrices.ndim == 3:
+            return np.array([_cholesky(matrix) for matrix in matrices])
+        return np.linalg.cholesky(matrices + _RIDGE * np.diag(np.maximum(matrices.diagonal(), 1)))
+
+
+class _Normals(Emissions):
+    """``covars`` holds each state's variances, or each state's matrix."""
+
+    def __init__(self, X: Array, means: Array, covars: Array) -> None:
+        if covars.ndim == 2:
+            whiteners = diagonals = np.maximum(covars, np.finfo(np.float64).tiny) ** -0.5
+        else:
+            with serial_blas:
+                inverses = np.linalg.inv(_cholesky(covars))
+            whiteners = inverses[:, *np.tril_indices(X.shape[1])]
+            diagonals = inverses.diagonal(axis1=1, axis2=2)
+        self._X, self._means, self._whiteners = X, pad(means.T), pad(whiteners.T * np.sqrt(0.5))
+        self._peaks = pad(np.log(diagonals / np.sqrt(2 * np.pi)).sum(axis=1), -np.inf)
+
+    def frames(self, rows: slice, in_logs: bool) -> tuple[Array, Array, Array]:
+        block = self._X[rows]
+        frames, offsets = np.empty((len(block), len(self._peaks))), np.empty(len(block))
+        gaussian_logs(block, self._means, self._whiteners, self._peaks, self._scratch(), frames)
+        if not in_logs:
+            subtract_largest(frames, offsets)
+            np.exp(frames, out=frames)
+        return frames, offsets, np.arange(len(block))
+
+    def new_sums(self) -> Array:
+        return np.zeros((1 + len(self._means) + len(self._whiteners), len(self._peaks)))
+
+    def add(self, rows: slice, posteriors: Array, sums: Array) -> None:
+        add_moments(self._X[rows], self._means, posteriors, self._scratch(), sums)
+
+    def _scratch(self) -> Array:
+        return np.empty(LANES * len(self._means))
+
+
+class GaussianHMM(HiddenMarkovModel):
+    """A hidden Markov model whose observations are normally distributed in each state.
+
+    The parameters and attributes that are not listed here are those of `CategoricalHMM`.
+
+    Parameters
+    ----------
+    covariance_type : {"diag", "spherical", "full", "tied"}, default="diag"
+        Each state has a variance per column, one variance, or a matrix; or all share one matrix.
+    min_covar : float, default=0.001
+        Added to the starting variances.
+    means_prior, means_weight : float or array, default=0
+        The centre of the prior on the means, and its weight in steps.
+    covars_prior, covars_weight : float or array, default=0.01 and 1
+        The scale and the degrees of freedom of the prior on the covariances.
+    params, init_params : str, default="stmc"
+        What `fit` updates, and what it first sets afresh: start, transitions, means, covariances.
+
+    Attributes
+    ----------
+    means_ : ndarray of shape (n_components, n_features)
+    covars_ : ndarray of shape (n_components, n_features, n_features)
+        Read as full matrices. Assigned in the shape of ``covariance_type``: (n_components,
+        n_features), (n_components,), full matrices, or one matrix.
+
+    Examples
+    --------
+    >>> X = [[0.1], [-0.2], [0.1], [9.9], [10.2], [9.9], [0.0]]
+    >>> model = GaussianHMM(2, random_state=0).fit(X)
+    >>> model.means_[model.predict(X), 0].round().astype(int).tolist()
+    [0, 0, 0, 10, 10, 10, 0]
+    """
+
+    _rules = {
+        **HiddenMarkovModel._rules,
+        "covariance_type": rules.one_of(*_DIAGONAL, "full", "tied"),
+        "min_covar": rules.real(0),
+        **dict.fromkeys(["means_prior", "means_weight", "covars_prior", "covars_weight"], NUMBERS),
+    }
+    _attributes = {**HiddenMarkovModel._attributes, "m": "means_", "c": "_covars_"}
+    means_: Array
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        covariance_type: str = "diag",
+        min_covar: float = 0.001,
+        startprob_prior: Any = 1.0,
+        transmat_prior: Any = 1.0,
+        means_prior: Any = 0,
+        means_weight: Any = 0,
+        covars_prior: Any = 0.01,
+        covars_weight: Any = 1,
+        algorithm: str = "viterbi",
+        random_state: Any = None,
+        n_iter: int = 10,
+        tol: float = 0.01,
+        verbose: bool = False,
+        params: str = "stmc",
+        init_params: str = "stmc",
+        implementation: str = "log",
+        *,
+        n_init: int = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.min_covar = min_covar
+        self.startprob_prior = startprob_prior
+        self.transmat_prior = transmat_prior
+        self.means_prior = means_prior
+        self.means_weight = means_weight
+        self.covars_prior = covars_prior
+        self.covars_weight = covars_weight
+        self.algorithm = algorithm
+        self.random_state = random_state
+        self.n_iter = n_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.params = params
+        self.init_params = init_params
+        self.implementation = implementation
+        self.n_init = n_init
+        self.n_jobs = n_jobs
+        self.monitor_ = ConvergenceMonitor(tol, n_iter, verbose)
+
+    @property
+    def covars_(self) -> Array:
+        """Each state's covariance matrix."""
+        if self.covariance_type == "full":
+            return self._covars_
+        covars = self._state_covars()
+        return covars.copy() if covars.ndim == 3 else covars[:, :, None] * np.eye(covars.shape[1])
+
+    @covars_.setter
+    def covars_(self, covars: Any) -> None:
+        covars, kind = np.array(covars, np.float64), self.covariance_type
+        if covars.ndim not in {"spherical": (1, 2), "diag": (2,), "tied": (2,)}.get(kind, (3,)):
+            raise ValueError(f"{kind!r} covars cannot have the shape {covars.shape}.")
+        if kind in _DIAGONAL:
+            if not (covars > 0).all():
+                raise ValueError(f"{kind!r} covars must be positive")
+        elif not (np.allclose(covars, covars.mT) and (np.linalg.eigvalsh(covars) > 0).all()):
+            raise ValueError(f"{kind!r} covars must be symmetric, positive-definite")
+        self._covars_ = covars
+
+    def _state_covars(self) -> Array:
+        """A row of variances, or a matrix, for each state."""
+        size, width = self.n_components, np.shape(self.means_)[-1]
+        covars, kind = self._covars_, self.covariance_type
+        shapes: dict[str, list[tuple[int, ...]]] = {
+            "spherical": [(size,), (size, 1), (size, width)],
+            "diag": [(size, width), (size, 1), (1, width)],
+            "tied": [(width, width)],
+            "full": [(size, width, width)],
+        }
+        if covars.shape not in shapes[kind]:
+            raise ValueError(
+                f"{kind!r} covars must have shape {shapes[kind][0]}, not {covars.shape}."
+            )
+        if kind in _DIAGONAL:
+            return np.broadcast_to(covars.reshape(len(covars), -1), (size, width))
+        return np.broadcast_to(covars, (size, width, width))
+
+    def _check_X(self, X: Any, fitting: bool) -> Array:
+        if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"):
+            X = check_array(X, ensure_all_finite=False, input_name="X")
+        X = readonly(X, np.float64)
+        check_finite(self, X)
+        keeps_means = hasattr(self, "means_") and not (fitting and "m" in self.init_params)
+        if keeps_means and X.shape[1:] != (wanted := np.shape(self.means_)[1:]):
+            raise ValueError(f"X has {X.shape[1]} features, but a row of means_ has {wanted}.")
+        return X
+
+    def _init_emissions(self, X: Array, letters: set[str], seed: Any, attempt: int | None) -> None:
+        size, kind = self.n_components, self.covariance_type
+        if "m" in letters:
+            if attempt is None:
+                self.means_ = np.tile(X.mean(axis=0), (size, 1))
+            else:
+                self.means_ = self._cluster(X, seed, attempt)
+        if "c" in letters:
+            gaps, ridge = X - X[0], self.min_covar * np.eye(X.shape[1])
+            gaps -= np.einsum("ij->j", gaps) / len(X)
+            matrix = gaps.T @ gaps / max(1, len(X) - 1) + ridge
+            shared = {"spherical": matrix.mean(), "diag": matrix.diagonal()}.get(kind, matrix)
+            self._covars_ = matrix if kind == "tied" else np.array([shared] * size)
+
+    def _cluster(self, X: Array, seed: Any, attempt: int) -> Array:
+        """Starting means. Restarts take a single run of k-means each, so that they differ."""
+        if len(X) > (enough := _CLUSTERED_ROWS_PER_STATE * self.n_components):
+            X = X[check_random_state(seed).randint(len(X), size=enough)]
+        runs = 1 if attempt else 10
+        clusters = KMeans(self.n_components, n_init=runs, random_state=seed, n_jobs=self.n_jobs)
+        return clusters.fit(X).cluster_centers_
+
+    def _check_emissions(self) -> None:
+        self.means_ = np.asarray(self.means_, np.float64)
+        if self.means_.ndim != 2 or len(self.means_) != self.n_components or not self.means_.size:
+            raise ValueError(f"means_ must have a row for each of the {self.n_components} states.")
+        self._check_params()
+        self.n_features = self.means_.shape[1]
+        self._check_finite()
+
+    def _check_finite(self) -> None:
+        if not (np.isfinite(self.means_).all() and np.isfinite(self._state_covars()).all()):
+            raise ValueError("means_ and covars_ must be finite. If X is huge, rescale it.")
+
+    def _emissions(self, X: Array) -> Emissions:
+        return _Normals(X, self.means_, self._state_covars())
+
+    def _update_emissions(self, sums: Array) -> None:
+        """The sums are of gaps from the old means, so that an offset in X costs no digits."""
+        width, old_means = self.n_features, self.means_
+        weights, gaps, products = sums[:1].T, sums[1 : 1 + width].T, sums[1 + width :].T
+        shifts = np.zeros_like(old_means)
+        if "m" in self.params:
+            pulled = gaps + self.means_weight * (self.means_prior - old_means)
+            mass = weights + self.means_weight
+            np.divide(pulled, mass, out=shifts, where=mass > 0)
+            self.means_ = old_means + shifts
+        if "c" in self.params:
+            self._update_covars(weights, gaps, products, shifts)
+        self._check_finite()
+
+    def _update_covars(self, weights: Array, gaps: Array, products: Array, shifts: Array) -> None:
+        """A state that is never visited keeps its covariance."""
+        kind, width, before = self.covariance_type, self.n_features, self._state_covars()
+        pulls = np.sqrt(self.means_weight) * (self.means_ - self.means_prior)
+        if kind in _DIAGONAL:
+            scatter = np.maximum(products - 2 * shifts * gaps + weights * shifts**2, 0) + pulls**2
+            mass = np.maximum(weights + np.maximum(np.subtract(self.covars_weight, 1), 0), 1e-5)
+            covars = np.where(weights > 0, (self.covars_prior + scatter) / mass, before)
+            self._covars_ = covars if kind == "diag" else covars.mean(axis=1, keepdims=True)
+            return
+        scatter, (rows, columns) = np.empty(before.shape), np.tril_indices(width)
+        scatter[:, rows, columns] = scatter[:, columns, rows] = products
+        cross, weights = _outer(shifts, gaps), weights[:, :, None]
+        scatter += weights * _outer(shifts, shifts) - (cross + cross.mT) + _outer(pulls, pulls)
+        extra = np.maximum(np.subtract(self.covars_weight, width), 0)
+        if kind == "tied":
+            self._covars_ = (self.covars_prior + scatter.sum(axis=0)) / (extra + weights.sum())
+        else:
+            covars = (self.covars_prior + scatter) / np.maximum(extra + weights, 1e-5)
+            self._covars_ = np.where(weights > 0, covars, before)
+
+    def _draw(self, states: Array, random: np.random.RandomState) -> Array:
+        X = random.standard_normal((len(states), self.n_features))
+        for state, factor in enumerate(_cholesky(self.covars_)):
+            X[states == state] = self.means_[state] + X[states == state] @ factor.T
+        return X
+
+    def _free_parameters(self) -> dict[str, int]:
+        size, width = self.n_components, self.n_features
+        triangle = width * (width + 1) // 2
+        covars = {
+            "spherical": size,
+            "diag": size * width,
+            "full": size * triangle,
+            "tied": triangle,
+        }
+        return {**super()._free_parameters(), "m": size * width, "c": covars[self.covariance_type]}
+
+
+def _outer(left: Array, right: Array) -> Array:
+    return left[:, :, None] * right[:, None, :]
