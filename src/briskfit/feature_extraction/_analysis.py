@@ -144,8 +144,11 @@ class Analysis:
             raise ValueError(f"analyzer={self.analyzer!r} is not 'word', 'char' or 'char_wb'.")
         return functools.partial(_chain, steps)
 
-    def _count(self, documents: Any, known: Mapping[Any, int] | None = None) -> Corpus:
-        """Count the documents' terms. Those that are not ``known`` may be skipped."""
+    def _count(self, documents: Any, known: Mapping[Any, int] | None = None) -> Iterable[Corpus]:
+        """Count the documents' terms, as one corpus.
+
+        If only ``known`` terms are wanted, others may be skipped and the corpus may come in parts.
+        """
         if isinstance(documents, str | bytes):
             raise ValueError("Iterable over raw text documents expected, string object received.")
         if hasattr(documents, "columns"):
@@ -153,7 +156,7 @@ class Analysis:
         if getattr(documents, "ndim", None) == 1 and hasattr(documents, "to_list"):
             documents = documents.to_list()
         if not self._kernels_apply():
-            return count_analyzed(map(self.build_analyzer(), documents), known)
+            return [count_analyzed(map(self.build_analyzer(), documents), known)]
         only_case = self._is_built_in("build_preprocessor") and not (
             self.preprocessor or self.strip_accents
         )
@@ -168,7 +171,7 @@ class Analysis:
             if stop_words
             else None,
         )
-        return cutter.count(texts, self.n_jobs)
+        return cutter.count(texts, known is None, self.n_jobs)
 
     def _is_built_in(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is getattr(Analysis, method)

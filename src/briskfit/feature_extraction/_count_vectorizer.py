@@ -183,18 +183,22 @@ class CountVectorizer(Analysis, Estimator):
         if self.fixed_vocabulary_:
             self._warn_of_unreachable([term for term in self.vocabulary_ if isinstance(term, str)])
             return self._known_counts(documents, dtype)
-        corpus = self._count(documents)
+        [corpus] = self._count(documents)
         kept = self._choose_terms(corpus, dtype)
-        self.vocabulary_ = dict(zip(corpus.spell(kept), range(len(kept)), strict=True))
         columns = np.full(corpus.n_terms, -1, np.int32)
         columns[kept] = np.arange(len(kept))
-        return corpus.matrix(columns, len(kept), dtype, self.binary, self.n_jobs)
+        counts = corpus.matrix(columns, len(kept), dtype, self.binary, self.n_jobs)
+        self.vocabulary_ = dict(zip(corpus.spell(kept), range(len(kept)), strict=True))
+        return counts
 
     def _known_counts(self, documents: Any, dtype: Any) -> Any:
         self._require_vocabulary()
-        corpus = self._count(documents, self.vocabulary_)
-        columns = corpus.look_up(self.vocabulary_)
-        return corpus.matrix(columns, len(self.vocabulary_), dtype, self.binary, self.n_jobs)
+        known = self.vocabulary_
+        parts = [
+            corpus.matrix(corpus.look_up(known), len(known), dtype, self.binary, self.n_jobs)
+            for corpus in self._count(documents, known)
+        ]
+        return parts[0] if len(parts) == 1 else sp.vstack(parts, format="csr")
 
     def _choose_terms(self, corpus: Corpus, dtype: Any) -> Array:
         """The numbers of the terms that pass the limits, in alphabetical order."""

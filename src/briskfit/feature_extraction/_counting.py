@@ -46,7 +46,7 @@ class Corpus:
         """The sum over blocks of "frequencies" or "totals"."""
         sums = np.zeros(self.n_terms, np.int64)
         for tally, numbers in self.blocks:
-            np.add.at(sums, numbers, getattr(tally, field))
+            np.add.at(sums, numbers, getattr(tally, field).astype(np.int64))
         return sums
 
     def in_sorted_order(self, numbers: Array) -> Array:
@@ -67,12 +67,16 @@ class Corpus:
     def matrix(
         self, columns: Array, width: int, dtype: Any, binary: bool, n_jobs: int | None
     ) -> Any:
-        """The counts, with each term in its column; those of column -1 are left out."""
+        """The counts, with each term in its column, or left out at -1. It uses up the blocks."""
         if columns.max(initial=0) >= width:
             raise ValueError(f"A vocabulary of {width} terms has the index {columns.max()}.")
         own_columns = [columns.take(block.numbers) for block in self.blocks]
-        tallies = [block.tally for block in self.blocks]
-        sizes = [t.frequencies @ (own >= 0) for t, own in zip(tallies, own_columns, strict=True)]
+        tallies: list[Any] = [block.tally for block in self.blocks]
+        self.blocks = []
+        sizes = [
+            int((t.frequencies * (own >= 0)).sum())
+            for t, own in zip(tallies, own_columns, strict=True)
+        ]
         edges = np.cumsum([0, *sizes])
         indices, data = np.empty(edges[-1], np.int32), np.empty(edges[-1], dtype)
 
@@ -82,6 +86,7 @@ class Corpus:
             order = order[order.searchsorted(0) :] & 0xFFFFFFFF
             row_ends, counts = np.empty_like(tallies[block].ends), np.empty(sizes[block], np.uint32)
             sort_entries(tallies[block], order, own, row_ends, indices[entries], counts)
+            tallies[block] = None
             data[entries] = 1 if binary else counts
             return row_ends + edges[block]
 
@@ -99,7 +104,7 @@ def csr_type() -> Any:
 
 def _tally(numbers: Array, ends: Array, n_terms: int) -> Tally:
     terms, counts = np.empty((2, len(numbers) + 1), np.uint32)
-    tally = Tally(terms, counts, np.empty_like(ends), *np.zeros((2, n_terms), np.int64))
+    tally = Tally(terms, counts, np.empty_like(ends), *np.zeros((2, n_terms), np.uint32))
     tally_terms(numbers, ends, np.zeros(n_terms, np.uint32), tally)
     size = tally.ends[-1]
     return tally._replace(terms=terms[:size].copy(), counts=counts[:size].copy())
@@ -132,6 +137,24 @@ def count_analyzed(documents: Iterable[Iterable[Any]], known: Mapping[Any, int] 
     return Corpus(list(terms), len(terms), blocks)
 
 
+def _merge(counted: list[tuple[Tally, Pieces]]) -> Corpus:
+    """Join blocks and their terms into a corpus. The list is emptied, to free its memory."""
+    if not counted:
+        return Corpus([], 0, [])
+    tallies, terms = (
+        [tally for tally, _ in counted],
+        _pieces.concatenate([own for _, own in counted]),
+    )
+    counted.clear()
+    if len(tallies) == 1:
+        numbers = np.arange(len(terms.starts))
+    else:
+        numbers, terms = _pieces.number_distinct(terms)
+    edges = itertools.pairwise([0, *itertools.accumulate(len(t.totals) for t in tallies)])
+    blocks = [Block(t, numbers[slice(*edge)]) for t, edge in zip(tallies, edges, strict=True)]
+    return Corpus(terms, len(terms.starts), blocks)
+
+
 @dataclass
 class Cutter:
     """The built-in ways to cut text into terms, run by kernels."""
@@ -142,22 +165,16 @@ class Cutter:
     lowercase: bool
     stop_words: Pieces | None
 
-    def count(self, texts: Iterable[str], n_jobs: int | None) -> Corpus:
+    def count(self, texts: Iterable[str], whole: bool, n_jobs: int | None) -> Iterator[Corpus]:
+        """All the texts as one corpus if ``whole``, or else as several of a bounded size."""
         terms_per_word = (self.high - self.low + 1) * (1 if self.unit == "word" else 2)
         batches = _batches(texts, _BLOCK_CHARACTERS // min(terms_per_word, 8))
-        counted = []
+        counted: list[tuple[Tally, Pieces]] = []
         while wave := list(itertools.islice(batches, _BLOCKS_IN_MEMORY)):
+            if counted and not whole:
+                yield _merge(counted)
             counted += run(self._count_block, wave, n_jobs)
-        if not counted:
-            return Corpus([], 0, [])
-        tallies, parts = zip(*counted, strict=True)
-        if len(parts) == 1:
-            numbers, terms = np.arange(len(parts[0].starts)), parts[0]
-        else:
-            numbers, terms = _pieces.number_distinct(_pieces.concatenate(parts))
-        edges = itertools.pairwise([0, *itertools.accumulate(len(part.starts) for part in parts)])
-        blocks = [Block(t, numbers[slice(*edge)]) for t, edge in zip(tallies, edges, strict=True)]
-        return Corpus(terms, len(terms.starts), blocks)
+        yield _merge(counted)
 
     def _count_block(self, texts: list[str]) -> tuple[Tally, Pieces]:
         pieces, ends = self._cut(texts)

@@ -72,6 +72,13 @@ def sort_entries(
         first = cursors[term]
 
 
+@kernel
+def count_holders(data: Array, indices: Array, frequencies: Array) -> None:
+    """For each column, add up the entries that are not zero."""
+    for at in range(len(data)):
+        frequencies[np.uint32(indices[at])] += data[at] != 0
+
+
 @kernel(reorder=True)
 def weigh_rows(
     data: Array, indices: Array, indptr: Array, sublinear: bool, idf: Array, power: int

@@ -15,7 +15,7 @@ from briskfit._core.threads import blocks, run
 from briskfit.feature_extraction._analysis import DEFAULT_PATTERN
 from briskfit.feature_extraction._count_vectorizer import CountVectorizer
 from briskfit.feature_extraction._counting import csr_type
-from briskfit.feature_extraction._rows import weigh_rows
+from briskfit.feature_extraction._rows import count_holders, weigh_rows
 
 _ENTRIES_PER_BLOCK = 1 << 18
 _POWERS = {None: 0, "l1": 1, "l2": 2}
@@ -35,10 +35,11 @@ class _Weighting(Estimator):
     def _learn_idf(self, counts: Any) -> None:
         self.__dict__.pop("idf_", None)
         if self.use_idf:
-            held = counts.indices if counts.data.all() else counts.indices[counts.data != 0]
-            frequencies = np.bincount(held, minlength=counts.shape[1]).astype(counts.dtype)
             extra = int(self.smooth_idf)
-            self.idf_ = np.log((counts.shape[0] + extra) / (frequencies + extra)) + 1
+            frequencies = np.full(counts.shape[1], extra, np.int64)
+            data, indices = readonly(counts.data[: counts.nnz]), readonly(counts.indices, np.int32)
+            count_holders(data, indices, frequencies)
+            self.idf_ = np.log((counts.shape[0] + extra) / frequencies.astype(counts.dtype)) + 1
 
     def _weigh(self, counts: Any) -> Any:
         """Turn a CSR matrix of floats into weights, in place."""

@@ -153,7 +153,7 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
         n_rows = X.shape[0]
         answers = run(
-            answer, slices(n_rows, X.size // n_rows + 4 * len(self.classes_)), self.n_jobs
+            answer, slices(n_rows, X.size // (2 * n_rows) + 4 * len(self.classes_)), self.n_jobs
         )
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
