@@ -21,7 +21,6 @@ def test_plumbing_is_scikit_learns_own(name):
 
 def test_inner_modules_and_plumbing_beside_our_own_classes():
     from briskfit.metrics.pairwise import cosine_similarity
-
     from briskfit.model_selection import GridSearchCV, KFold
 
     assert cosine_similarity is sklearn.metrics.pairwise.cosine_similarity
