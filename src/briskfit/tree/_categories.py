@@ -64,6 +64,48 @@ def read_features(
     return _assemble(estimator, table, categories, found, finite)
 
 
+def find_labels(X: Any, chosen: Any) -> Array | None:
+    """A mask of the columns of text, truth values or category type, and of those ``chosen``."""
+    if (frame := _as_frame(X)) is not None:
+        kinds = nw.String, nw.Boolean, nw.Categorical, nw.Enum
+        found = [
+            each.dtype in kinds or (not each.dtype.is_numeric() and _holds_labels(each.to_numpy()))
+            for each in frame.iter_columns()
+        ]
+    elif (cells := _as_cells(X)).ndim == 2:
+        found = list(map(_holds_labels, cells.T))
+    else:
+        return None
+    named = _find_mask(X, chosen)
+    if not any(found):
+        return named
+    return np.array(found) if named is None else named | found
+
+
+def code_cells(x: Any) -> tuple[list[Array], bool]:
+    """For a column, or each of a table's, its cells' codes or -1; and whether it is a table."""
+    series = nw.from_native(x, series_only=True, pass_through=True)
+    is_series = isinstance(series, nw.Series)
+    table = series.to_frame() if is_series else _as_frame(x)
+    if table is None:
+        cells = _as_cells(x)
+        if cells.ndim not in (1, 2):
+            raise ValueError(f"Expected a column or a table; got {cells.ndim} dimensions.")
+        table, is_series = (cells[:, None], True) if cells.ndim == 1 else (cells, False)
+    codes = [_factorise(table, column)[1].astype(np.int64) for column in range(table.shape[1])]
+    return codes, not is_series
+
+
+def _as_cells(X: Any) -> Array:
+    """An array in which numbers beside text are still numbers."""
+    return np.asarray(X, object if isinstance(X, list | tuple) else None)
+
+
+def _holds_labels(cells: Array) -> bool:
+    kinds = set(map(type, cells)) if cells.dtype == object else {cells.dtype.type}
+    return any(issubclass(kind, str | bytes | bool | np.bool_) for kind in kinds)
+
+
 def _check_numbers(estimator: Any, X: Any, finite: bool, *, reset: bool) -> Any:
     rule = finite and (sp.issparse(X) or "allow-nan")
     return check_features(estimator, X, reset=reset, sparse=("csr", "csc"), finite=rule)
@@ -149,7 +191,12 @@ def _factorise(table: Any, column: Any) -> tuple[Array, Array]:
 
 
 def _stored_codes(series: Any) -> tuple[Array, Array] | None:
-    """The codes that a column of category type already has."""
+    """The codes that a column of category type already has, or that its library finds for text."""
+    if series.dtype == nw.String and series.implementation.is_pandas():
+        codes, distinct = series.to_native().factorize()
+        return distinct.to_numpy(object), codes
+    if series.dtype == nw.String:
+        series = series.cast(nw.Categorical)
     if series.dtype not in (nw.Categorical, nw.Enum):
         return None
     native = series.to_native()

@@ -10,6 +10,7 @@ from briskfit._core.estimator import expect
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from
 from briskfit.tree._growth.grower import Grower
+from briskfit.tree._holdout import prune_binary
 from briskfit.tree._learner import Training, TreeClassifier, TreeLearner, TreeRegressor, documented
 from briskfit.tree._prune import pruning_path
 from briskfit.tree._tree import Tree
@@ -67,6 +68,18 @@ class BaseDecisionTree(TreeLearner):
         """The number of leaves."""
         self._require("tree_")
         return self.tree_.n_leaves
+
+    def prune(self, X: Any, y: Any, sample_weight: Any = None, *, when: str = "after") -> Self:
+        """Remove, in place, the splits that don't lower the loss on these validation rows.
+
+        The loss is the weight of wrong answers or, for numbers, the criterion. With
+        ``when="after"`` a split is judged by its whole subtree, from the leaves up. With "before"
+        it is judged by its own children, which gives the tree that would have stopped growing at
+        each split that didn't help at once.
+        """
+        X = self._read(X)
+        self._adopt(prune_binary(self, X, y, sample_weight, when))
+        return self
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """The ``ccp_alphas`` at which this data's tree shrinks, and its ``impurities`` then."""
