@@ -15,7 +15,7 @@ from sklearn.datasets import load_diabetes, load_digits, load_iris
 from sklearn.exceptions import NotFittedError
 
 from briskfit import tree as ours
-from briskfit.ensemble import RandomForestClassifier
+from briskfit.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from briskfit.tree._fonts import families_for
 
 AWKWARD = ['say "hi"\\', "<b>R&D</b> &amp; \\N", "$5 to $^_{", "a]]>b"]
@@ -112,6 +112,13 @@ def test_a_forests_member_shows_real_names():
     assert "|--- town in {Bern, Oslo}\n|   |--- class: cold" in text
     assert "|--- town not in {Bern, Oslo}\n|   |--- class: warm" in text
     assert "class = warm" in ours.export_graphviz(member)
+
+
+def test_a_boosted_tree_shows_real_names():
+    X = pd.DataFrame({"town": pd.Categorical(["Oslo"] * 20 + ["Rome"] * 30)})
+    member = HistGradientBoostingRegressor(max_iter=1).fit(X, X["town"] == "Rome").estimators_[0, 0]
+    assert "|--- town = Oslo\n|   |--- value: [-0.06]" in ours.export_text(member)
+    assert "town" in ours.plot_tree(member, filled=True, ax=axes())[0].get_text()
 
 
 def test_thousands_of_categories_stay_short():

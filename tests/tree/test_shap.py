@@ -24,6 +24,8 @@ def rows(n_classes):
         (tree.DecisionTreeRegressor(), 3, "predict"),
         (ensemble.RandomForestClassifier(5), 2, "predict_proba"),
         (ensemble.ExtraTreesRegressor(5), 3, "predict"),
+        (ensemble.GradientBoostingRegressor(n_estimators=4, subsample=0.5), 3, "predict"),
+        (ensemble.GradientBoostingClassifier(n_estimators=4), 3, "decision_function"),
         (ensemble.HistGradientBoostingRegressor(max_iter=4), 3, "predict"),
         (ensemble.HistGradientBoostingClassifier(max_iter=4), 2, "decision_function"),
         (ensemble.HistGradientBoostingClassifier(max_iter=4), 3, "decision_function"),
@@ -55,5 +57,7 @@ def test_what_the_form_cannot_hold():
         export_shap(tree.DecisionTreeClassifier(categorical_features=[0]).fit(X, y))
     with pytest.raises(ValueError, match="several outputs"):
         export_shap(tree.DecisionTreeClassifier().fit(X, np.column_stack([y, y])))
+    with pytest.raises(ValueError, match="starts from a constant"):
+        export_shap(ensemble.GradientBoostingRegressor(init=tree.DecisionTreeRegressor()).fit(X, y))
     with pytest.raises(TypeError, match="not ID3Classifier"):
         export_shap(tree.ID3Classifier().fit(X, y))

@@ -13,7 +13,7 @@ from briskfit._core import params as rule
 from briskfit._core.kernel import Array
 from briskfit.tree._outline import Condition, Node, Outline, printable
 
-_LINE_WIDTH = 28  # for lists of categories
+_LINE_WIDTH = 40  # for lists of categories
 
 _SWITCHES = "filled impurity node_ids proportion rounded leaves_parallel rotate special_characters"
 _RULES = {
@@ -47,6 +47,8 @@ class Boxes:
         self.options, self.markup = dict(options), markup
         self.outline = Outline(options["decision_tree"], options["feature_names"], self._rounded)
         self.tree = self.outline.tree
+        named = self.outline.columns is not None and options["feature_names"] is None
+        self.goes_further = named or self.outline.multiway  # than scikit-learn's picture
         self.class_names = self._choose_class_names(options["class_names"])
 
     def _choose_class_names(self, given: Any) -> list[str] | None:
@@ -56,8 +58,7 @@ class Boxes:
         if isinstance(given, bool | np.bool_):
             return [self._symbol("y", number) for number in range(count)] if given else None
         if given is None:
-            names_itself = outline.columns is not None and self.options["feature_names"] is None
-            if not (names_itself or outline.multiway):
+            if not self.goes_further:
                 return None
             given = outline.classes
         if len(given) < count:
@@ -118,6 +119,7 @@ class Boxes:
         counted = self.tree.n_classes[0] > 1 and not self.options["proportion"]
         if counted:
             value = value * self.tree.weighted_n_node_samples[number]
+            value = value.round(6 + self.options["precision"]) if self.goes_further else value
         whole = counted and not (value % 1).any()
         value = value.astype(int) if whole else value.round(self.options["precision"])
         if value.size == 1:

@@ -64,9 +64,8 @@ def _averaged(model: Any) -> tuple[Trees, Array, dict[str, Any]]:
 
 def _boosted(model: Any) -> tuple[Trees, Array, dict[str, Any]]:
     """Each tree adds to one score. SHAP wants all scores in every tree, so the others get 0."""
-    start = getattr(model, "init", None)
-    if start not in (None, "zero"):
-        raise ValueError(f"SHAP's form starts from a constant, not from init={start!r}.")
+    if getattr(model, "_starter", None) is not None:
+        raise ValueError(f"SHAP's form starts from a constant, not from init={model.init!r}.")
     trees, width = model._trees, model.n_trees_per_iteration_
     scores = np.repeat(np.arange(len(trees)) % width, np.diff(trees.starts))
     values = trees.value * (scores[:, None] == np.arange(width))
