@@ -7,12 +7,12 @@ import sys
 
 import matplotlib.pyplot as plt
 import polars as pl
-from briskfit.compose import make_column_transformer
-from briskfit.impute import SimpleImputer
-from briskfit.pipeline import Pipeline
 
+from briskfit.compose import make_column_transformer
 from briskfit.ensemble import RandomForestClassifier
+from briskfit.impute import SimpleImputer
 from briskfit.model_selection import GridSearchCV, ShuffleSplit, cross_val_score
+from briskfit.pipeline import Pipeline
 from briskfit.tree import DecisionTreeClassifier, plot_tree
 
 GRID = {
