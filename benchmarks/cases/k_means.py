@@ -68,7 +68,7 @@ def letters(seed):
 @case("kmeans-text", "k-means on TF-IDF, 11,314 posts, k = 20")
 def text(seed):
     race = _race(news()[0], 20, seed, max_iter=20)
-    del race.contenders["scikit-learn, elkan"]
+    del race.contenders["Intel"]  # it takes a hundred times the memory on these rows
     return race
 
 

@@ -85,7 +85,9 @@ def manhattan(seed):
 
 @case("knn-text", "Cosine k-NN on TF-IDF, 8,485 posts, 2,829 queries")
 def text(seed):
-    return _classify(*data.split(*news(), seed), metric="cosine")
+    race = _classify(*data.split(*news(), seed), metric="cosine")
+    del race.contenders["Intel"]  # it hands sparse rows to scikit-learn
+    return race
 
 
 @case("knn-radius", "Radius search, 100,000 × 2, 10,000 queries, about 100 neighbours each")

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES, pair_products
+from briskfit._core.lanes import LANES, aligned_zeros, pair_products
 from briskfit._core.simd import convert, load, multiply_add, splat, store
 from briskfit._core.threads import blocks, run
 
@@ -103,7 +103,7 @@ def _fill_terms(lengths: Array, slack: float, steps: Array, bases: Array) -> flo
 def panels(X: Array, origin: Array, n_jobs: int | None = None) -> Panels:
     """Sketch ``X``, which is `readonly`, block by block, so that no second copy is held."""
     count, width = X.shape
-    codes = np.zeros((-(-count // LANES), -(-width // 2), LANES), np.int32)
+    codes = aligned_zeros((-(-count // LANES), -(-width // 2), LANES), np.int32)
     lengths = np.empty(count)
 
     def fill(block: tuple[int, int]) -> None:
@@ -118,7 +118,7 @@ def panels(X: Array, origin: Array, n_jobs: int | None = None) -> Panels:
         run(fill, blocks(len(codes), _CELLS_PER_BLOCK // (width * LANES)), n_jobs)
     error = math.sqrt(width) / 2 / _FULL
     slack = 2 * error + error**2 + 2e-6
-    steps, bases = np.empty((2, len(codes) * LANES), np.float32)
+    steps, bases = aligned_zeros((2, len(codes) * LANES), np.float32)
     return Panels(codes, steps, bases, lengths, _fill_terms(lengths, slack, steps, bases), slack)
 
 

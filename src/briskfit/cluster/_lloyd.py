@@ -58,7 +58,7 @@ class _Sums:
 
 class _Run:
     def __init__(self, rows: Rows, centres: Array) -> None:
-        self.rows, self.centres = rows, np.array(centres, np.float64, order="C")
+        self.rows, self.centres = rows, centres
         self.state, self.sums = unassigned(rows.count), _Sums(rows, len(centres))
         self.shifts: Array | None = None
 
@@ -110,7 +110,7 @@ class _Run:
         del self.state  # the bounds make room for the errors
         errors, masses = rows.errors(centres, labels), self.sums.tallies[:, 1]
         spreads = np.bincount(labels, errors * rows.weights, len(centres))
-        tiny = (spreads > 0) & (spreads < 1e-10 * masses * np.square(centres - rows.origin).sum(1))
+        tiny = (spreads > 0) & (spreads * masses < 1e-10 * self.sums.tallies[:, 2] ** 2)
         if not tiny.any() or rows.X.dtype == np.float32:
             return float(np.einsum("i,i", errors, rows.weights))
         members, nudges = np.flatnonzero(tiny[self.sums.labels]), np.zeros(centres.shape)
@@ -125,7 +125,7 @@ class _Run:
 
 
 def lloyd(rows: Rows, centres: Array, max_iter: int, tolerance: float, verbose: bool) -> Clustering:
-    """Iterate until no label changes, or the squared shifts add up to ``tolerance`` or less."""
+    """Move ``centres`` in place, until no label changes or their squared shifts are tolerable."""
     run = _Run(rows, centres)
     labels = run.state.labels
     for iteration in range(max_iter):

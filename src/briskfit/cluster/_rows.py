@@ -9,7 +9,7 @@ import numpy as np
 from briskfit._core.distance import middle
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.lanes import LANES
+from briskfit._core.lanes import LANES, aligned_zeros
 from briskfit._core.sketch import TILE, panels, sketch
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.cluster import _dense, _sparse
@@ -160,7 +160,8 @@ class SparseRows(Rows):
         self.lengths = np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
 
     def prepare(self, centres: Array) -> Any:
-        turned = _sparse.Turned(np.empty(centres.shape[::-1]), *np.zeros((2, len(centres))))
+        cells = aligned_zeros((centres.shape[1], -(-len(centres) // 8) * 8), np.float64)
+        turned = _sparse.Turned(cells, *np.zeros((2, len(centres))))
         _sparse.turn(readonly(centres, np.float64), turned)
         return turned
 

@@ -6,12 +6,13 @@ so both are carried in two floats, and it is exact where the expanded form cance
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.simd import lane, load, splat
 from briskfit.cluster._bounds import Assignment, record
 
 _DOUBT = 1e-10  # the expanded form's error, relative to the squared lengths
@@ -19,13 +20,13 @@ _NOISE = 1e-30  # the same for a sum in two floats
 
 
 class Turned(NamedTuple):
-    cells: Array  # (columns, centres)
+    cells: Array  # (columns, centres), padded to a multiple of 8 centres
     squares: Array  # each centre's squared length
     remainders: Array  # what rounding took from it
 
 
 @helper
-def _add_exactly(total: float, remainder: float, term: float) -> tuple[float, float]:
+def _add_exactly(total: Any, remainder: Any, term: Any) -> tuple[Any, Any]:
     """Knuth's two-sum."""
     result = total + term
     part = result - total
@@ -34,15 +35,19 @@ def _add_exactly(total: float, remainder: float, term: float) -> tuple[float, fl
 
 @kernel
 def turn(centres: Array, turned: Turned) -> None:
+    """``turned`` starts as zeros."""
     cells, squares, remainders = turned
     for column in range(len(cells)):
-        own = cells[column]
-        for centre in range(len(own)):
-            own[centre] = centres[centre, column]
-        for centre in range(len(own)):
-            squares[centre], remainders[centre] = _add_exactly(
-                squares[centre], remainders[centre], own[centre] ** 2
-            )
+        for centre in range(len(centres)):
+            cells[column, centre] = centres[centre, column]
+    for at in range(0, cells.shape[1], 8):
+        total = remainder = splat(0.0, 8)
+        for column in range(len(cells)):
+            own = load(cells[column], at, 8)
+            total, remainder = _add_exactly(total, remainder, own * own)
+        for centre in range(at, min(at + 8, len(centres))):
+            squares[centre] = lane(total, centre - at)
+            remainders[centre] = lane(remainder, centre - at)
 
 
 @helper(inline=False)
@@ -59,16 +64,17 @@ def _squared_distance(X: Compressed, row: int, turned: Turned, centre: int) -> f
 @helper(inline=False)
 def _fill_floors(X: Compressed, row: int, turned: Turned, floors: Array) -> float:
     """Bound the row's squared distance to each centre from below, and return its squared length."""
-    square = 0.0
-    for centre in range(len(floors)):
-        floors[centre] = 0.0
-    for place in range(X.indptr[row], X.indptr[row + 1]):
-        value, cells = X.data[np.uint64(place)], turned.cells[np.uint32(X.indices[place])]
+    start, stop, square = X.indptr[row], X.indptr[row + 1], 0.0
+    values, columns, width = X.data[start:stop], X.indices[start:stop], turned.cells.shape[1]
+    for value in values:
         square += value * value
-        for centre in range(len(floors)):
-            floors[centre] += value * cells[centre]
-    for centre in range(len(floors)):
-        floors[centre] = (1 - _DOUBT) * (square + turned.squares[centre]) - 2 * floors[centre]
+    for at in range(0, len(floors), 8):
+        dots = splat(0.0, 8)
+        for place in range(len(values)):
+            dots = dots + load(turned.cells, columns[place] * width + at, 8) * values[place]
+        for centre in range(at, min(at + 8, len(floors))):
+            size = square + turned.squares[centre]
+            floors[centre] = (1 - _DOUBT) * size - 2 * lane(dots, centre - at)
     return square
 
 

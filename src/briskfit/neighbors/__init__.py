@@ -9,11 +9,14 @@ from briskfit.neighbors._graph import (
 )
 from briskfit.neighbors._k_nearest import KNeighborsClassifier, KNeighborsRegressor
 from briskfit.neighbors._radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
+from briskfit.neighbors._resample import CondensedNearestNeighbour, EditedNearestNeighbours
 from briskfit.neighbors._trees import BallTree, KDTree
 from briskfit.neighbors._unsupervised import NearestNeighbors
 
 __all__ = [
     "BallTree",
+    "CondensedNearestNeighbour",
+    "EditedNearestNeighbours",
     "KDTree",
     "KNeighborsClassifier",
     "KNeighborsRegressor",

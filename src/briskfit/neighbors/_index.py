@@ -85,18 +85,17 @@ class Index:
         assert norm is not None
         if self.sparse:
             return InvertedRoute(X, norm)
-        if norm.kind != SQUARES or algorithm.endswith("tree"):
-            return TreeRoute(X, norm, k, n_jobs, flat=algorithm == "brute")
-        if algorithm == "auto":
-            if X.shape[1] <= _TREE_ALWAYS_WINS:
-                return TreeRoute(X, norm, k, n_jobs, flat=False)
-            if X.shape[1] <= _TREE_MAY_WIN and len(X) > _FEW_ROWS:
-                # It depends on how many directions the rows really spread in, so try it.
-                tree = TreeRoute(X, norm, k, n_jobs, flat=False)
-                if tree.cost < ScreenRoute.estimate(X):
-                    return tree
-                del tree
-        return ScreenRoute(X, norm, n_jobs)
+        screenable = norm.kind == SQUARES
+        if algorithm.endswith("tree") or (algorithm == "auto" and X.shape[1] <= _TREE_ALWAYS_WINS):
+            return TreeRoute(X, norm, k, n_jobs, flat=False)
+        may_win = X.shape[1] <= _TREE_MAY_WIN and len(X) > _FEW_ROWS
+        if algorithm == "auto" and (may_win or not screenable):
+            # It depends on how many directions the rows really spread in, so try it.
+            tree = TreeRoute(X, norm, k, n_jobs, flat=False)
+            if tree.cost < ScreenRoute.estimate(X) if screenable else tree.prunes:
+                return tree
+            del tree
+        return ScreenRoute(X, norm, n_jobs) if screenable else TreeRoute(X, norm, k, n_jobs, True)
 
     def _embed(self, X: Any, *, is_query: bool) -> Any:
         if not (self.sparse or self.metric.norm is self.metric.table or isinstance(X, np.ndarray)):

@@ -17,7 +17,7 @@ from briskfit.neighbors._inverted import row_sizes, search_inverted
 from briskfit.neighbors._screen import Waiting, score_room, screen
 from briskfit.neighbors._tables import pick_from_graph, pick_from_table
 from briskfit.neighbors._tree_build import find_homes, lay_out, split_rows
-from briskfit.neighbors._tree_search import SCRATCH, SQUARES, Norm, search_tree
+from briskfit.neighbors._tree_search import SCRATCH, SQUARES, Norm, search_tree, sweep
 
 _CACHE_BYTES = 1 << 20
 _TABLE_CELLS = 1 << 18
@@ -50,7 +50,7 @@ class TreeRoute(Route):
 
     def __init__(self, X: Array, norm: Norm, k: int, n_jobs: int | None, flat: bool) -> None:
         X = readonly(X)
-        self.norm = norm
+        self.norm, self.kernel = norm, sweep if flat else search_tree
         self.splits = split_rows(X, n_jobs, flat=flat)
         self.tree = lay_out(X, self.splits, n_jobs)
         vectors = len(X) / 8
@@ -59,9 +59,11 @@ class TreeRoute(Route):
             found = nearest(len(probes), min(k + 1, len(X)))
             vectors = search_tree(self.tree, norm, probes, found, np.empty(SCRATCH)) / len(probes)
         self.cost = vectors * (3 + 0.4 * X.shape[1])
+        #: Whether pruning saves more than the cache and the branches cost.
+        self.prunes = vectors < len(X) / 8 / 3 or len(X) <= 64 * _PROBES
 
     def search(self, queries: Any, found: Found) -> None:
-        search_tree(self.tree, self.norm, _dense(queries), found, np.empty(SCRATCH))
+        self.kernel(self.tree, self.norm, _dense(queries), found, np.empty(SCRATCH))
 
     def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
         """Leaf by leaf, so that each query finds in the cache what the last one read."""

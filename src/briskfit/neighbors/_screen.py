@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES
+from briskfit._core.lanes import LANES, aligned_zeros
 from briskfit._core.simd import bitmask, load, trailing_zeros
 from briskfit._core.sketch import TILE, Panels, Sketch, cutoff, doubt, floor, score_tile
 from briskfit.neighbors._found import Found, offer, snap
@@ -27,7 +27,7 @@ class Waiting(NamedTuple):
 def score_room(n_pairs: int) -> Array:
     """Scores for as many training rows as stay in the first-level cache, or near enough."""
     width = _STRIDE * min(8, max(1, 4096 // (n_pairs * _STRIDE)))
-    return np.full((TILE, width), np.inf, np.float32)
+    return aligned_zeros((TILE, width), np.float32)
 
 
 @helper

@@ -20,6 +20,13 @@ from briskfit.neighbors._weights import weigh
 ALL = np.array([NO_ROW])
 
 
+def winners_of(labels: Array, weights: Array, starts: Array, ks: Array) -> Array:
+    """The class that each query elects, for each k."""
+    winners, size = np.empty((len(ks), len(starts) - 1), np.int64), labels.max(initial=0) + 1
+    elect(labels, weights, starts, ks, winners, np.zeros(size), np.zeros(size, np.int64))
+    return winners
+
+
 class Predictor(NeighborsBase):
     _y: Array
 
@@ -64,15 +71,9 @@ class Voter(ClassifierMixin, Predictor):
     def _class_lists(self) -> list[Array]:
         return self.classes_ if self.outputs_2d_ else [self.classes_]
 
-    def _winners(self, labels: Array, weights: Array, starts: Array, ks: Array) -> Array:
-        winners = np.empty((len(ks), len(starts) - 1), np.int64)
-        size = labels.max(initial=0) + 1
-        elect(labels, weights, starts, ks, winners, np.zeros(size), np.zeros(size, np.int64))
-        return winners
-
     def _predict_each(self, neighbours: Neighbours, weights: Array, ks: Array) -> Array:
         outputs = [
-            classes[self._winners(labels, weights, neighbours.starts, ks)]
+            classes[winners_of(labels, weights, neighbours.starts, ks)]
             for classes, labels in zip(
                 self._class_lists(), self._targets_of(neighbours), strict=True
             )
@@ -90,7 +91,7 @@ class Voter(ClassifierMixin, Predictor):
         tables = []
         for classes, labels in zip(self._class_lists(), self._targets_of(neighbours), strict=True):
             expect_indices("classes_", labels, len(classes))
-            winners = self._winners(labels, weights, neighbours.starts, k)[0]
+            winners = winners_of(labels, weights, neighbours.starts, k)[0]
             tables.append(np.zeros((len(winners), len(classes))))
             share_votes(labels, weights, neighbours.starts, k[0], winners, tables[-1])
         return tables if self.outputs_2d_ else tables[0]

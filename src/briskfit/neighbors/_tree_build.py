@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.lanes import aligned_zeros
 from briskfit._core.random import below
 from briskfit._core.simd import prefetch, select
 from briskfit._core.threads import blocks, run
@@ -172,9 +173,9 @@ def _enclose(tree: Tree) -> None:
 def lay_out(X: Array, splits: Splits, n_jobs: int | None) -> Tree:
     n_leaves, width = len(splits.edges) - 1, X.shape[1]
     n_groups = max(1, n_leaves // 4)
-    lows, highs = np.zeros((n_groups, width, 8)), np.zeros((n_groups, width, 8))
+    lows, highs = aligned_zeros((2, n_groups, width, 8), np.float64)
     lows[0], highs[0] = np.inf, -np.inf  # the top group has lanes that stand for no node
-    points = np.zeros((-(-len(X) // 8), width, 8))
+    points = aligned_zeros((-(-len(X) // 8), width, 8), np.float64)
     first_rows = np.full(8 * n_groups, NO_ROW, np.int32)
     tree = Tree(splits.order, splits.edges, points, lows, highs, first_rows)
     tasks = blocks(n_leaves, _TASK_ROWS // _LEAF_ROWS)

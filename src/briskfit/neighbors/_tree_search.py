@@ -16,6 +16,7 @@ from briskfit._core.simd import (
     load,
     maximum,
     minimum,
+    reinterpret,
     select,
     splat,
     store,
@@ -61,6 +62,11 @@ def _gaps(lows: Array, highs: Array, at: int, value: float, boxes: bool) -> Any:
 
 
 @helper
+def _sizes(gaps: Any) -> Any:
+    return reinterpret(reinterpret(gaps, np.int64) & (2**63 - 1), np.float64)
+
+
+@helper
 def _measure(lows: Array, highs: Array, group: int, point: Array, norm: Norm, boxes: bool) -> Any:
     """Reduced distances from a point to 8 boxes, or to 8 rows."""
     zero = total = splat(0.0, 8)
@@ -70,12 +76,13 @@ def _measure(lows: Array, highs: Array, group: int, point: Array, norm: Norm, bo
             gaps = _gaps(lows, highs, at + 8 * column, point[column], boxes)
             total = total + gaps * gaps
         return snap(total, norm.grain)
+    if norm.kind == SIZES:
+        for column in range(len(point)):
+            total = total + _sizes(_gaps(lows, highs, at + 8 * column, point[column], boxes))
+        return snap(total, norm.grain)
     for column in range(len(point)):
-        gaps = _gaps(lows, highs, at + 8 * column, point[column], boxes)
-        gaps = maximum(gaps, zero - gaps)
-        if norm.kind == SIZES:
-            total = total + gaps
-        elif norm.kind == LARGEST:
+        gaps = _sizes(_gaps(lows, highs, at + 8 * column, point[column], boxes))
+        if norm.kind == LARGEST:
             total = maximum(total, gaps)
         elif norm.kind == UNEQUAL:
             total = select(gaps > zero, total + 1.0, total)
@@ -85,11 +92,17 @@ def _measure(lows: Array, highs: Array, group: int, point: Array, norm: Norm, bo
 
 
 @helper
-def _scan_leaf(
-    tree: Tree, leaf: int, point: Array, norm: Norm, found: Found, query: int, scratch: Array
+def _scan(
+    tree: Tree,
+    start: int,
+    stop: int,
+    point: Array,
+    norm: Norm,
+    found: Found,
+    query: int,
+    scratch: Array,
 ) -> int:
     """Measure up to 64 rows at a time, and then offer those that are close enough."""
-    start, stop = tree.edges[leaf], tree.edges[leaf + 1]
     for first in range(start & -8, stop, _BATCH):
         close, limit = np.uint64(0), found.limits[query]
         for at in range(0, min(stop - first, _BATCH), 8):
@@ -105,6 +118,16 @@ def _scan_leaf(
             if scratch[each] <= found.limits[query]:
                 offer(found, query, scratch[each], np.int64(tree.order[first + each]))
     return (stop - start + 7) >> 3
+
+
+@kernel
+def sweep(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: Array) -> None:
+    """Measure every row. Each stretch of rows meets all the queries while it is in the cache."""
+    stretch = _BATCH * max(1, 48 // queries.shape[1])
+    for start in range(0, len(tree.order), stretch):
+        stop = min(start + stretch, len(tree.order))
+        for query in range(len(queries)):
+            _scan(tree, start, stop, queries[query], norm, found, query, scratch)
 
 
 @kernel
@@ -137,7 +160,8 @@ def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: A
             if first_row == NO_ROW or not could_enter(found, query, bound, first_row):
                 continue
             if node >= n_leaves:
-                work += _scan_leaf(tree, node - n_leaves, point, norm, found, query, scratch)
+                start, stop = tree.edges[node - n_leaves], tree.edges[node - n_leaves + 1]
+                work += _scan(tree, start, stop, point, norm, found, query, scratch)
             else:
                 group, level, opening = node, level + 1, True
     return work

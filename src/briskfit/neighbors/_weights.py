@@ -7,7 +7,7 @@ import numpy as np
 from briskfit._core.kernel import Array, readonly
 from briskfit.neighbors._index import Neighbours
 
-_EQUAL = readonly(np.empty(0))
+EQUAL = readonly(np.empty(0))
 
 
 def depends_on_k(weights: Any) -> bool:
@@ -19,7 +19,7 @@ def weigh(neighbours: Neighbours, weights: Any, *, ragged: bool) -> Array:
     """A weight for each neighbour, or an empty array if all are equal."""
     distances, _, starts = neighbours
     if weights in (None, "uniform") or not len(distances):
-        return _EQUAL
+        return EQUAL
     if callable(weights):
         return _call(weights, neighbours, ragged)
     sizes = np.diff(starts)
