@@ -118,3 +118,13 @@ def test_sharing_equals_fitting_each_candidate_alone(model, sizes):
         np.testing.assert_array_equal(cut.feature_importances_, alone.feature_importances_)
         assert getattr(cut, "oob_score_", None) == getattr(alone, "oob_score_", None)
         assert cut.get_params() == alone.get_params()
+
+
+@pytest.mark.parametrize("max_leaf_nodes", [None, 30])
+def test_shares_stored_without_zeros_are_the_members_shares(max_leaf_nodes):
+    pixels, digits = load_digits(return_X_y=True)
+    forest = RandomForestClassifier(12, max_leaf_nodes=max_leaf_nodes, min_samples_leaf=3)
+    stored = pickle.loads(pickle.dumps(forest.fit(pixels, digits)))
+    shares = stored.predict_proba(pixels)
+    np.testing.assert_allclose(shares, np.mean([m.predict_proba(pixels) for m in forest], axis=0))
+    np.testing.assert_array_equal(shares, forest.predict_proba(pixels))

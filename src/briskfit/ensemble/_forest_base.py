@@ -1,6 +1,7 @@
 """How a forest is grown and kept. All its trees lie in one set of arrays."""
 
 import copy
+import threading
 import warnings
 from numbers import Integral
 from typing import Any, Self
@@ -18,10 +19,11 @@ from briskfit.ensemble._bootstrap import Bootstrap
 from briskfit.tree._estimators import BaseDecisionTree
 from briskfit.tree._growth.grower import Grower
 from briskfit.tree._learner import Training, TreeLearner
-from briskfit.tree._trees import Trees
+from briskfit.tree._trees import Joiner, Trees
 
 _CELLS_PER_TASK = 60_000  # rows times drawn columns, over the trees of one kernel call
 _MOST_DRAWS_PER_ROW = 10_000
+_FEW_CLASSES, _FEW_ROWS = 4, 1000
 
 FOREST_RULES = {
     "n_estimators": rule.integer(1),
@@ -31,6 +33,27 @@ FOREST_RULES = {
     "warm_start": rule.BOOLEAN,
     "max_samples": rule.NONE | rule.integer(1) | rule.real(0, ends="()"),
 }
+
+
+class _Gatherer:
+    """Join batches of trees in their order, whichever thread finishes first."""
+
+    def __init__(self, n_batches: int) -> None:
+        self._n_batches, self._next, self._lock = n_batches, 0, threading.Lock()
+        self._early: dict[int, Trees] = {}
+
+    def put(self, index: int, trees: Trees) -> None:
+        with self._lock:
+            self._early[index] = trees
+            while self._n_batches > 1 and self._next in self._early:
+                trees = self._early.pop(self._next)
+                if self._next == 0:
+                    self._joiner = Joiner(trees, 1.5 * self._n_batches * len(trees.splits))
+                self._joiner.add(trees)
+                self._next += 1
+
+    def finish(self) -> Trees:
+        return self._joiner.finish() if self._n_batches > 1 else self._early[0]
 
 
 class BaseForest(TreeLearner):
@@ -94,25 +117,27 @@ class BaseForest(TreeLearner):
         seeds = np.array([subkey(key, tree) % 2**31 for tree in range(first, self.n_estimators)])
         self._seeds = np.concatenate([earlier_seeds, seeds]).astype(np.int64)
         weights = np.ones(training.n_rows) if training.weights is None else training.weights
+        # A deep node holds few of many classes, so the shares are stored without their zeros.
+        sparse = training.target.n_classes > _FEW_CLASSES and training.n_rows > _FEW_ROWS
+        size = _CELLS_PER_TASK // (training.n_rows * min(limits.max_features, columns.n_features))
+        batches = [seeds[start:stop] for start, stop in blocks(len(seeds), size)]
         idle: list[Grower] = []
+        gatherer = _Gatherer(len(batches))
 
-        def grow_some(block: tuple[int, int]) -> Trees:
+        def grow_batch(index: int) -> None:
             try:
                 grower = idle.pop()
             except IndexError:
                 grower = Grower(columns, training.target, limits)
-            some = seeds[block[0] : block[1]]
+            some = batches[index]
             drawn = weights if sampler is None else self._reweigh(sampler.counts(some), training)
-            trees = grower.grow(some, drawn)
+            gatherer.put(index, grower.grow(some, drawn, sparse))
             idle.append(grower)
             if self.verbose:
-                print(f"grew tree {first + block[1]} of {self.n_estimators}")
-            return trees
+                print(f"grew batch {index + 1} of {len(batches)}: {len(some)} trees")
 
-        size = _CELLS_PER_TASK // (training.n_rows * min(limits.max_features, columns.n_features))
-        parts = run(grow_some, blocks(len(seeds), size), self.n_jobs)
-        idle.clear()
-        return Trees.join(parts)
+        run(grow_batch, range(len(batches)), self.n_jobs)
+        return gatherer.finish()
 
     def _reweigh(self, counts: Array, training: Training) -> Array:
         """The rows' weights in each tree, given how often they were drawn."""
@@ -194,6 +219,7 @@ class BaseForest(TreeLearner):
         """The trees, made on first use. If the list is changed, the forest follows it."""
         self._require("_trees")
         if "_members" not in vars(self):
+            self._trees = self._trees.dense()  # the members are views of it
             members = [self._member(tree) for tree in range(len(self._trees))]
             self._members, self._member_trees = members, [each.tree_ for each in members]
         return self._members

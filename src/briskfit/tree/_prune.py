@@ -69,7 +69,8 @@ def compact(trees: Trees) -> Trees:
     _reach(readonly(trees.splits), alive)
     places = np.concatenate([[0], alive.cumsum()])
     nodes = np.flatnonzero(alive)
-    arrays = {name: getattr(trees, name).take(nodes, axis=0) for name in PER_NODE}
+    arrays = {name: getattr(trees, name)[nodes] for name in PER_NODE[1:]}
+    arrays["splits"] = trees.splits.take(nodes)
     jump = arrays["splits"]["jump"]
     jump[:] = places[nodes + jump] - places[nodes]
     return replace(trees, starts=places[trees.starts], labels=None, **arrays)

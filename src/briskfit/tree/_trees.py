@@ -1,17 +1,19 @@
 """Fitted trees, one or many, in flat arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from briskfit._core.estimator import Storable, expect, expect_array, expect_indices
-from briskfit._core.inputs import compressed
+from briskfit._core.inputs import check_sparse, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, checkpoint, run
 from briskfit.tree._nodes import BY_SUBSET, SPLIT, lay_out, measure_depths
+from briskfit.tree._pile import pile_for
 from briskfit.tree._walk import Detours, Paths, paint_rows, walk
 
 PER_NODE = ("splits", "flags", "value", "impurity", "weight", "count")
@@ -27,7 +29,7 @@ class Trees(Storable):
     n_features: int
     splits: Array  # SPLIT
     flags: Array  # uint8, and 0 at a leaf
-    value: Array  # float64, one row per node
+    value: Any  # float64, one row per node; in a forest of many classes, a CSR array
     impurity: Array  # float64
     weight: Array  # float64: of the training rows in each node
     count: Array  # int32: their number
@@ -64,32 +66,18 @@ class Trees(Storable):
         )
 
     @classmethod
-    def join(cls, parts: list[Self]) -> Self:
-        """All the trees of ``parts``, which is emptied on the way to keep the peak memory low."""
+    def join(cls, parts: Sequence["Trees"]) -> "Trees":
+        """All the trees of ``parts``."""
         if len(parts) == 1:
-            return parts.pop()
-        sizes = [np.diff(part.starts) for part in parts]
-        subset_sizes = [np.diff(part.subset_starts) for part in parts]
-        starts = np.concatenate([[0], *sizes]).cumsum()
-        first = parts[0]
-        arrays = {name: getattr(first, name) for name in PER_NODE}
-        labelled = any(part.labels is not None for part in parts)
-        whole = cls(
-            first.n_features,
-            subsets=np.concatenate([part.subsets for part in parts]),
-            starts=starts,
-            subset_starts=np.concatenate([[0], *subset_sizes]).cumsum(),
-            labels=np.concatenate([part.numbering() for part in parts]) if labelled else None,
-            **{n: np.empty((starts[-1], *a.shape[1:]), a.dtype) for n, a in arrays.items()},
-        )
-        stop = starts[-1]
-        while parts:
-            part = parts.pop()
-            start = stop - len(part.splits)
-            for name in PER_NODE:
-                copy_rows(getattr(whole, name)[start:stop], getattr(part, name))
-            stop = start
-        return whole
+            return parts[0]
+        parts = [part.dense() for part in parts]
+        joiner = Joiner(parts[0], sum(len(part.splits) for part in parts))
+        for part in parts:
+            joiner.add(part)
+        return joiner.finish()
+
+    def dense(self) -> Self:
+        return replace(self, value=self.value.toarray()) if sp.issparse(self.value) else self
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -143,7 +131,8 @@ class Trees(Storable):
         """
         trees = range(len(self)) if trees is None else trees
         width = self.value.shape[1]
-        expect(len(sums) == X.shape[0] and width in (1, sums.shape[1]), "sums has the wrong shape")
+        fits = width == sums.shape[1] or (width == 1 and isinstance(self.value, np.ndarray))
+        expect(fits and len(sums) == X.shape[0], "sums has the wrong shape")
         # A large tree should see many rows while it is in the cache; small trees, the reverse.
         tile = min(max(256, len(self.splits) // len(self)), 16384, len(sums))
 
@@ -211,7 +200,13 @@ class Trees(Storable):
 
     @cached_property
     def _paths(self) -> Paths:
-        return Paths(readonly(self.splits), readonly(self.starts), readonly(self.value))
+        value, (slots, ends) = self.value, np.empty((2, 0), np.int32)
+        if sp.issparse(value):
+            value, slots, ends = value.data[:, None], value.indices, value.indptr
+        return Paths(
+            *(readonly(self.splits), readonly(self.starts), readonly(value)),
+            *(readonly(slots, np.int32), readonly(ends, np.int32)),
+        )
 
     @cached_property
     def _detours(self) -> Detours:
@@ -232,7 +227,12 @@ class Trees(Storable):
         expect(vars(self).keys() == {field.name for field in fields(self)}, "trees lack a part")
         size = len(self.splits)
         expect_array("flags", self.flags, np.uint8, size)
-        expect_array("value", self.value, np.float64, size, None)
+        if sp.issparse(self.value):
+            expect(self.value.format == "csr" and self.value.ndim == 2, "value is not CSR")
+            expect(check_sparse(self.value).shape[0] == size, "value has the wrong shape")
+            expect_array("value", self.value.data, np.float64, None)
+        else:
+            expect_array("value", self.value, np.float64, size, None)
         expect_array("impurity", self.impurity, np.float64, size)
         expect_array("weight", self.weight, np.float64, size)
         expect_array("count", self.count, np.int32, size)
@@ -260,9 +260,35 @@ class Trees(Storable):
         expect((headers + lengths < ends).all(), "a subset is too long")
 
 
-def copy_rows(target: Array, source: Array) -> None:
-    """``target[:] = source``, as bytes: NumPy copies records field by field."""
-    target.view(np.uint8)[:] = source.view(np.uint8)
+class Joiner:
+    """Join trees as they come, so that each part can be freed at once."""
+
+    def __init__(self, like: Trees, expected_nodes: float) -> None:
+        self._like = like
+        self._piles = {name: pile_for(getattr(like, name), expected_nodes) for name in PER_NODE}
+        self._parts: list[tuple[Array, Array, Array, Array | None]] = []
+
+    def add(self, part: Trees) -> None:
+        for name, pile in self._piles.items():
+            pile.add(getattr(part, name))
+        self._parts.append((part.starts, part.subset_starts, part.subsets, part.labels))
+
+    def finish(self) -> Trees:
+        starts, subset_starts, subsets, labels = zip(*self._parts, strict=True)
+        whole = Trees(
+            self._like.n_features,
+            subsets=np.concatenate(subsets),
+            starts=np.concatenate([[0], *map(np.diff, starts)]).cumsum(),
+            subset_starts=np.concatenate([[0], *map(np.diff, subset_starts)]).cumsum(),
+            **{name: pile.finish() for name, pile in self._piles.items()},
+        )
+        if any(each is not None for each in labels):
+            whole.labels, start = whole.numbering(), 0
+            for own_starts, own_labels in zip(starts, labels, strict=True):
+                if own_labels is not None:
+                    whole.labels[start : start + own_starts[-1]] = own_labels
+                start += own_starts[-1]
+        return whole
 
 
 def _expect_offsets(name: str, offsets: Sequence[int] | Array, end: int, least: int) -> None:

@@ -15,7 +15,9 @@ from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, in_subset
 class Paths(NamedTuple):
     splits: Array
     starts: Array
-    value: Array
+    value: Array  # a row per node or, if ``ends`` is not empty, per entry of a CSR matrix
+    slots: Array
+    ends: Array
 
 
 class Detours(NamedTuple):
@@ -70,8 +72,16 @@ def _descend(paths: Paths, detours: Any, tree: int, X: Array, leaves: Array) -> 
 
 
 @helper
-def _add_values(value: Array, leaves: Array, sums: Array, column: Any) -> None:
-    if value.shape[1] == 1:
+def _add_values(paths: Paths, leaves: Array, sums: Array, column: Any) -> None:
+    value = paths.value
+    if len(paths.ends):
+        for row in range(len(sums)):
+            leaf = leaves[row]
+            entry, end = np.uint64(paths.ends[leaf]), np.uint64(paths.ends[leaf + np.uint64(1)])
+            while entry < end:
+                sums[row, np.uint32(paths.slots[entry])] += value[entry, 0]
+                entry += np.uint64(1)
+    elif value.shape[1] == 1:
         for row in range(len(sums)):
             sums[row, column] += value[leaves[row], 0]
     else:
@@ -97,7 +107,7 @@ def walk(
             _descend(paths, detours, tree, X[start : start + tile], found)
             if columns:
                 column = np.uint64(tree % columns)
-                _add_values(paths.value, found, sums[start : start + tile], column)
+                _add_values(paths, found, sums[start : start + tile], column)
 
 
 @kernel

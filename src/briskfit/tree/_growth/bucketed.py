@@ -14,6 +14,7 @@ from briskfit._core.kernel import Array, helper
 from briskfit.tree._buckets import MISSING, N_BUCKETS
 from briskfit.tree._growth import contract
 from briskfit.tree._growth.cells import Cells, mark_by_value, read_cell
+from briskfit.tree._growth.histogram import fill
 
 _FEW_BUCKETS = 16
 _BY_VALUE = -2  # as a node's cut: its best split is not between the column's own buckets
@@ -23,6 +24,7 @@ class Bucketed(NamedTuple):
     cells: Cells
     codes: Array  # per feature and row
     limits: Array  # per feature: each bucket's lowest value, then each bucket's highest
+    sizes: Array  # per feature: its number of buckets
     mixed: Array  # per feature: a mask of the buckets that hold several values
     fresh_codes: Array  # scratch, shaped as for one feature
     fresh_limits: Array
@@ -33,9 +35,9 @@ class Bucketed(NamedTuple):
 @helper
 def _search(columns: Bucketed, target: Any, rules: Any, node: Any, rows: Array) -> Any:
     codes, limits = columns.codes[node.trying], columns.limits[node.trying]
-    varies, fresh = False, False
+    varies, fresh, n_buckets = False, False, columns.sizes[node.trying]
     while True:
-        used = contract.fill_buckets(target, node, rows, codes)
+        used = fill(target, node, rows, codes, n_buckets)
         count, mixed = _count(used), used & simd.load(columns.mixed, 4 * node.trying, 4)
         few = (count <= _FEW_BUCKETS) & (len(rows) > count) & (not fresh)
         crowded = few and _is_crowded(target, mixed)
@@ -45,7 +47,7 @@ def _search(columns: Bucketed, target: Any, rules: Any, node: Any, rows: Array) 
         # Repeated rows look crowded too, but don't fill more buckets, so they act as weights do.
         if not crowded or _deal_afresh(columns, rules, node, rows) < count + _count(mixed):
             return varies
-        codes, limits, fresh = columns.fresh_codes, columns.fresh_limits, True
+        codes, limits, fresh, n_buckets = columns.fresh_codes, columns.fresh_limits, True, MISSING
 
 
 @helper

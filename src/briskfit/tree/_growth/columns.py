@@ -84,6 +84,7 @@ class Columns:
         width = max(_CELLS_PER_TASK // self.n_rows, min(8, self.n_features // 16))
         run(prepare, blocks(self.n_features, width), n_jobs)
         self._items = self._items[: self._list_of.max() + 1]
+        self._n_buckets = np.count_nonzero(self._limits[:, :N_BUCKETS] < np.inf, axis=1)
         mixed = self._limits[:, :N_BUCKETS] < self._limits[:, N_BUCKETS:]
         self._mixed = np.packbits(mixed, axis=1, bitorder="little").view("<u8")
 
@@ -107,7 +108,8 @@ class Columns:
             items = np.empty(n_rows + 1, np.uint32)
             return Sparse(self._cells, self._by_value, owner, seen, items, np.empty(n_rows))
         scratch = np.empty(n_rows, np.uint8), np.empty(2 * N_BUCKETS), np.empty(n_rows)
-        bucketed = Bucketed(self._cells, self._codes, self._limits, self._mixed, *scratch)
+        tables = self._codes, self._limits, self._n_buckets, self._mixed
+        bucketed = Bucketed(self._cells, *tables, *scratch)
         if self._mode == BUCKETED:
             return bucketed
         items = self._items if once else np.empty_like(self._items)

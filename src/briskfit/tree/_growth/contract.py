@@ -33,6 +33,7 @@ RULES = _record(
 NODE = _record(
     "start stop "  # its stretch of the array of rows
     "depth key parent "  # parent: only for a right child, else -1
+    "constant "  # bit f is set if feature f is known not to vary in it
     "index pure width "  # width: for the target's own use
     "trying direction "  # the feature being searched, and its monotonic constraint
     "feature cut missing_left left_rows",  # the best split so far; cut is for the columns' own use
@@ -64,8 +65,13 @@ def other_side(target: Any, node: Any, left: Any) -> Any:
 
 
 @generic
-def fill_buckets(target: Any, node: Any, rows: Array, codes: Array) -> Any:
-    """Sum the node's rows by ``codes[row]``. Returns a vector with a bit for each bucket in use."""
+def add_to_bucket(target: Any, width: Any, place: int, bucket: Any) -> None:
+    """Add the node's row at ``place`` to a bucket. ``target.buckets[:, 2]`` counts the rows."""
+
+
+@generic
+def merge_bucket(target: Any, node: Any, bucket: int) -> None:
+    """Move a bucket's other copies (see `histogram`) into the first."""
 
 
 @generic
@@ -191,7 +197,3 @@ def sort_by(items: Array, keys: Array) -> None:
                 items[hole] = other
                 hole -= gap
             items[hole] = item
-
-
-#: Row b has bit b of its four words set.
-BUCKET_BITS = np.packbits(np.eye(256, dtype=np.uint8), axis=1, bitorder="little").view("<u8")

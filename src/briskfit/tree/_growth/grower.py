@@ -1,17 +1,21 @@
 """Drive the growing loop from Python."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from briskfit._core.kernel import Array, readonly
+from briskfit._core.kernel import Array, kernel, readonly
+from briskfit._core.simd import trailing_zeros
 from briskfit._core.threads import checkpoint
 from briskfit.tree._growth import loop
 from briskfit.tree._growth.columns import Columns
 from briskfit.tree._growth.contract import ABSOLUTE, NODE, RULES
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._nodes import SPLIT, subset_room
-from briskfit.tree._trees import PER_NODE, Trees, copy_rows
+from briskfit.tree._pile import resized
+from briskfit.tree._trees import PER_NODE, Trees
 
 UNLIMITED = 2**62
 _EFFORT = 2**25  # cells visited between pauses, at which Ctrl-C is heard
@@ -48,17 +52,18 @@ class Grower:
         self._effort = max(1, _EFFORT // slowness)
         given = vars(limits) | {"criterion": target.criterion, "unit": target.unit}
         self._rules = np.array([tuple(given.get(name, 0) for name in RULES.names or ())], RULES)
-        self._work = _new_work(columns, limits)
+        self._work = _new_work(columns, target, limits)
         self._out = _new_output(256, target.width)
 
     def set_numbers(self, y: Array) -> None:
         """Give a regression tree of one output new targets, as boosting does each round."""
         self._target.cells[:, 1] = y
 
-    def grow(self, seeds: Array, weights: Array) -> Trees:
+    def grow(self, seeds: Array, weights: Array, sparse: bool = False) -> Trees:
         """One tree per seed. ``weights`` is one row for them all, or a row for each.
 
-        Rows of weight 0 take no part, and each tree needs one that does.
+        Rows of weight 0 take no part, and each tree needs one that does. With ``sparse``, the
+        nodes' values are a CSR array.
         """
         job = loop.Job(
             self._rules,
@@ -76,38 +81,43 @@ class Grower:
             checkpoint()
             if status == loop.OUT_OF_ROOM:
                 self._make_room()
-        trees = self._harvest()
         if not self._limits.max_leaves:
-            return trees
+            return self._harvest(sparse)
+        trees = self._harvest(sparse=False)
         return Trees.join([_reorder(trees.section(tree, tree + 1)) for tree in range(len(trees))])
 
     def _make_room(self) -> None:
         out, work, progress = self._out, self._work, self._work.progress[0]
         if progress["pending"] == len(work.stack):
-            self._work = work._replace(stack=_resized(work.stack, 2 * len(work.stack)))
+            self._work = work._replace(stack=resized(work.stack, 2 * len(work.stack)))
         elif progress["nodes"] == len(out.splits):
-            per_node = [_resized(array, 4 * len(array)) for array in out[: len(PER_NODE)]]
+            per_node = [resized(array, 4 * len(array)) for array in out[: len(PER_NODE)]]
             self._out = loop.Output(*per_node, *out[len(PER_NODE) :])
         elif self._subsets is not None:
             size = 2 * len(out.subsets) + 4 * subset_room(len(self._subsets.chosen))
-            self._out = out._replace(subsets=_resized(out.subsets, size))
+            self._out = out._replace(subsets=resized(out.subsets, size))
 
-    def _harvest(self) -> Trees:
-        out = self._out
-        splits, *others = (_resized(array, out.starts[-1]) for array in out[: len(PER_NODE)])
-        subsets = out.subsets[: out.subset_starts[-1]].copy()
-        flags, value, impurity, weight, count = others
+    def _harvest(self, sparse: bool) -> Trees:
+        out, size = self._out, self._out.starts[-1]
         return Trees(
             self._n_features,
-            *(splits, flags, value, impurity, weight, count),
-            *(subsets, out.starts, out.subset_starts),
+            splits=resized(out.splits, size),
+            flags=out.flags[:size].copy(),
+            value=_compress(out.value[:size]) if sparse else out.value[:size].copy(),
+            impurity=out.impurity[:size].copy(),
+            weight=out.weight[:size].copy(),
+            count=out.count_[:size].copy(),
+            subsets=out.subsets[: out.subset_starts[-1]].copy(),
+            starts=out.starts,
+            subset_starts=out.subset_starts,
         )
 
 
-def _new_work(columns: Columns, limits: Limits) -> loop.Work:
+def _new_work(columns: Columns, target: Target, limits: Limits) -> loop.Work:
     most_nodes = 2 * min(limits.max_leaves, columns.n_rows)
     return loop.Work(
         progress=np.zeros(1, loop.PROGRESS),
+        row_order=target.row_order,
         rows=np.empty(columns.n_rows, np.uint32),
         spare=np.empty(columns.n_rows, np.uint32),
         marks=np.empty(columns.n_rows, np.uint8),
@@ -133,10 +143,27 @@ def _new_output(size: int, width: int) -> loop.Output:
     )
 
 
-def _resized(array: Array, length: int) -> Array:
-    resized = np.empty((length, *array.shape[1:]), array.dtype)
-    copy_rows(resized[: len(array)], array[:length])
-    return resized
+def _compress(value: Array) -> Any:
+    indptr = np.empty(len(value) + 1, np.int32)
+    data, indices = np.empty(value.size), np.empty(value.size, np.int32)
+    stored = _list_cells(value, data, indices, indptr)
+    return sp.csr_array((data[:stored].copy(), indices[:stored].copy(), indptr), shape=value.shape)
+
+
+@kernel
+def _list_cells(value: Array, data: Array, indices: Array, indptr: Array) -> int:
+    stored = indptr[0] = 0
+    for node in range(len(value)):
+        for start in range(0, value.shape[1], 64):
+            cells, bits = value[node][start : start + 64], np.uint64(0)
+            for slot in range(len(cells)):
+                bits |= np.uint64(cells[slot] != 0) << np.uint64(slot)
+            while bits:
+                slot = trailing_zeros(bits)
+                data[stored], indices[stored] = cells[slot], start + slot
+                stored, bits = stored + 1, bits & (bits - np.uint64(1))
+        indptr[node + 1] = stored
+    return stored
 
 
 def _reorder(tree: Trees) -> Trees:

@@ -1,7 +1,7 @@
 """The loop that grows trees, node by node.
 
 A node's random draws come from a key that depends only on the tree's seed and the path to the node,
-and nothing else is carried between nodes. So a tree grown to a smaller depth is the top of the
+and no result depends on the order of the nodes. So a tree grown to a smaller depth is the top of the
 deeper one, which is what lets a search grow once and cut.
 
 Depth-first growth writes nodes in preorder. Best-first growth writes both children of a split
@@ -40,6 +40,7 @@ class Job(NamedTuple):
 
 class Work(NamedTuple):
     progress: Array  # one PROGRESS
+    row_order: Array
     rows: Array
     spare: Array
     marks: Array
@@ -101,11 +102,11 @@ def _plant(cells: Array, weights: Array, job: Job, work: Work) -> None:
     """Put the next tree's root on the stack."""
     progress, rules, root = work.progress[0], job.rules[0], work.stack[0]
     count, total = np.uint64(0), 0.0
-    for row in range(len(weights)):
+    for row in work.row_order:
         cells[row, 0], work.rows[count] = weights[row], row
         count += np.uint64(weights[row] > 0)
         total += weights[row]
-    root.start, root.stop, root.depth, root.parent = 0, count, 0, -1
+    root.start, root.stop, root.depth, root.parent, root.constant = 0, count, 0, -1, 0
     root.key, root.low, root.high = derive(job.seeds[progress.trees], 0), -np.inf, np.inf
     root.min_weight = rules.min_weight_fraction * total
     rules.min_decrease = rules.min_impurity_decrease * total / rules.unit
@@ -140,11 +141,16 @@ def _search(columns: Any, subsets: Any, target: Any, job: Job, work: Work, node:
         feature = features[pick]
         features[pick], features[tried] = features[tried], feature
         tried += 1
+        bit = 1 << feature if feature < 63 else 0
+        if node.constant & bit:
+            continue
         node.trying, node.direction = feature, job.directions[feature]
         if subsets is not None and subsets.place_of[feature] >= 0:
-            varies |= search_subsets(subsets, target, rules, node, rows)
+            found = search_subsets(subsets, target, rules, node, rows)
         else:
-            varies |= contract.search(columns, target, rules, node, rows)
+            found = contract.search(columns, target, rules, node, rows)
+        varies |= found
+        node.constant |= 0 if found else bit
         if node.gain >= perfect:
             break
     for place in range(tried):
@@ -198,7 +204,7 @@ def _push_children(job: Job, work: Work) -> None:
     right, left = work.stack[progress.pending], work.stack[progress.pending + 1]
     progress.pending += 2
     right.depth += 1
-    left.depth, left.min_weight = right.depth, right.min_weight
+    left.depth, left.min_weight, left.constant = right.depth, right.min_weight, right.constant
     left.parent, right.parent = -1, right.index
     left.key, right.key = derive(right.key, -1), derive(right.key, -2)
     left.start, left.low, left.high = right.start, right.low, right.high

@@ -11,7 +11,8 @@ import numpy as np
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract
-from briskfit.tree._growth.contract import BUCKET_BITS, ENTROPY, POISSON, SQUARED, TIE, surprise
+from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
+from briskfit.tree._growth.histogram import merge_copies
 
 _UNIT_VECTORS = np.eye(4)
 _MOST_GROUPS_TO_ENUMERATE = 10
@@ -22,47 +23,54 @@ _LEFT, _TOTAL, _MEAN, _SCALE, _SHIFT, _AXIS = range(6)
 
 class ManySums(NamedTuple):
     cells: Array  # per row: weight, then (slot, amount) for each output; a class's amount is 1
-    staged: Array  # per row of the node: weight, then (own slot as int64, weighted amount)
-    buckets: Array  # per bucket: weight, unused, rows, unused
+    staged: Array  # per output and row of the node: weighted amount, weight
+    staged_slots: Array  # per output and row of the node: the node's number for the slot
+    buckets: Array  # per bucket: unused, weight, rows, unused
     bucket_sums: Array  # flat, per bucket: the node's width in sums
     per_slot: Array  # by the node's own numbering
     own_slot: Array  # per slot: the node's number for it, or -1
     slots: Array  # the count of the node's slots, then each one's real number
+    several: tuple[int, ...]  # empty if there is one output, which the compiler then knows
+
+
+@helper
+def _outputs(target: ManySums) -> int:
+    return len(target.staged) if len(target.several) else 1
 
 
 @contract.summarise.case(ManySums)
 @helper
 def _summarise(target: ManySums, rules: Any, node: Any, rows: Array, value: Array) -> None:
-    cells, staged, per_slot, own_slot = (
-        target.cells,
-        target.staged,
-        target.per_slot,
-        target.own_slot,
-    )
+    """Sum run by run of one slot. Rows start out sorted by class, so the runs are long."""
+    cells, own_slot, totals = target.cells, target.own_slot, target.per_slot[_TOTAL]
     for last in range(target.slots[0]):
-        own_slot[target.slots[last + 1]] = -1
+        own_slot[target.slots[last + 1]], totals[last] = -1, 0.0
     used, weight, squares, varies = 0, 0.0, 0.0, False
-    for place in range(len(rows)):
-        staged[place, 0] = cells[rows[place], 0]
-        weight += staged[place, 0]
-    for output in range(cells.shape[1] // 2):
-        first = cells[rows[0], 2 * output + 2]
-        shift = first if rules.criterion == SQUARED else 0.0
+    for output in range(_outputs(target)):
+        staged, first = target.staged[output], cells[rows[0], 2 * output + 2]
+        shift, weight = first if rules.criterion == SQUARED else 0.0, 0.0
+        target.per_slot[_SHIFT, used] = shift  # for classes they all stay 0
+        slot, own, total = -1.0, np.uint32(0), totals[0]
         for place in range(len(rows)):
-            slot = np.uint32(cells[rows[place], 2 * output + 1])
-            y = cells[rows[place], 2 * output + 2]
-            if own_slot[slot] < 0:
-                own_slot[slot], target.slots[used + 1] = used, slot
-                per_slot[_TOTAL, used], per_slot[_SHIFT, used] = 0.0, shift
-                used += 1
-            own, amount = np.uint64(own_slot[slot]), staged[place, 0] * (y - shift)
-            staged[place, 2 * output + 1] = simd.reinterpret(own, np.float64)
-            staged[place, 2 * output + 2] = amount
-            per_slot[_TOTAL, own] += amount
+            cell = cells[rows[place]]
+            if cell[2 * output + 1] != slot:
+                slot, totals[own] = cell[2 * output + 1], total
+                if own_slot[np.uint32(slot)] < 0:
+                    own_slot[np.uint32(slot)], target.slots[used + 1] = used, slot
+                    used += 1
+                own = np.uint32(own_slot[np.uint32(slot)])
+                total = totals[own]
+            row_weight, y = cell[0], cell[2 * output + 2]
+            amount = row_weight * (y - shift)
+            simd.store(staged, 2 * place, simd.with_lane(simd.splat(amount, 2), 1, row_weight))
+            target.staged_slots[output, place] = own
+            total += amount
+            weight += row_weight
             squares += amount * (y - shift)
             varies |= y != first
+        totals[own] = total
     target.slots[0], node.width, node.weight = used, (used + 3) & ~3, weight
-    node.pure = not varies and used == cells.shape[1] // 2
+    node.pure = not varies and used == _outputs(target)
     _describe(target, rules, node, rows, value, squares)
 
 
@@ -82,12 +90,12 @@ def _describe(
         value[target.slots[own + 1]] = per_slot[_SHIFT, own] + mean
         cost -= surprise(total, node.weight) if logarithmic else total * mean
     for padding in range(used, node.width):
-        per_slot[_SCALE, padding] = per_slot[_TOTAL, padding] = per_slot[_MEAN, padding] = 0.0
+        per_slot[_SCALE, padding] = per_slot[_MEAN, padding] = 0.0
     if rules.criterion == POISSON:
         for place in range(len(rows)):
             for output in range(used):
                 y = target.cells[rows[place], 2 * output + 2]
-                cost += target.staged[place, 0] * surprise(y, 1.0)
+                cost += target.cells[rows[place], 0] * surprise(y, 1.0)
     node.cost = cost
 
 
@@ -110,7 +118,7 @@ def _term(target: ManySums, row: Any, output: int) -> Any:
 @contract.add_row.case(ManySums)
 @helper
 def _add_row(target: ManySums, node: Any, left: Any, row: Any) -> Any:
-    for output in range(target.cells.shape[1] // 2):
+    for output in range(_outputs(target)):
         own, amount = _term(target, row, output)
         # A whole vector is stored because `_promise` is about to load one.
         at, unit = np.int64(own) & ~3, simd.load(_UNIT_VECTORS, 4 * (np.int64(own) & 3), 4)
@@ -126,23 +134,23 @@ def _other_side(target: ManySums, node: Any, left: Any) -> Any:
     return node.stop - node.start - left[0], node.weight - left[1], 0.0
 
 
-@contract.fill_buckets.case(ManySums)
+@contract.add_to_bucket.case(ManySums)
 @helper
-def _fill_buckets(target: ManySums, node: Any, rows: Array, codes: Array) -> Any:
-    staged, width = target.staged, np.uint64(node.width)
-    used, one_row = simd.splat(np.uint64(0), 4), simd.load(_UNIT_VECTORS, 8, 4)
-    for place in range(len(rows)):
-        code = codes[rows[place]]
-        row = simd.with_lane(one_row, 0, staged[place, 0])
-        simd.store(target.buckets, 4 * code, simd.load(target.buckets, 4 * code, 4) + row)
-        used |= simd.load(BUCKET_BITS, 4 * code, 4)
-        own = simd.reinterpret(staged[place, 1], np.uint64)
-        target.bucket_sums[code * width + own] += staged[place, 2]
-    for output in range(1, staged.shape[1] // 2):
-        for place in range(len(rows)):
-            own = simd.reinterpret(staged[place, 2 * output + 1], np.uint64)
-            target.bucket_sums[codes[rows[place]] * width + own] += staged[place, 2 * output + 2]
-    return used
+def _add_to_bucket(target: ManySums, width: Any, place: int, bucket: Any) -> None:
+    at, row = np.uint64(4) * bucket, simd.with_lane(simd.load(target.staged, 2 * place, 4), 2, 1.0)
+    simd.store(target.buckets, at, simd.load(target.buckets, at, 4) + row)
+    own = target.staged_slots[0, np.uint64(place)]
+    target.bucket_sums[bucket * width + own] += simd.lane(row, 0)
+    for output in range(1, _outputs(target)):
+        own = target.staged_slots[output, place]
+        target.bucket_sums[bucket * width + own] += target.staged[output, 2 * place]
+
+
+@contract.merge_bucket.case(ManySums)
+@helper
+def _merge_bucket(target: ManySums, node: Any, bucket: int) -> None:
+    merge_copies(target.buckets, bucket, 4)
+    merge_copies(target.bucket_sums, bucket, node.width)
 
 
 @contract.add_bucket.case(ManySums)
@@ -157,7 +165,7 @@ def _add_bucket(target: ManySums, node: Any, left: Any, bucket: Any, erase: bool
     tally = simd.load(target.buckets, 4 * bucket, 4)
     if erase:
         simd.store(target.buckets, 4 * bucket, zeros)
-    return left[0] + simd.lane(tally, 2), left[1] + simd.lane(tally, 0), 0.0
+    return left[0] + simd.lane(tally, 2), left[1] + simd.lane(tally, 1), 0.0
 
 
 @contract.promise.case(ManySums)
@@ -208,7 +216,7 @@ def _try_every_subset(
         keys[group] = 0.0  # for now, the group's weight
         for place in range(ends[group], ends[group + 1]):
             keys[group] += target.cells[rows[place], 0]
-            for output in range(target.cells.shape[1] // 2):
+            for output in range(_outputs(target)):
                 own, amount = _term(target, rows[place], output)
                 sums[group * width + np.int64(own)] += amount
     left = _empty_side(target, node)
@@ -236,7 +244,7 @@ def _project(target: ManySums, node: Any, rows: Array, ends: Array, keys: Array)
 
     A few steps of the power method find it, from an axis that treats no two slots alike.
     """
-    per_slot, used, outputs = target.per_slot, target.slots[0], target.cells.shape[1] // 2
+    per_slot, used, outputs = target.per_slot, target.slots[0], _outputs(target)
     for own in range(used):
         per_slot[_LEFT, own] = per_slot[_TOTAL, own] / node.weight + np.sin(target.slots[own + 1])
     for _ in range(4):

@@ -13,7 +13,8 @@ import numpy as np
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract
-from briskfit.tree._growth.contract import BUCKET_BITS, ENTROPY, POISSON, SQUARED, TIE, surprise
+from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
+from briskfit.tree._growth.histogram import merge_copies
 
 
 class OneSum(NamedTuple):
@@ -72,16 +73,17 @@ def _other_side(target: OneSum, node: Any, left: Any) -> Any:
     return node.stop - node.start - left[0], node.weight - left[1], node.total - left[2]
 
 
-@contract.fill_buckets.case(OneSum)
+@contract.add_to_bucket.case(OneSum)
 @helper
-def _fill_buckets(target: OneSum, node: Any, rows: Array, codes: Array) -> Any:
-    used = simd.splat(np.uint64(0), 4)
-    for place in range(len(rows)):
-        at = 4 * codes[rows[place]]
-        row = simd.with_lane(simd.load(target.staged, 2 * place, 4), 2, 1.0)
-        simd.store(target.buckets, at, simd.load(target.buckets, at, 4) + row)
-        used |= simd.load(BUCKET_BITS, at, 4)
-    return used
+def _add_to_bucket(target: OneSum, width: Any, place: int, bucket: Any) -> None:
+    at, row = np.uint64(4) * bucket, simd.with_lane(simd.load(target.staged, 2 * place, 4), 2, 1.0)
+    simd.store(target.buckets, at, simd.load(target.buckets, at, 4) + row)
+
+
+@contract.merge_bucket.case(OneSum)
+@helper
+def _merge_bucket(target: OneSum, node: Any, bucket: int) -> None:
+    merge_copies(target.buckets, bucket, 4)
 
 
 @contract.add_bucket.case(OneSum)

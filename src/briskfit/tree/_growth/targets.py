@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from briskfit._core.kernel import Array
-from briskfit.tree._buckets import N_BUCKETS
 from briskfit.tree._growth.contract import ABSOLUTE, ENTROPY, GINI, POISSON, SQUARED
+from briskfit.tree._growth.histogram import COPIES, STRIDE
 from briskfit.tree._growth.many_sums import ManySums
 from briskfit.tree._growth.medians import Medians
 from briskfit.tree._growth.one_sum import OneSum
@@ -47,6 +48,14 @@ class Target:
             return 1 / math.log(2) / self.y.shape[1]
         return 2.0 if self.criterion == GINI and self._has_one_sum else 1 / self.y.shape[1]
 
+    @cached_property
+    def row_order(self) -> Array:
+        """The order in which a root lists the rows."""
+        if self.n_classes == 1 or self._has_one_sum:
+            return np.arange(len(self.y), dtype=np.uint32)
+        labels = self.y[:, 0].astype(np.min_scalar_type(self.n_classes))  # short keys sort by radix
+        return np.argsort(labels, kind="stable").astype(np.uint32)
+
     def tables(self) -> Any:
         """The target as one thread's kernel takes it. The first column is left for weights."""
         n_rows, n_outputs = self.y.shape
@@ -55,7 +64,7 @@ class Target:
             cells[:, 1:] = self.y
             if self.criterion == ABSOLUTE:
                 return _medians(cells)
-            return OneSum(cells, np.zeros(2 * n_rows + 2), _aligned_zeros(N_BUCKETS, 4))
+            return OneSum(cells, np.zeros(2 * n_rows + 2), _aligned_zeros(COPIES * STRIDE, 4))
         cells = np.empty((n_rows, 1 + 2 * n_outputs))
         first_slots = np.arange(n_outputs) * self.n_classes
         if self.criterion in (GINI, ENTROPY):
@@ -65,12 +74,14 @@ class Target:
         padded = (self.width + 3) & ~3
         return ManySums(
             cells,
-            staged=np.empty_like(cells),
-            buckets=_aligned_zeros(N_BUCKETS, 4),
-            bucket_sums=_aligned_zeros(N_BUCKETS * padded),
+            staged=np.zeros((n_outputs, 2 * n_rows + 2)),
+            staged_slots=np.empty((n_outputs, n_rows), np.uint32),
+            buckets=_aligned_zeros(COPIES * STRIDE, 4),
+            bucket_sums=_aligned_zeros(COPIES * STRIDE * padded),
             per_slot=_aligned_zeros(6, padded),
             own_slot=np.full(self.width, -1),
             slots=np.zeros(self.width + 1, np.int64),
+            several=(1,) if n_outputs > 1 else (),
         )
 
 
