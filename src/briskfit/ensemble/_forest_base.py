@@ -294,7 +294,6 @@ class BaseForest(TreeLearner):
         return {name: state[name] for name in state if name not in ("_members", "_member_trees")}
 
     def _check_state(self) -> None:
-        expect("_members" not in vars(self), "the forest holds its trees twice")
         super()._check_state()
         expect(type(self.estimator_) is self._tree_class, "estimator_ is not a tree")
         expect_array("seeds", self._seeds, np.int64, len(self._trees))

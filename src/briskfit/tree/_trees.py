@@ -218,13 +218,13 @@ class Trees(Storable):
         return state | {name: splits[name] for name in SPLIT.names or ()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.splits = np.empty(len(state["flags"]), SPLIT)
+        splits = np.empty(len(state["flags"]), SPLIT)
         for name in SPLIT.names or ():
-            self.splits[name] = vars(self).pop(name)
+            splits[name] = state[name]
+        for field in fields(self):
+            setattr(self, field.name, splits if field.name == "splits" else state[field.name])
 
     def _check_state(self) -> None:
-        expect(vars(self).keys() == {field.name for field in fields(self)}, "trees lack a part")
         size = len(self.splits)
         expect_array("flags", self.flags, np.uint8, size)
         if sp.issparse(self.value):

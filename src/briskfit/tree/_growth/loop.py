@@ -1,8 +1,8 @@
 """The loop that grows trees, node by node.
 
 A node's random draws come from a key that depends only on the tree's seed and the path to the node,
-and no result depends on the order of the nodes. So a tree grown to a smaller depth is the top of the
-deeper one, which is what lets a search grow once and cut.
+and no result depends on the order of the nodes. So a tree grown to a smaller depth is the top of
+the deeper one, which is what lets a search grow once and cut.
 
 Depth-first growth writes nodes in preorder. Best-first growth writes both children of a split
 together, and leaves the reordering to Python.
