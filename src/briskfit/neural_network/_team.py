@@ -5,13 +5,26 @@ then waits until all are finished. It waits only for tasks that are running, nev
 arrive, so any number of threads completes the work, and with the same result.
 """
 
+import ctypes
+import sys
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import intrinsic
 
 from briskfit._core.kernel import Array, helper
+
+_SPINS = 4096  # a microsecond or two
+
+if sys.platform == "win32":
+    _system_yield = ctypes.windll.kernel32.SwitchToThread
+else:
+    _system_yield = ctypes.CDLL(None).sched_yield
+# Called by name, so that no address ends up in the kernel cache.
+add_symbol("briskfit_yield", ctypes.cast(_system_yield, ctypes.c_void_p).value)
+_yield_core = types.ExternalFunction("briskfit_yield", types.intc())
 
 
 def new_board(tasks: int) -> Array:
@@ -56,5 +69,8 @@ def meet(board: Array, finished: int, due: int) -> None:
     """Report ``finished`` more tasks, and wait until ``due`` have been reported in all."""
     if finished:
         _fetch_add(board[0], finished)
+    spins = 0
     while _read(board[0]) < due:
-        pass
+        spins += 1
+        if spins % _SPINS == 0:
+            _yield_core()  # the thread that we wait for may be waiting for this core
