@@ -112,6 +112,22 @@ def test_defaults_converge_on_unscaled_columns(form):
     assert stream.score(raw, y) > 0.95
 
 
+@FORMS
+@pytest.mark.parametrize("loss", _sgd_fit.REGRESSION_LOSSES)
+def test_defaults_converge_on_an_unscaled_target(form, loss):
+    y = 1e3 * NUMBERS + 1e5
+    model = SGDRegressor(loss, penalty=None, random_state=0).fit(form(X * 3), y)
+    assert model.score(X * 3, y) > 0.97
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "squared_error"])
+def test_squared_losses_settle_under_the_optimal_schedule(loss):
+    plain = np.random.default_rng(1).normal(size=(2000, 21))
+    features, y = plain[:, 1:], plain[:, 0] + plain[:, 1] > 0
+    best = peer.LogisticRegression().fit(features, y).score(features, y)
+    assert SGDClassifier(loss, random_state=0).fit(features, y).score(features, y) > best - 0.03
+
+
 def test_defaults_converge_on_small_columns_and_on_many():
     plain = np.random.default_rng(1).normal(size=(1000, 600))
     small, y = plain[:, :3] * 1e-4, plain[:, :3].sum(axis=1)

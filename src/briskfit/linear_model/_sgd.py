@@ -3,14 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.metaestimators import available_if
 
 from briskfit._core.kernel import Array
 from briskfit._core.online import declared_classes, encode_among
 from briskfit._core.params import NONE, instance, one_of, real
 from briskfit._core.rows import check_rows
-from briskfit._core.scaling import is_large, measure
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit.linear_model._base import (
     LinearClassifier,
@@ -22,8 +20,6 @@ from briskfit.linear_model._sgd_fit import (
     REGRESSION_LOSSES,
     StochasticDescent,
 )
-
-_SMALL_VARIANCE = 0.01
 
 
 class _StochasticClassifier(LinearClassifier, StochasticDescent):
@@ -362,34 +358,3 @@ class SGDRegressor(LinearRegressor, StochasticDescent):
         coef, self.intercept_ = self._fit_scores(X, y, [-1], (weights, weights), start, partial)
         self.coef_ = coef[0]
         return self
-
-    # The default rate is too short for small columns, as well as too long for large ones. A stream
-    # is not stretched, since its first few rows may understate the spread.
-
-    def _moments_if_unscaled(
-        self, X: Any, rows: Array, weights: Any, earlier: Any, partial: bool
-    ) -> Array | None:
-        if partial or sp.issparse(X):
-            return super()._moments_if_unscaled(X, rows, weights, earlier, partial)
-        moments = measure(X, rows, weights)
-        small = _are_measurements(moments) & (moments[2] < _SMALL_VARIANCE)
-        return moments if is_large(moments, self._largest_column) or small.any() else None
-
-    def _least_scale(self, X: Any, moments: Array, partial: bool) -> Any:
-        if partial or sp.issparse(X):
-            return 1.0
-        # Below this, the penalty curves the objective more than the column does.
-        floor = min(1.0, np.sqrt(self.alpha)) if self.penalty else 0.0
-        return np.where(_are_measurements(moments), floor, 1.0)
-
-    def _adapt_to_targets(self, y: Array, rows: Array, weights: Any) -> tuple[float, float]:
-        _, mean, variance = measure(y[:, None], rows, weights)[:, 0]
-        # Where the loss's slope is bounded, a step does not grow with the target by itself.
-        slope = {"huber": self.epsilon, "epsilon_insensitive": 1.0}.get(self.loss)
-        return mean, max(1.0, np.sqrt(variance) / slope) if slope else 1.0
-
-
-def _are_measurements(moments: Array) -> Array:
-    """Which columns are neither constant nor made of zeros and ones."""
-    _, mean, variance = moments
-    return (variance > 0) & (abs(variance - mean * (1 - mean)) > 1e-9 * variance)

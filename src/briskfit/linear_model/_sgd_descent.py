@@ -18,6 +18,7 @@ from briskfit.linear_model._sgd_steps import (
     INTERCEPT,
     INTERCEPT_SUM,
     LABEL,
+    OPTIMAL,
     PROGRESS,
     SIZE,
     Data,
@@ -63,23 +64,36 @@ class Descent:
         plan: Plan,
         verbose: int,
     ) -> None:
+        scaled = X if scaling is None else scaling.apply(X)
         self._data = Data(
-            as_rows(X if scaling is None else scaling.apply(X)),
+            as_rows(scaled),
             readonly(y, float),
             weights_or_empty(weights),
             weights_or_empty(None if own_weights is weights else own_weights),
         )
         self._rows, self._held, self._held_X = rows, held, None if held is None else X[held]
         self._scaling, self._plan, self._verbose = scaling, plan, verbose
+        self._longest_rate = np.inf  # that does not overshoot on a typical row
+        if plan.curvature and plan.schedule == OPTIMAL:
+            sample = rows[:: 1 + len(rows) // 256]
+            cells = scaled[sample] if isinstance(scaled, np.ndarray) else scaled[sample].data
+            with np.errstate(over="ignore", divide="ignore"):
+                length = np.square(cells, dtype=float).sum() / len(sample) + plan.intercept_rate
+                self._longest_rate = 2 / (plan.curvature * length)
 
     def fit(
         self, labels: Sequence[int], iterates: Weights, start: Start, n_jobs: int | None
-    ) -> tuple[int, Weights]:
-        """Move each label's row of ``iterates`` in place.
+    ) -> tuple[int, Weights, Weights]:
+        """Fit each label's score from its row of ``iterates``, which may be overwritten.
 
-        Returns the most epochs that any took, and their means over the steps that are averaged.
+        Returns the most epochs that any took, the last iterates, and their means over the steps
+        that are averaged.
         """
+        if start.eta > self._longest_rate:
+            self._plan = self._plan._replace(ceiling=float(self._longest_rate))
         X, plan = self._data.X, self._plan
+        if self._scaling is not None:
+            iterates = Weights(*self._scaling.inward(*iterates))
         means = iterates
         if plan.average_from < np.inf:
             means = Weights(np.zeros(iterates.coef.shape), np.zeros(len(labels)))
@@ -93,7 +107,12 @@ class Descent:
             )
 
         small = X.cells.size * min(start.epochs, 16) < _CELLS_WORTH_THREADS
-        return max(run(fit_group, blocks(len(labels), lanes), 1 if small else n_jobs)), means
+        epochs = max(run(fit_group, blocks(len(labels), lanes), 1 if small else n_jobs))
+        return epochs, self._restore(iterates), self._restore(means)
+
+    def _restore(self, weights: Weights) -> Weights:
+        """The weights in the original units."""
+        return weights if self._scaling is None else Weights(*self._scaling.outward(*weights))
 
     def _fit_group(
         self, labels: Sequence[int], width: int, iterates: Weights, means: Weights, start: Start
@@ -155,9 +174,7 @@ class Descent:
 
     def _validate(self, label: int, iterate: Weights) -> float:
         """Accuracy, or R², on the held-out rows."""
-        coef, intercept = iterate
-        if self._scaling is not None:
-            coef, intercept = self._scaling.outward(coef, intercept)
+        coef, intercept = self._restore(iterate)
         scores = multiply(self._held_X, coef[0], 1) + intercept
         y, weights = self._data.targets[self._held], self._weights(label, self._held)
         return (

@@ -23,14 +23,10 @@ from briskfit._core.params import (
     real,
 )
 from briskfit._core.random import key_from
-from briskfit._core.scaling import (
-    choose_scaling,
-    is_large,
-    measure,
-)
 from briskfit.linear_model._base import SparseCoefficients
 from briskfit.linear_model._sgd_descent import Descent, Start, Weights
 from briskfit.linear_model._sgd_steps import SCHEDULES, Plan
+from briskfit.linear_model._sgd_units import Units, choose_units
 
 REGRESSION_LOSSES = {
     "squared_error": losses.SQUARED,
@@ -45,7 +41,8 @@ MARGIN_LOSSES = {
     "log_loss": losses.LOG,
     "modified_huber": losses.MODIFIED_HUBER,
 }
-_UNBOUNDED_SLOPES = ("squared_error", "squared_epsilon_insensitive", "squared_hinge")
+#: The losses whose slope has no bound, so that too long a step makes the next one longer.
+_CURVATURES = {"squared_error": 1.0, "squared_epsilon_insensitive": 2.0, "squared_hinge": 2.0}
 _SPARSE_INTERCEPT_RATE = 0.01  # the intercept is in every row, and a sparse column in few
 
 
@@ -133,35 +130,8 @@ class StochasticDescent(SparseCoefficients):
                 place[...] = given.reshape(place.shape)
         return start
 
-    def _column_moments(self, X: Any, rows: Array, weights: Any, partial: bool) -> Array | None:
-        """The columns' moments if they are to be standardised."""
-        earlier = getattr(self, "_moments", None) if partial else None
-        if self.standardize != "auto":
-            return measure(X, rows, weights, earlier) if self.standardize else None
-        chosen_rate = self.learning_rate != "optimal" and self.eta0 != self._default_eta0
-        if chosen_rate or self.learning_rate in ("pa1", "pa2"):
-            return None
-        return self._moments_if_unscaled(X, rows, weights, earlier, partial)
-
-    def _moments_if_unscaled(
-        self, X: Any, rows: Array, weights: Any, earlier: Any, partial: bool
-    ) -> Array | None:
-        """A stream that has once been standardised stays so."""
-        if earlier is None and sp.issparse(X):
-            peak = max(X.data.max(initial=0), -X.data.min(initial=0))
-            if peak <= self._largest_column:
-                return None
-        moments = measure(X, rows, weights, earlier)
-        return moments if earlier is not None or is_large(moments, self._largest_column) else None
-
-    def _least_scale(self, X: Any, moments: Array, partial: bool) -> Any:
-        return 1.0
-
-    def _adapt_to_targets(self, y: Array, rows: Array, weights: Any) -> tuple[float, float]:
-        """For standardised columns: the first intercept, and a factor for every rate."""
-        return 0.0, 1.0
-
-    def _plan(self, intercept_rate: float, boost: float) -> Plan:
+    def _plan(self, X: Any, units: Units) -> Plan:
+        intercept_rate = _SPARSE_INTERCEPT_RATE if sp.issparse(X) and not units.scaling else 1.0
         share = {"l2": 0, "l1": 1, "elasticnet": self.l1_ratio, None: 0}[self.penalty]
         strength = self.alpha if self.penalty else 0
         decaying = self.learning_rate in ("optimal", "invscaling")
@@ -174,9 +144,10 @@ class StochasticDescent(SparseCoefficients):
             schedule=SCHEDULES.index(self.learning_rate),
             alpha=float(self.alpha),
             power=float(self.power_t),
-            boost=float(boost),
+            boost=float(units.boost),
+            ceiling=np.inf,
             intercept_rate=intercept_rate if self.fit_intercept else 0.0,
-            guarded=decaying and self.loss in _UNBOUNDED_SLOPES,
+            curvature=_CURVATURES.get(self.loss, 0.0) if decaying else 0.0,
             average_from=float(self.average or np.inf),
             shuffle=bool(self.shuffle),
             tol=-1.0 if self.tol is None else float(self.tol),
@@ -204,37 +175,26 @@ class StochasticDescent(SparseCoefficients):
             rows, held = hold_out(rows, strata, self.validation_fraction, self.random_state)
             rows.sort()
         X = X if sp.issparse(X) else readonly(X)
-        moments = self._column_moments(X, rows, own, partial)
-        scaling, rate, boost = None, _SPARSE_INTERCEPT_RATE if sp.issparse(X) else 1.0, 1.0
-        if moments is not None:
-            floor = self._least_scale(X, moments, partial)
-            scaling = choose_scaling(X, rows, moments, centre=self.fit_intercept, floor=floor)
-            centre, boost = self._adapt_to_targets(y, rows, own)
-            if self.fit_intercept and not (start.coef.any() or start.intercept.any()):
-                start.intercept.fill(centre)
-            start = Weights(*scaling.inward(*start))
-            rate = 1.0
-        t = getattr(self, "t_", 1.0) if partial else 1.0
-        descent = Descent(
-            X, y, others, own, rows, held, scaling, self._plan(rate, boost), self.verbose
-        )
+        units = choose_units(self, X, y if labels[0] < 0 else None, rows, own, partial)
+        if not (start.coef.any() or start.intercept.any()):
+            start.intercept.fill(units.intercept)
+        plan, t = self._plan(X, units), getattr(self, "t_", 1.0) if partial else 1.0
+        descent = Descent(X, y, others, own, rows, held, units.scaling, plan, self.verbose)
         # Bottou's schedule starts with a step as long as a typical coefficient.
         eta = self.alpha**-0.25 if self.learning_rate == "optimal" else self.eta0
         clock = Start(t, eta, key_from(self.random_state), 1 if partial else int(self.max_iter))
-        n_iter, means = descent.fit(labels, start, clock, self.n_jobs)
+        n_iter, last, means = descent.fit(labels, start, clock, self.n_jobs)
         if not partial and self.tol is not None and n_iter == self.max_iter:
             message = (
                 f"{type(self).__name__} used all max_iter={self.max_iter} epochs without "
                 "converging. Raise max_iter."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        if scaling is not None:
-            start, means = Weights(*scaling.outward(*start)), Weights(*scaling.outward(*means))
         last_t = t + n_iter * len(rows)
         if self.average and t > self.average:
             means = self._blend(means, (t - self.average) / (last_t - self.average))
-        self._keep("_moments", moments)
-        self._keep("_iterate", tuple(start) if self.average else None)
+        self._keep("_moments", units.moments)
+        self._keep("_iterate", tuple(last) if self.average else None)
         self.t_, self.n_iter_ = last_t, n_iter
         return means.coef.astype(X.dtype, copy=False), means.intercept.astype(X.dtype)
 

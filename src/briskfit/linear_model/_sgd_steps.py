@@ -42,8 +42,9 @@ class Plan(NamedTuple):
     alpha: float
     power: float
     boost: float  # multiplies every rate
+    ceiling: float  # the optimal schedule stays below ceiling / t**0.25
     intercept_rate: float
-    guarded: bool  # whether a step that would raise its own row's loss is shortened
+    curvature: float  # if not 0, a step that would raise its own row's loss is shortened
     average_from: float
     shuffle: bool
     tol: float  # negative for none
@@ -88,6 +89,8 @@ def _fill_rates(plan: Plan, eta: float, t: float, rates: Array) -> None:
     if plan.schedule == OPTIMAL:
         for step in range(len(rates)):
             rates[step] = plan.boost / (1 / eta + plan.alpha * (t + step - 1))
+        for step in range(len(rates) if plan.ceiling < np.inf else 0):
+            rates[step] = min(rates[step], plan.ceiling / np.sqrt(np.sqrt(t + step)))
     elif plan.schedule == INVSCALING:
         for step in range(len(rates)):
             rates[step] = plan.boost * eta * exp(-plan.power * log(t + step))
@@ -162,7 +165,7 @@ def _step_size(plan: Plan, rate: float, terms: Any, weight: float, cells: Array)
     """The multiple of the row to add to the coefficients."""
     value, gradient, hessian = terms
     step = rate * weight
-    if plan.schedule >= PA1 or (plan.guarded and hessian > 0):
+    if plan.schedule >= PA1 or (plan.curvature > 0 and hessian > 0):
         length = _squared_length(cells)
         if plan.schedule == PA1:
             step = weight * min(rate, value / length) if length else 0.0

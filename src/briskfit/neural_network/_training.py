@@ -247,12 +247,16 @@ class Network(FittedNetwork):
                 elif self._validate(held_X, examples, units.outward(trainer.matrices(), X.dtype)):
                     best = [matrix.copy() for matrix in trainer.matrices()]
                 optimiser, stop = self._follow_schedule(optimiser)
-                if stop or partial or not math.isfinite(loss):
+                if not math.isfinite(loss):
+                    message = f"The loss overflowed in epoch {self.n_iter_}."
+                elif stop or partial:
                     break
-                if self.n_iter_ == self.max_iter:
+                elif self.n_iter_ == self.max_iter:
                     message = f"Maximum iterations ({self.max_iter}) reached without converging."
-                    warnings.warn(message, ConvergenceWarning, stacklevel=5)
-                    break
+                else:
+                    continue
+                warnings.warn(message, ConvergenceWarning, stacklevel=5)
+                break
         except KeyboardInterrupt:
             warnings.warn("Training interrupted by user.", stacklevel=5)
         if np.isfinite(optimiser.velocities).all():
