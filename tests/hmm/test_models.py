@@ -82,7 +82,10 @@ def test_equals_hmmlearn_from_the_same_start(kind, priors, route):
     )
     assert_allclose(ours.monitor_.history, list(theirs.monitor_.history))
     for name in ours._attributes.values():
-        assert np.allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, atol=1e-10), name
+        found, wanted = getattr(ours, name), getattr(theirs, name)
+        if name == "_covars_" and kind == "spherical":
+            wanted = wanted[:, 0]  # the peer repeats each variance for every column
+        assert_allclose(found, wanted, atol=1e-10, err_msg=name)
     for method in "score", "predict_proba", "predict", "aic", "bic":
         found, wanted = (getattr(model, method)(X, LENGTHS) for model in (ours, theirs))
         assert_allclose(found, wanted, atol=1e-9, err_msg=method)

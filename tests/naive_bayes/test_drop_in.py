@@ -82,6 +82,16 @@ def test_equals_the_peer(model, weights, small_blocks):
             assert_allclose(getattr(found, method)(form), getattr(wanted, method)(X), atol=1e-10)
 
 
+@pytest.mark.parametrize("n_classes", [1, 2, 3, 4, 7, 12])
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB"])
+def test_any_number_of_classes(name, n_classes):
+    y = np.arange(len(X)) % n_classes
+    wanted = getattr(peer, name)().fit(X, y).predict_joint_log_proba(X)
+    for form in X, sp.csr_array(X):
+        found = getattr(naive_bayes, name)().fit(form, y).predict_joint_log_proba(form)
+        assert_allclose(found, wanted)
+
+
 @pytest.mark.parametrize("model", FIVE, ids=repr)
 def test_batches_equal_one_fit(model):
     holed, batches = np.where(RNG.random(X.shape) < 0.1, np.nan, X), clone(model)
@@ -137,6 +147,17 @@ def test_one_columns_unit_does_not_touch_the_others(scale, offset):
     assert np.exp(found[0, 0]) == 1
 
 
+@pytest.mark.parametrize("model", FIVE, ids=repr)
+def test_a_class_of_weight_zero_is_never_predicted(model):
+    found = clone(model).fit(X, Y, Y != "a").predict_proba(X)
+    assert_allclose(found[:, 1:], clone(model).fit(X[Y != "a"], Y[Y != "a"]).predict_proba(X))
+
+
+def test_a_column_that_seldom_varies_has_the_floor_of_any_other():
+    rows = [[0, 0], [0, 0], [0, 2], [0, 2], [2, 2], [0, 2]]
+    assert_allclose(GaussianNB().fit(rows, [0, 0, 1, 1, 1, 1]).var_[0], 1e-9)
+
+
 def test_a_constant_column_has_no_say():
     wanted = GaussianNB().fit(X, Y).predict_proba(X)
     model = GaussianNB().fit(np.c_[X, np.full(len(X), 0.1)], Y, np.full(len(X), 0.3))
@@ -163,10 +184,13 @@ def test_unsorted_and_repeated_entries(model):
     assert matrix.indices.tolist() == [2, 0, 2, 1, 0]
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize(
     ("model", "rows", "message"),
     [
-        (GaussianNB(), [[1e200], [-1e200]], "column 0 overflows"),
+        (GaussianNB(), [[1e200], [-1e200]], "column 0 is out of range"),
+        (GaussianNB(), [[1e-200], [-1e-200]], "column 0 is out of range"),
+        (MultinomialNB(), [[1e308, 1e308], [0, 1]], "overflow"),
         (GaussianNB(priors=[0.5, 0.6]), [[0], [1]], "sum of the priors"),
         (MultinomialNB(), [[-1], [1]], "Negative values"),
         (MultinomialNB(alpha=[1, 2]), [[0], [1]], "each of the 1 features"),

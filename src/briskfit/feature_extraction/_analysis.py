@@ -116,6 +116,8 @@ class Analysis:
             return self.tokenizer
         if self.token_pattern == DEFAULT_PATTERN:
             return split_words
+        if self.token_pattern is None:
+            raise TypeError("With token_pattern=None, words need a tokenizer.")
         pattern = re.compile(self.token_pattern)
         if pattern.groups > 1:
             raise ValueError(f"More than 1 capturing group in token pattern {pattern.pattern!r}.")

@@ -238,15 +238,19 @@ class CountVectorizer(Analysis, Estimator):
 
     def _require_vocabulary(self) -> None:
         if not hasattr(self, "vocabulary_"):
-            if self.vocabulary is None:
-                raise NotFittedError("Vocabulary not fitted or provided. Call 'fit' first.")
             self._adopt_vocabulary()
+            if not self.fixed_vocabulary_:
+                raise NotFittedError("Vocabulary not fitted or provided. Call 'fit' first.")
         if not self.vocabulary_:
             raise ValueError("Vocabulary is empty")
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "vocabulary_")
+
     def _check_state(self) -> None:
-        expect(isinstance(self.vocabulary_, dict), "vocabulary_ is not a dictionary")
-        _check_columns(self.vocabulary_)
+        if self.__sklearn_is_fitted__():
+            expect(isinstance(self.vocabulary_, dict), "vocabulary_ is not a dictionary")
+            _check_columns(self.vocabulary_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -234,5 +234,5 @@ class TfidfVectorizer(CountVectorizer, _Weighting):
 
     def _check_state(self) -> None:
         super()._check_state()
-        if self.use_idf:
+        if hasattr(self, "idf_"):
             expect_array("idf_", self.idf_, np.floating, len(self.vocabulary_))

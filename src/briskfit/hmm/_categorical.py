@@ -1,5 +1,6 @@
 """A hidden Markov model that emits symbols."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from briskfit.hmm._base import (
     most_probable,
 )
 from briskfit.hmm._emission_kernels import count_symbols
-from briskfit.hmm._inference import Emissions, log, pad
+from briskfit.hmm._inference import Emissions, pad
 from briskfit.hmm._monitor import ConvergenceMonitor
 
 _MOST_PROBABILITIES = 1 << 28
@@ -28,21 +29,26 @@ class _Symbols(Emissions):
     """
 
     def __init__(self, symbols: Array, table: Array) -> None:
-        largest = np.append(table.max(axis=0), 0)
-        self._symbols, self._likelihoods = symbols, pad(np.vstack([table.T, np.ones(len(table))]))
-        self._likelihoods[largest == 0, : len(table)] = largest[largest == 0] = 1
-        self._offsets, self._scaled = np.log(largest), self._likelihoods / largest[:, None]
-        self._logs: Array | None = None
+        likelihoods = np.ones((len(table), table.shape[1] + 1))
+        np.copyto(likelihoods[:, :-1], table, where=table.any(axis=0))
+        self._symbols, self._likelihoods = symbols, pad(likelihoods.T)
+        self._largest = likelihoods.max(axis=0)
+        self._offsets = np.log(self._largest)
+
+    @functools.cached_property
+    def _scaled(self) -> Array:
+        return self._likelihoods / self._largest[:, None]
+
+    @functools.cached_property
+    def _logs(self) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self._likelihoods)
 
     def frames(self, rows: slice, in_logs: bool) -> tuple[Array, Array, Array]:
-        if not in_logs:
-            return self._scaled, self._offsets, self._symbols[rows]
-        if self._logs is None:
-            self._logs = log(self._likelihoods)
-        return self._logs, self._offsets, self._symbols[rows]
+        return self._logs if in_logs else self._scaled, self._offsets, self._symbols[rows]
 
     def new_sums(self) -> Array:
-        return np.zeros_like(self._scaled)
+        return np.zeros_like(self._likelihoods)
 
     def add(self, rows: slice, posteriors: Array, sums: Array) -> None:
         count_symbols(self._symbols[rows], posteriors, sums)

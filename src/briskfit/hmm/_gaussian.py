@@ -161,6 +161,8 @@ class GaussianHMM(HiddenMarkovModel):
     @covars_.setter
     def covars_(self, covars: Any) -> None:
         covars, kind = np.array(covars, np.float64), self.covariance_type
+        if kind == "spherical" and covars.ndim > 2 and covars.size == len(covars):
+            covars = covars.ravel()
         if covars.ndim not in {"spherical": (1, 2), "diag": (2,), "tied": (2,)}.get(kind, (3,)):
             raise ValueError(f"{kind!r} covars cannot have the shape {covars.shape}.")
         if kind in _DIAGONAL:
@@ -257,7 +259,7 @@ class GaussianHMM(HiddenMarkovModel):
             scatter = np.maximum(products - 2 * shifts * gaps + weights * shifts**2, 0) + pulls**2
             mass = np.maximum(weights + np.maximum(np.subtract(self.covars_weight, 1), 0), 1e-5)
             covars = np.where(weights > 0, (self.covars_prior + scatter) / mass, before)
-            self._covars_ = covars if kind == "diag" else covars.mean(axis=1, keepdims=True)
+            self._covars_ = covars if kind == "diag" else covars.mean(axis=1)
             return
         scatter, (rows, columns) = np.empty(before.shape), np.tril_indices(width)
         scatter[:, rows, columns] = scatter[:, columns, rows] = products

@@ -30,14 +30,9 @@ _LOG_OF_IMPOSSIBLE = -1e5
 def pad(table: Any, fill: float = 0.0) -> Array:
     """The table with its last axis, the states, filled up to a whole number of vectors."""
     size = table.shape[-1]
-    padded = np.full((*table.shape[:-1], size + -size % LANES), fill)
-    padded[..., :size] = table
+    padded = np.empty((*table.shape[:-1], size + -size % LANES))
+    padded[..., :size], padded[..., size:] = table, fill
     return padded
-
-
-def log(values: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.log(values)
 
 
 class Emissions(ABC):
@@ -76,12 +71,13 @@ class Sequences:
     """Sequences laid end to end. A group holds whole sequences, and a part is one task's groups."""
 
     def __init__(self, n_steps: int, lengths: Any, n_states: int) -> None:
-        edges = np.append(0, _check_lengths(lengths, n_steps).cumsum())
+        ends = _check_lengths(lengths, n_steps).cumsum()
         self.opens = np.zeros(n_steps + 1, bool)
-        self.opens[edges] = True
+        self.opens[0] = self.opens[ends] = True
         self.n_steps, self._chunk_steps = n_steps, max(1, _CELLS_PER_CHUNK // max(n_states, LANES))
-        cuts = edges[edges.searchsorted([*range(0, n_steps, self._chunk_steps), n_steps])]
-        groups = [slice(*ends) for ends in itertools.pairwise(dict.fromkeys(cuts.tolist()))]
+        cuts = ends[ends.searchsorted(np.arange(self._chunk_steps, n_steps, self._chunk_steps))]
+        edges = dict.fromkeys([0, *cuts.tolist(), n_steps])
+        groups = [slice(*pair) for pair in itertools.pairwise(edges)]
         self.parts = [groups[a:b] for a, b in blocks(len(groups), -(-len(groups) // _MOST_PARTS))]
 
     def chunks(self, group: slice) -> list[slice]:
@@ -90,9 +86,11 @@ class Sequences:
 
 
 def _check_lengths(lengths: Any, n_steps: int) -> Array:
-    sizes = np.ravel(n_steps if lengths is None else lengths)
+    if lengths is None:
+        return np.array([n_steps])
+    sizes = np.ravel(lengths)
     if sizes.dtype.kind not in "iu" or not len(sizes) or sizes.min() < 0:
-        raise ValueError(f"lengths must be whole numbers, none negative; got {sizes}.")
+        raise ValueError(f"lengths must be integers, none negative; got {sizes}.")
     if sizes.max() > n_steps or sizes.sum() != n_steps:
         raise ValueError(f"lengths array {sizes} doesn't sum to {n_steps} samples")
     return sizes.astype(np.int64)
@@ -196,7 +194,9 @@ class Inference:
                 RuntimeWarning,
                 stacklevel=2,
             )
-        return Chain(*(_forgive(log(each)) if forgiving else log(each) for each in self._chain))
+        with np.errstate(divide="ignore"):
+            logs = Chain._make(map(np.log, self._chain))
+        return Chain._make(map(_forgive, logs)) if forgiving else logs
 
     def _steps(self, rows: slice, in_logs: bool, forgiving: bool = False) -> Steps:
         checkpoint()

@@ -15,7 +15,7 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, encode_labels
 from briskfit._core.threads import blocks, checkpoint, run
-from briskfit.naive_bayes._kernels import log_normalize
+from briskfit.naive_bayes._kernels import best_classes, log_posteriors
 
 #: Gives, for a slice of the rows, a new array with the log-likelihood of each class.
 Scorer = Callable[[slice], Array]
@@ -99,12 +99,12 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
-        best = self._respond(X, lambda scores: scores.argmax(axis=1))
+        best = self._respond(X, _best)
         return np.asarray(self.classes_)[best]
 
     def predict_joint_log_proba(self, X: Any) -> Array:
         """``log P(row, class)``, with a column for each class."""
-        return self._respond(X, lambda scores: scores)
+        return self._respond(X, np.add)
 
     def predict_log_proba(self, X: Any) -> Array:
         """``log P(class | row)``, with a column for each class."""
@@ -112,7 +112,7 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
     def predict_proba(self, X: Any) -> Array:
         """``P(class | row)``, with a column for each class."""
-        return self._respond(X, lambda scores: np.exp(_posterior(scores), out=scores))
+        return self._respond(X, lambda scores, prior: np.exp(_posterior(scores, prior), out=scores))
 
     def top_features(
         self, n: int = 10, feature_names: Any = None
@@ -141,15 +141,14 @@ class NaiveBayes(ClassifierMixin, Estimator):
             for label, scores, best in zip(self.classes_.tolist(), evidence, ranks, strict=True)
         }
 
-    def _respond(self, X: Any, finish: Callable[[Array], Array]) -> Array:
+    def _respond(self, X: Any, finish: Callable[[Array, Array], Array]) -> Array:
         self._require("classes_")
         X = self._check_X(X, reset=False)
-        score, log_prior = self._scorer(X), self._log_prior()
+        score, log_prior = self._scorer(X), readonly(self._log_prior(), np.float64)
+        expect_array("The prior", log_prior, np.float64, len(self.classes_))
 
         def answer(rows: slice) -> Array:
-            scores = score(rows)
-            scores += log_prior
-            return finish(scores)
+            return finish(score(rows), log_prior)
 
         n_rows = X.shape[0]
         answers = run(
@@ -183,8 +182,14 @@ class NaiveBayes(ClassifierMixin, Estimator):
         return tags
 
 
-def _posterior(scores: Array) -> Array:
-    log_normalize(scores)
+def _best(scores: Array, log_prior: Array) -> Array:
+    best = np.empty(len(scores), np.intp)
+    best_classes(scores, log_prior, best)
+    return best
+
+
+def _posterior(scores: Array, log_prior: Array) -> Array:
+    log_posteriors(scores, log_prior)
     return scores
 
 

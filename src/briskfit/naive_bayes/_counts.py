@@ -13,7 +13,7 @@ from briskfit._core.estimator import expect_array
 from briskfit._core.inputs import check_features, check_sparse
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import run
-from briskfit.naive_bayes._base import NUMBER_TYPES, Labels, Scorer, slices
+from briskfit.naive_bayes._base import NUMBER_TYPES, Labels, Scorer, log, slices
 from briskfit.naive_bayes._discrete import Discrete, log_shares
 from briskfit.naive_bayes._kernels import AS_IS, INFINITE, MISSING, NAN, repeats_a_cell
 from briskfit.naive_bayes._linear import by_columns, class_sums, multiplier
@@ -202,7 +202,8 @@ class ComplementNB(_Counts):
         return table
 
     def _log_prior(self) -> Array:
-        return self.class_log_prior_ if len(self.classes_) == 1 else np.zeros(len(self.classes_))
+        """No class is favoured, but one that has no rows is never chosen."""
+        return self.class_log_prior_ if len(self.classes_) == 1 else log(np.sign(self.class_count_))
 
     def _rates(self) -> Array:
         alpha = np.broadcast_to(self._check_alpha(), self.n_features_in_)

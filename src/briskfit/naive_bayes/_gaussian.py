@@ -11,22 +11,28 @@ from briskfit._core.kernel import Array, readonly
 from briskfit.naive_bayes._base import Labels, Scorer, Tallied, check_priors, log, tally_dense
 from briskfit.naive_bayes._kernels import add_moments, gaussian_scores
 
+_TINY = np.finfo(np.float64).tiny
+
 
 def _pool(moments: Array) -> Array:
-    """Merge groups along axis 1 of (weight, mean, sum of squared gaps from the mean)."""
-    weights, means, squares = moments
+    """Merge groups along axis 1 of (weight, mean, sum of squared gaps, least, greatest)."""
+    weights, means, squares, lows, highs = moments
     weight = weights.sum(axis=0)
     origin = np.take_along_axis(means, weights.argmax(axis=0)[None], axis=0)[0]
     gaps = np.where(weights > 0, means - origin, 0)
     shift = (weights * gaps).sum(axis=0) / np.where(weight > 0, weight, 1)
     scatter = squares + weights * (gaps - shift) ** 2
-    return np.array([weight, origin + shift, scatter.sum(axis=0)])
+    low, high = np.where(weights > 0, lows, origin), np.where(weights > 0, highs, origin)
+    return np.array(
+        [weight, origin + shift, scatter.sum(axis=0), low.min(axis=0), high.max(axis=0)]
+    )
 
 
 def _centred(sums: Array) -> Array:
-    weight, origin, gaps, squares = sums
+    weight, origin, gaps, squares, low, high = sums
     shift = gaps / np.where(weight > 0, weight, 1)
-    return np.array([weight, origin + shift, np.maximum(squares - gaps * shift, 0)])
+    scatter = np.maximum(squares - gaps * shift, 0)
+    return np.array([weight, origin + shift, scatter, origin + low, origin + high])
 
 
 class GaussianNB(Tallied):
@@ -37,7 +43,8 @@ class GaussianNB(Tallied):
     priors : array of shape (n_classes,) or None, default=None
         The classes' probabilities; None takes them from the data.
     var_smoothing : float, default=1e-9
-        This share of a column's overall variance is added to its variance in every class.
+        This share of a column's overall variance is added to its variance in every class. A class
+        in which the column is constant gets this share of half its range, squared.
     n_jobs : int or None, default=None
         Threads; None is all cores.
 
@@ -48,7 +55,7 @@ class GaussianNB(Tallied):
     theta_, var_ : ndarray of shape (n_classes, n_features)
         Means and variances.
     epsilon_ : ndarray of shape (n_features,)
-        What was added to each column's variances.
+        Each column's share of its overall variance.
 
     Examples
     --------
@@ -73,15 +80,19 @@ class GaussianNB(Tallied):
         self.n_jobs = n_jobs
 
     def _tally(self, X: Array, labels: Labels, first: bool) -> None:
-        shape = (4, labels.n_classes, X.shape[1])
+        shape = (6, labels.n_classes, X.shape[1])
         parts, _ = tally_dense(X, labels, shape, add_moments, self.n_jobs)
         with np.errstate(over="ignore", invalid="ignore"):
             groups = [*map(_centred, parts), *([] if first else [self._moments])]
             moments = groups[0] if len(groups) == 1 else _pool(np.stack(groups, axis=1))
-            usable = np.isfinite(_pool(moments)).all(axis=0)
+            overall = _pool(moments)
+        underflows = (overall[3] < overall[4]) & (overall[2] < _TINY * overall[0])
+        usable = np.isfinite(overall).all(axis=0) & ~underflows
         if not usable.all():
             check_finite(self, X, allow_nan=True)
-            raise ValueError(f"The variance of column {usable.argmin()} overflows; rescale it.")
+            raise ValueError(
+                f"The variance of column {usable.argmin()} is out of range; rescale it."
+            )
         self._moments = moments
 
     def _estimate(self) -> None:
@@ -92,16 +103,21 @@ class GaussianNB(Tallied):
         overall = _pool(self._moments)
         spread = overall[2] / np.where(overall[0] > 0, overall[0], 1)
         # A class that has no value in a column takes the column's overall distribution.
-        weights, means, squares = np.where(self._moments[0] > 0, self._moments, overall[:, None])
+        moments = np.where(self._moments[0] > 0, self._moments, overall[:, None])
+        weights, means, squares = moments[:3]
         self.epsilon_ = self.var_smoothing * np.where(spread > 0, spread, 1)
         self.theta_ = means
-        self.var_ = squares / np.where(weights > 0, weights, 1) + self.epsilon_
+        # Where a class is constant, the floor is all its variance. A column that seldom varies has
+        # a tiny one, and would overrule the rest; the most that its range allows is fairer.
+        widest = self.var_smoothing * ((overall[4] - overall[3]) / 2) ** 2
+        variances = squares / np.where(weights > 0, weights, 1) + self.epsilon_
+        self.var_ = np.where(squares > 0, variances, np.maximum(variances, widest))
 
     def _log_prior(self) -> Array:
         return log(self.class_prior_)
 
     def _variances(self) -> Array:
-        return np.maximum(self.var_, np.finfo(np.float64).tiny, dtype=np.float64)
+        return np.maximum(self.var_, _TINY, dtype=np.float64)
 
     def _scorer(self, X: Array) -> Scorer:
         means, variances = readonly(self.theta_, np.float64), readonly(self._variances())
@@ -136,5 +152,5 @@ class GaussianNB(Tallied):
         shape = len(self.classes_), self.n_features_in_
         expect_array("theta_", self.theta_, np.floating, *shape)
         expect_array("var_", self.var_, np.floating, *shape)
-        expect_array("_moments", self._moments, np.floating, 3, *shape)
+        expect_array("_moments", self._moments, np.floating, 5, *shape)
         expect_array("class_prior_", self.class_prior_, np.floating, shape[0])

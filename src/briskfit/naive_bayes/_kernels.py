@@ -91,28 +91,49 @@ def transpose(source: Array, out: Array) -> None:
             out[column, row] = source[row, column]
 
 
+@helper
+def _add_quads(X: Compressed, row: int, threshold: float, table: Array, out: Array) -> None:
+    """Four classes at a time. The table is large, so its rows are fetched ahead of their use."""
+    width = table.shape[1]
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        amount = _amount(X.data[np.uint64(at)], threshold)
+        entry = X.indices[np.uint64(at)] * width
+        coming = X.indices[np.uint64(min(at + _LOOK_AHEAD, len(X.indices) - 1))] * width
+        prefetch(table, coming + width - 1)
+        for quad in range(width // 4):
+            prefetch(table, coming + 4 * quad)
+            sums = load(out, row * width + 4 * quad, 4)
+            sums = multiply_add(load(table, entry + 4 * quad, 4), amount, sums)
+            store(out, row * width + 4 * quad, sums)
+
+
+@helper
+def _add_rest(X: Compressed, row: int, threshold: float, table: Array, out: Array) -> None:
+    """The last one, two or three classes, in registers. With fewer than three, sums repeat."""
+    last = np.uint64(table.shape[1] - 1)
+    first = last & ~np.uint64(3)
+    middle = min(first + np.uint64(1), last)
+    of_first = of_middle = of_last = 0.0
+    for at in range(X.indptr[row], X.indptr[row + 1]):
+        amount = _amount(X.data[np.uint64(at)], threshold)
+        feature = np.uint32(X.indices[np.uint64(at)])
+        of_first += amount * table[feature, first]
+        of_middle += amount * table[feature, middle]
+        of_last += amount * table[feature, last]
+    out[row, first], out[row, middle], out[row, last] = of_first, of_middle, of_last
+
+
 @kernel
 def multiply_sparse(X: Compressed, threshold: float, table: Array, out: Array) -> int:
-    """Add CSR rows times ``table`` to ``out``. The table's rows are fetched ahead of their use."""
-    width, met = table.shape[1], 0
+    """CSR rows times ``table``, into zeros."""
+    values, met = X.data[X.indptr[0] : X.indptr[-1]], 0
+    for at in range(len(values)):
+        met |= _flags(values[at])
     for row in range(len(out)):
-        first, last = X.indptr[row], X.indptr[row + 1]
-        for value in X.data[first:last]:
-            met |= _flags(value)
-        for at in range(first, last):
-            amount = _amount(X.data[np.uint64(at)], threshold)
-            entry = X.indices[np.uint64(at)] * width
-            coming = X.indices[np.uint64(min(at + _LOOK_AHEAD, len(X.indices) - 1))] * width
-            prefetch(table, coming + width - 1)
-            for quad in range(width // 4):
-                prefetch(table, coming + 4 * quad)
-                sums = load(out, row * width + 4 * quad, 4)
-                sums = multiply_add(load(table, entry + 4 * quad, 4), amount, sums)
-                store(out, row * width + 4 * quad, sums)
-            for code in range(width - width % 4, width):
-                sums_of_one = load(out, row * width + code, 1)
-                sums_of_one = multiply_add(load(table, entry + code, 1), amount, sums_of_one)
-                store(out, row * width + code, sums_of_one)
+        if table.shape[1] >= 4:
+            _add_quads(X, row, threshold, table, out)
+        if table.shape[1] % 4:
+            _add_rest(X, row, threshold, table, out)
     return met
 
 
@@ -132,7 +153,8 @@ def multiply_dense(X: Array, threshold: float, table: Array, scratch: Array, out
 
 @kernel
 def add_moments(X: Array, codes: Array, weights: Array, sums: Array) -> None:
-    """For each class and column: the weight, an origin, and the sums of gaps and squared gaps.
+    """For each class and column: the weight, an origin, the sums of gaps and of squared gaps from
+    it, and the least and greatest gap.
 
     The origin is the first value met, so an offset in the column costs no digits.
     """
@@ -147,6 +169,11 @@ def add_moments(X: Array, codes: Array, weights: Array, sums: Array) -> None:
             seen[column] += weight * present
             gaps[column] += weight * gap
             squares[column] += weight * gap * gap
+        lows, highs = sums[4, code], sums[5, code]
+        for column in range(len(values) if weight else 0):
+            gap = values[column] - origins[column]
+            lows[column] = select(gap < lows[column], gap, lows[column])
+            highs[column] = select(gap > highs[column], gap, highs[column])
 
 
 @kernel(reorder=True)
@@ -216,12 +243,23 @@ def log_mixture(points: Array, nearest: Array, centres: Array, shares: Array, ou
 
 
 @kernel
-def log_normalize(scores: Array) -> None:
-    """Subtract from each row the log of its summed exponentials. Infinite best scores tie."""
+def best_classes(scores: Array, log_prior: Array, out: Array) -> None:
+    for row in range(len(scores)):
+        best, top = 0, -np.inf
+        for code in range(len(log_prior)):
+            joint = scores[row, code] + log_prior[code]
+            best, top = select(joint > top, code, best), select(joint > top, joint, top)
+        out[row] = best
+
+
+@kernel
+def log_posteriors(scores: Array, log_prior: Array) -> None:
+    """Bayes' rule in place. Classes whose scores are best and infinite tie."""
     for row in range(len(scores)):
         values, top, total = scores[row], -np.inf, 0.0
-        for value in values:
-            top = max(top, value)
+        for code in range(len(values)):
+            values[code] = values[code] + log_prior[code] if log_prior[code] > -np.inf else -np.inf
+            top = max(top, values[code])
         for code in range(len(values)):
             values[code] = 0.0 if values[code] == top else values[code] - top
             if values[code] > -40:  # anything less is lost in the sum
