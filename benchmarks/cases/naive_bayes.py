@@ -49,6 +49,17 @@ def posts(seed):
     return vectorizer.fit_transform(train), vectorizer.transform(test), y_train, y_test
 
 
+def short_texts(seed):
+    import scipy.sparse as sp
+
+    rng, rows = np.random.default_rng(seed), 400_000
+    y = rng.integers(2, size=rows)
+    words = (rng.zipf(1.2, (rows, 20)) + y[:, None]) % 50_000
+    X = sp.csr_matrix((np.ones(words.size), words.ravel(), np.arange(rows + 1) * 20))
+    X.sum_duplicates()
+    return data.split(X, y, seed)
+
+
 def register(label, name, inputs, description, target=None, calls=1):
     @case(f"bayes-{label}-fit", f"{name}.fit, {description}", target=target)
     def fit(seed):
@@ -71,5 +82,6 @@ register("gaussian-small", "GaussianNB", small, "400 × 10", calls=20)
 register("multinomial", "MultinomialNB", posts, "20 newsgroups", 2)
 register("complement", "ComplementNB", posts, "20 newsgroups", 2)
 register("bernoulli", "BernoulliNB", posts, "20 newsgroups", 2)
+register("multinomial-short", "MultinomialNB", short_texts, "400,000 short texts, 2 classes", 2)
 register("multinomial-dense", "MultinomialNB", dense_counts, "60,000 × 200 counts", 2)
 register("categorical", "CategoricalNB", categories, "200,000 × 20, 8 categories each", 2)

@@ -276,7 +276,7 @@ class BernoulliNB(_Counts):
             counts = self.feature_count_[:, columns]
             if self.binarize is None and ((counts < 0) | (counts > seen * (1 + 1e-9))).any():
                 raise ValueError("With binarize=None, every value in X must lie from 0 to 1.")
-            extra = alpha[columns] if alpha.strides[0] else alpha[0]
+            extra = alpha[columns] if np.ndim(self.alpha) else alpha[0]  # one total per class
             logs = log_shares(counts + extra, seen + 2 * extra, 2)
             return np.minimum(logs, 0, out=logs)  # rounding must not lift a probability above 1
 
