@@ -12,22 +12,20 @@ from briskfit.cli._console import (
     plain_errors,
     remark,
     result,
-    result_bytes,
 )
+from briskfit.cli._paths import check_destination, shown, stem
+from briskfit.cli._predict import predict_file
 from briskfit.tables import ReadOptions, load_table, write_table
 from briskfit.tables._problems import counted, quoted
-from briskfit.tables._writing import csv_bytes, output_format
-
-_PACKED = (".gz", ".bz2", ".xz", ".zip")
 
 
 def train_file(file: str, reading: ReadOptions, options: TrainOptions, out: Path | None) -> None:
-    out = out or _model_name(file)
+    out = out or Path(f"{stem(file)}.brisk")
     with plain_errors():
         if out.suffix.lower() != ".brisk":  # which also keeps a slip from replacing a table
             raise ValueError(f"A model's name ends in .brisk, and {out} does not.")
-        _check_destination(out, file)
-    with plain_errors(_shown(file)), explaining_compilation():
+        check_destination(out, file)
+    with plain_errors(shown(file)), explaining_compilation():
         table = load_table(file, reading)
         for note in table.notes:
             remark(note)
@@ -43,32 +41,6 @@ def train_file(file: str, reading: ReadOptions, options: TrainOptions, out: Path
     remark(f"Saved {out}, trained on all {model.findings.rows:,} rows.")
 
 
-def predict_file(
-    model_file: Path, file: str, reading: ReadOptions, out: Path | None, verbatim: bool
-) -> None:
-    if out is not None:
-        with plain_errors():
-            output_format(out)
-            _check_destination(out, file, model_file)
-    with plain_errors(model_file):
-        model = briskfit.load(model_file)
-        if not isinstance(model, TableModel):
-            raise ValueError(
-                f"It holds a {type(model).__name__}, and predict needs a model from briskfit train."
-            )
-    with plain_errors(_shown(file)), explaining_compilation():
-        table = model.read(file, reading)
-        for note in table.notes:
-            remark(note)
-        rows = model.annotate(table)
-    with plain_errors(out):
-        if out is None:
-            result_bytes(csv_bytes(rows, verbatim=verbatim))
-        else:
-            write_table(rows, out, verbatim=verbatim)
-            remark(f"Wrote {counted(rows.height, 'row')} to {out}.")
-
-
 def run_demo() -> None:
     with plain_errors(), tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         past, new, model = "past.csv", "new.csv", Path("past.brisk")
@@ -79,26 +51,6 @@ def run_demo() -> None:
         train_file(past, ReadOptions(), TrainOptions("arrival"), model)
         remark("$ briskfit predict past.brisk new.csv")
         predict_file(model, new, ReadOptions(), None, verbatim=False)
-
-
-def _shown(file: str) -> str:
-    return "standard input" if file == "-" else file
-
-
-def _model_name(file: str) -> Path:
-    path = Path("model" if file == "-" else Path(file).absolute().name or "model")
-    path = path.with_suffix("") if path.suffix.lower() in _PACKED else path
-    return Path(f"{path.stem}.brisk")
-
-
-def _check_destination(out: Path, *inputs: str | Path) -> None:
-    """Refuse before the work, not after it."""
-    if not out.parent.is_dir():
-        raise ValueError(f"There is no folder {out.parent} to write {out.name} in.")
-    if out.is_dir():
-        raise ValueError(f"{out} is a folder; --out takes a file's name.")
-    if out.is_file() and any(Path(each).exists() and out.samefile(each) for each in inputs):
-        raise ValueError(f"{out} is an input of this command; choose another --out.")
 
 
 def _summary(model: TableModel) -> list[str]:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Exit, Option, Typer
+from typer import Exit, Option, Typer
 
 import briskfit
 from briskfit.cli._console import as_text, prepare_streams
+from briskfit.cli._paths import File
+from briskfit.cli._predict import predict
 from briskfit.cli._reading import reads_a_table, split_list
 
 # Plain help, because importing Rich would take longer than all the rest of `--help`.
@@ -18,8 +20,6 @@ app = Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-File = Annotated[str, Argument(metavar="FILE", help="A table, or - for standard input.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -67,24 +67,7 @@ def train(
     train_file(file, reading, options, out)
 
 
-@app.command()
-@reads_a_table
-def predict(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A file that train saved.")],
-    file: File,
-    reading: Any,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file."),
-    ] = None,
-    verbatim: Annotated[
-        bool, Option("--verbatim", help="Don't escape cells that a spreadsheet would run.")
-    ] = False,
-) -> None:
-    """Write a table's rows with predictions, by default as CSV to standard output."""
-    from briskfit.cli._actions import predict_file
-
-    predict_file(model, file, reading, out, verbatim)
+app.command()(predict)
 
 
 @app.command()
