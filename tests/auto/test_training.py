@@ -17,7 +17,7 @@ def problem(frame, target="y", **options):
 
 
 def trained(frame, target="y", **options):
-    return train(load_table(pl.DataFrame(frame)), TrainOptions(target, **options))
+    return train(load_table(pl.DataFrame(frame)), TrainOptions(target, **options)).model
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_class_of_one_row_trains():
 
 def test_a_file_without_a_header_may_lack_the_target():
     rows = "".join(f"{'AB'[n > 9]},{n},{n % 3}\n" for n in range(20))
-    model = train(load_table(io.StringIO(rows)), TrainOptions("first"))
+    model = train(load_table(io.StringIO(rows)), TrainOptions("first")).model
     for new in ("19,1\n", "A,19,1\n"):
         assert model.annotate(model.read(io.StringIO(new)))["prediction"].to_list() == ["B"]
     with pytest.raises(TableError, match="no header and 4 columns"):
@@ -121,6 +121,6 @@ def test_a_file_without_a_header_may_lack_the_target():
     ],
 )
 def test_public_tables(data_folder, name, target, left_out, least):
-    findings = train(load_table(data_folder / name), TrainOptions(target)).findings
+    findings = train(load_table(data_folder / name), TrainOptions(target)).model.findings
     assert list(findings.left_out) == left_out
     assert findings.scores["accuracy"] > least

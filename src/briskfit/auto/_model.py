@@ -1,64 +1,62 @@
-"""A model that reads its own input: the file's types, the encoder and the learner in one."""
+"""A model that reads its own input: the file's types, the encoders and the learners in one."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from briskfit._core.estimator import Storable, expect
-from briskfit.tables._encoder import TableEncoder
+from briskfit._core.kernel import Array
+from briskfit.auto._blend import Blend
+from briskfit.auto._findings import Findings
+from briskfit.auto._labels import Rows, labelled_rows
 from briskfit.tables._names import unique_names
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._reading import Table, load_table
 from briskfit.tables._source import Source
-from briskfit.tables._types import Schema
-
-
-@dataclass
-class Findings(Storable):
-    """What training found out, as plain data."""
-
-    learner: str
-    settings: dict[str, Any]
-    rows: int
-    held_out_rows: int
-    #: By metric, on the held-out rows. The first is the headline.
-    scores: dict[str, float]
-    #: The same for always answering ``guess``: the commonest class, or the mean.
-    baseline: dict[str, float]
-    guess: str | float
-    left_out: dict[str, str]
-    notes: list[str]
-
-    def _check_state(self) -> None:
-        expect(self.scores.keys() == self.baseline.keys(), "the scores have no baseline")
+from briskfit.tables._types import ColumnType, Schema
 
 
 @dataclass(eq=False, repr=False)
 class TableModel(Storable):
-    """What `train` gives and ``briskfit train`` saves."""
+    """What ``briskfit train`` saves."""
 
+    #: Its ``types`` are the columns that the model uses.
     schema: Schema
-    encoder: TableEncoder
-    learner: Any
+    target_type: ColumnType
+    predictor: Blend
     #: Each class as the training file spelled it; None where the target is a number.
     labels: list[str] | None
     findings: Findings
+
+    @property
+    def positive(self) -> int | None:
+        """The place of the positive class, if there are just two."""
+        label = self.findings.positive
+        return None if label is None or self.labels is None else self.labels.index(label)
 
     def read(self, source: Source | pl.DataFrame, options: ReadOptions | None = None) -> Table:
         """Read new rows with the column types of training, matching columns by name."""
         return load_table(source, options, self.schema)
 
+    def read_labelled(
+        self, source: Source | pl.DataFrame, options: ReadOptions | None = None
+    ) -> tuple[Table, Rows]:
+        """Read rows that have the target too. The table's notes say how labels were matched."""
+        return read_labelled(source, options, self.schema, self.target_type, self.labels)
+
+    def predict(self, values: pl.DataFrame) -> Array:
+        """Numbers, or probabilities with a column for each of ``labels``."""
+        return self.predictor.predict(values)
+
     def answer(self, values: pl.DataFrame) -> pl.DataFrame:
         """``prediction`` and, for classes, ``p_<label>``, for a table's values or any batch."""
-        X = self.encoder.transform(values)
+        predictions = self.predict(values)
         if self.labels is None:
-            return pl.DataFrame({"prediction": self.learner.predict(X)})
-        shares = self.learner.predict_proba(X)
+            return pl.DataFrame({"prediction": predictions})
         names = unique_names(f"p_{label}" for label in self.labels)
-        best = pl.Series("prediction", self.labels).gather(shares.argmax(axis=1))
-        return pl.DataFrame(np.round(shares, 6), names, orient="row").insert_column(0, best)
+        best = pl.Series("prediction", self.labels).gather(predictions.argmax(axis=1))
+        return pl.DataFrame(np.round(predictions, 6), names, orient="row").insert_column(0, best)
 
     def annotate(self, table: Table) -> pl.DataFrame:
         """The table's cells as they were typed, followed by the answers."""
@@ -67,11 +65,24 @@ class TableModel(Storable):
         return cells.hstack(answers)
 
     def _check_state(self) -> None:
-        parts = (self.schema, Schema), (self.encoder, TableEncoder), (self.findings, Findings)
-        expect(all(isinstance(part, kind) for part, kind in parts), "a part has the wrong type")
-        expect(self.schema.types.keys() == self.encoder.converters_.keys(), "the columns differ")
-        features = len(self.encoder.get_feature_names_out())
-        expect(self.learner.n_features_in_ == features, "the learner takes other features")
-        if self.labels is not None:
-            expect(all(isinstance(label, str) for label in self.labels), "a label is not text")
-            expect(len(self.labels) == len(self.learner.classes_), "labels and classes differ")
+        parts = self.schema, self.target_type, self.predictor, self.findings
+        kinds = Schema, ColumnType, Blend, Findings
+        expect(all(map(isinstance, parts, kinds)), "a part has the wrong type")
+        labels = self.labels or []
+        expect(all(isinstance(label, str) for label in labels), "a label is not text")
+        expect(len(labels) == self.predictor.n_classes, "labels and classes differ")
+        expect(self.findings.positive in (None, *labels), "the positive class is no label")
+
+
+def read_labelled(
+    source: Source | pl.DataFrame,
+    options: ReadOptions | None,
+    schema: Schema,
+    target_type: ColumnType,
+    labels: list[str] | None,
+) -> tuple[Table, Rows]:
+    target = str(schema.target)
+    table = load_table(source, options, replace(schema, types=schema.types | {target: target_type}))
+    rows, notes = labelled_rows(table, target, labels)
+    table.notes += notes
+    return table, rows

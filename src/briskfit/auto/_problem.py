@@ -1,13 +1,14 @@
 """State what is to be learned from a table: which rows, which columns, classes or numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from briskfit.auto._labels import Rows, rows_with_target
 from briskfit.tables._categories import category_codes
 from briskfit.tables._names import find_column
 from briskfit.tables._problems import TableError, counted, listed, quoted
@@ -33,11 +34,8 @@ class TrainOptions:
 
 
 @dataclass
-class Problem:
+class Problem(Rows):
     target: str
-    X: pl.DataFrame
-    #: Class numbers, or floats.
-    y: NDArray[Any]
     #: Each class as the file spells it; None where the target is a number.
     labels: list[str] | None
     kinds: dict[str, str]
@@ -45,22 +43,13 @@ class Problem:
     left_out: dict[str, str]
     notes: list[str]
 
-    def take(self, rows: NDArray[Any]) -> "Problem":
-        return replace(self, X=self.X[rows], y=self.y[rows])
-
 
 def pose(table: Table, options: TrainOptions) -> Problem:
     target = find_column(options.target, table.values.columns)
-    column = table.values[target]
-    known = (column.is_finite() if column.dtype.is_float() else column.is_not_null()).fill_null(
-        False
-    )
-    notes = []
-    if not known.all():
-        rows = (~known).arg_true()
-        where = table.cells.locate(rows[0])
-        notes.append(f"Left out {counted(len(rows), 'row')} with no target, the first at {where}.")
-    values, column = table.values.filter(known), column.filter(known)
+    notes: list[str] = []
+    known = rows_with_target(table, target, notes)
+    values = table.values[known]
+    column = values[target]
     if len(column) < _FEWEST_ROWS:
         raise TableError(
             f"Column {quoted(target)} has a value in {counted(len(column), 'row')}; "
@@ -72,7 +61,7 @@ def pose(table: Table, options: TrainOptions) -> Problem:
         )
     labels = None
     if _holds_classes(column, options.task):
-        labels, y = _number_classes(column, table.cells.frame[target].filter(known))
+        labels, y = _number_classes(column, table.cells.frame[target].gather(known))
         notes += _note_rare_classes(labels, y)
     else:
         y = column.to_numpy()
@@ -82,7 +71,7 @@ def pose(table: Table, options: TrainOptions) -> Problem:
         reasons = "".join(f" Left out {quoted(n)}: {why}." for n, why in list(left_out.items())[:3])
         raise TableError(f"There is no column to predict {quoted(target)} from.{reasons}")
     kinds = {name: table.schema.types[name].kind for name in X.columns}
-    return Problem(target, X, y, labels, kinds, left_out, notes)
+    return Problem(X, y, known, np.arange(len(y)), target, labels, kinds, left_out, notes)
 
 
 def _holds_classes(column: pl.Series, task: str | None) -> bool:

@@ -29,7 +29,7 @@ def train_file(file: str, reading: ReadOptions, options: TrainOptions, out: Path
         table = load_table(file, reading)
         for note in table.notes:
             remark(note)
-        model = train(table, options)
+        model = train(table, options).model
     for note in model.findings.notes[len(table.notes) :]:
         remark(note)
     for name, reason in model.findings.left_out.items():
