@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from briskfit.ensemble import HistGradientBoostingClassifier as Classifier
 from briskfit.ensemble import HistGradientBoostingRegressor as Regressor
-from briskfit.ensemble._histogram import _grower
+from briskfit.ensemble._histogram import _bench
 from tests.ensemble.tables import labels, table
 
 
@@ -105,7 +105,7 @@ def test_dropped_histograms_are_rebuilt(monkeypatch):
     X, y = table(missing=0.1)
     model = Regressor(max_iter=3, max_leaf_nodes=50, min_samples_leaf=2, max_features=0.8)
     roomy = model.set_params(random_state=0, categorical_features=[3]).fit(X, y).predict(X)
-    monkeypatch.setattr(_grower, "_HISTOGRAM_BYTES", 0)
+    monkeypatch.setattr(_bench, "_HISTOGRAM_BYTES", 0)
     assert_array_equal(model.fit(X, y).predict(X), roomy)
 
 
@@ -204,7 +204,7 @@ def test_the_importances_of_one_round_are_those_of_an_exact_tree():
         ({"interaction_cst": [[0, 5]]}, "integer indices"),
         ({"interaction_cst": [0, 1]}, "sequence of tuples"),
         ({"loss": "quantile"}, "needs a quantile"),
-        ({"loss": "poisson", "learning_rate": 1e6}, "overflowed"),
+        ({"learning_rate": 1e100}, "overflowed"),
         ({"early_stopping": True, "validation_fraction": 600}, "cannot hold out"),
     ],
     ids=str,
@@ -219,3 +219,10 @@ def test_small_targets_keep_their_digits_beside_huge_ones():
     y = np.array([-1e10, 1e10, -0.3, 0.3])[x]
     model = Regressor(max_iter=1, learning_rate=1.0).fit(x[:, None], y)
     assert_allclose(model.predict([[2], [3]]), [-0.3, 0.3], rtol=1e-4)
+
+
+def test_classes_of_a_few_rows_do_not_make_it_diverge(data_folder):
+    cells = np.loadtxt(data_folder / "shuttle.trn.gz")
+    X, y = cells[:, :-1], cells[:, -1]
+    model = Classifier(max_iter=40, early_stopping=False).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > 0.999

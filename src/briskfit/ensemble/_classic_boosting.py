@@ -19,9 +19,9 @@ from briskfit._core.threads import count_threads
 from briskfit.ensemble._boosting import Boosting, Part
 from briskfit.ensemble._exact_grower import ExactGrower
 from briskfit.ensemble._objective import Objective, Sample
+from briskfit.ensemble._regrower import SortedOnce
 from briskfit.tree._categories import learn_features, read_features
 from briskfit.tree._estimators import DecisionTreeRegressor
-from briskfit.tree._growth.columns import EXACT, Columns
 from briskfit.tree._trees import Trees
 
 _TREE_PARAMS = (
@@ -40,7 +40,7 @@ _HISTORIES = ("train_score_", "oob_scores_", "oob_improvement_")
 class _Prepared(NamedTuple):
     train: Part
     held: Part | None
-    columns: Columns
+    table: SortedOnce
     monitor: Callable[..., Any] | None
 
 
@@ -91,11 +91,8 @@ class ClassicBoosting(Boosting):
         if not hasattr(self, "_trees"):
             self._loss = self.loss
             self._fit_start(train)
-        counts = None if self._categories is None else self._categories.counts()
-        columns = Columns(train.X, counts, EXACT, self.n_jobs)
-        if not sp.issparse(train.X):  # as the predictor takes it, round after round
-            train = train._replace(X=np.ascontiguousarray(train.X, np.float64))
-        return _Prepared(train, held, columns, extra.get("monitor"))
+        table = SortedOnce(train.X, self._categories, self.n_jobs)
+        return _Prepared(train, held, table, extra.get("monitor"))
 
     def _fit_start(self, train: Part) -> None:
         self._baseline, self._starter = np.zeros(self.n_trees_per_iteration_), None
@@ -113,12 +110,12 @@ class ClassicBoosting(Boosting):
         return Objective.named(self.loss, self.n_trees_per_iteration_, getattr(self, "alpha", 0.5))
 
     def _boost(self, prepared: _Prepared) -> None:
-        (train, held, columns, monitor), objective = prepared, self._new_objective()
+        (train, held, table, monitor), objective = prepared, self._new_objective()
         threads, template, self._loss = count_threads(self.n_jobs), self._template(), self.loss
         self.max_features_ = template._count_features()
         sample = Sample(objective, train.y, None, self._scores_of(train.X), threads)
         weights = np.ones(len(train.y)) if train.weights is None else train.weights
-        grower = ExactGrower(self, template, train.X, columns, sample, weights)
+        grower = ExactGrower(self, template, table, sample, weights)
         earlier = [self._trees] if hasattr(self, "_trees") else []
         first, began = self._n_rounds if earlier else 0, time.perf_counter()
         is_improving = _watch(self, grower, held) if held is not None else lambda number: True

@@ -11,10 +11,9 @@ from briskfit._core.random import shuffle, subkey
 from briskfit._core.threads import run
 from briskfit.ensemble._objective import Sample
 from briskfit.ensemble._quantiles import quantile
+from briskfit.ensemble._regrower import Regrower, SortedOnce
 from briskfit.tree._estimators import DecisionTreeRegressor
-from briskfit.tree._growth.columns import Columns
 from briskfit.tree._growth.contract import SQUARED
-from briskfit.tree._growth.grower import Grower
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._trees import Trees
 
@@ -33,18 +32,16 @@ class ExactGrower:
         self,
         model: Any,
         template: DecisionTreeRegressor,
-        X: Any,
-        columns: Columns,
+        table: SortedOnce,
         sample: Sample,
         weights: Array,
     ) -> None:
-        self.template, self.X, self.columns, self.sample = template, X, columns, sample
+        self.template, self.table, self.sample = template, table, sample
         self.key, self.learning_rate = model._key, model.learning_rate
         self.n_drawn = max(1, int(model.subsample * len(weights)))
         self.weights = self.drawn_weights = weights
-        self.limits = template._limits(len(weights), random=False)
         self.row_losses = np.empty(len(weights))
-        self.idle: list[Grower] = []
+        self.idle: list[Regrower] = []
         self.grown: list[Trees] = []
 
     def during(self, rounds: Callable[[], None]) -> None:
@@ -64,7 +61,7 @@ class ExactGrower:
             sample.evaluate(self.row_losses)
 
     def grow(self, number: int) -> None:
-        n_scores, cells = len(self.sample.raw), self.columns.n_rows * self.columns.n_features
+        n_scores, cells = len(self.sample.raw), self.table.X.size
         numbers = range(number * n_scores, (number + 1) * n_scores)
         if n_scores > 1 and cells >= _CELLS_PER_THREAD:
             self.grown += run(self._grow_tree, numbers, self.sample.n_jobs)
@@ -80,18 +77,17 @@ class ExactGrower:
         try:
             grower = self.idle.pop()
         except IndexError:
-            grower = Grower(self.columns, Target(descent[:, None], SQUARED), self.limits)
-        grower.set_numbers(descent)
-        tree = grower.grow(np.array([subkey(self.key, number)]), self.drawn_weights)
+            threads = sample.n_jobs if len(sample.raw) == 1 else 1
+            grower = Regrower(self.table, self.template, Target(descent[:, None], SQUARED), threads)
+        tree, leaves = grower.grow(subkey(self.key, number), self.drawn_weights, descent)
         self.idle.append(grower)
-        tree = self.template._pruned(tree)
-        leaves, values = tree.find_leaves(self.X, n_jobs=sample.n_jobs)[:, 0], tree.value[:, 0]
+        values, longest = tree.value[:, 0], sample.objective.longest_step
         if sample.objective.has_corner:
             steps = sample.best_steps(leaves, self.drawn_weights, interpolate=False)
             np.copyto(values, steps, where=tree.splits["jump"] == 0)
         elif sample.objective.loss != losses.SQUARED:
             self._take_newton_steps(tree, leaves, sample.hessians[score])
-        values *= self.learning_rate
+        np.clip(values * self.learning_rate, -longest, longest, out=values)
         sample.raw[score] += values[leaves]
         return tree
 

@@ -22,6 +22,7 @@ LOSSES = {
 }
 
 _CELLS_PER_BLOCK = 1 << 15
+_LONGEST_STEP = 8.0
 _EPSILON = np.finfo(np.float64).eps
 
 
@@ -45,6 +46,15 @@ class Objective(NamedTuple):
     def fits_least_squares(self) -> bool:
         """Whether a tree should take each row's weight for its hessian."""
         return self.loss == losses.SQUARED or self.has_corner
+
+    @property
+    def longest_step(self) -> float:
+        """The most that one tree may add to a logarithm.
+
+        Far from the optimum a hessian is nearly 0. Newton's step then overshoots, to where the
+        next one is longer still.
+        """
+        return np.inf if self.fits_least_squares else _LONGEST_STEP
 
     @property
     def centre(self) -> float:

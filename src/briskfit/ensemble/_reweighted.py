@@ -11,9 +11,11 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from briskfit._core.kernel import Array
 from briskfit._core.targets import check_target, check_weights, encode_labels
+from briskfit._core.threads import count_threads
 from briskfit.ensemble._members import seeded_clone
+from briskfit.ensemble._regrower import Regrower, SortedOnce
 from briskfit.tree import _estimators as trees
-from briskfit.tree._growth.grower import Grower
+from briskfit.tree._trees import Trees
 
 _OUR_TREES = (
     trees.DecisionTreeClassifier,
@@ -86,34 +88,31 @@ class OwnTree:
             owner.feature_names_in_ = template._column_names
         self.classes, self.y = getattr(template, "classes_", None), training.target.y[:, 0]
         self.weights = np.ones(len(self.y)) if training.weights is None else training.weights
-        self.X = training.X if training.kept is None else training.X[training.kept]
-        dense = isinstance(self.X, np.ndarray)
-        self.X = np.ascontiguousarray(self.X, np.float64) if dense else self.X.tocsr()
-        self.limits = template._limits(len(self.y), random=template.splitter == "random")
-        columns = template._columns(training, exact=not self.limits.random)
-        self.grower, self.n_jobs = Grower(columns, training.target, self.limits), owner.n_jobs
+        X = training.X if training.kept is None else training.X[training.kept]
+        self.table = SortedOnce(X, template._categories, owner.n_jobs)
+        self.grower = Regrower(self.table, template, training.target, count_threads(owner.n_jobs))
 
     def fit(self, key: int, weights: Array) -> tuple[Any, Array]:
         if self.class_weight is not None:
             weights = self.template._weigh(self.class_weight, self.y[:, None], weights)
-        return self._finish(key, self.grower.grow(np.array([key % 2**31]), weights))
+        return self._finish(key, *self.grower.grow(key % 2**31, weights))
 
     def fit_draws(self, key: int, counts: Array) -> tuple[Any, Array]:
-        if self.limits.min_split <= 2:  # nothing counts rows, so a weight is as good as repeats
+        if self.grower.limits.min_split <= 2:  # nothing counts rows, so weights do for repeats
             return self.fit(key, counts)
-        rows, target = _repeated(counts), self.training.target
-        drawn = replace(self.training, X=self.X, kept=rows, weights=None)
-        self.template.random_state = key % 2**31
-        return self._finish(
-            key, self.template._grow(replace(drawn, target=replace(target, y=target.y[rows])))
-        )
+        rows, template, X = _repeated(counts), self.template, self.table.X
+        target = replace(self.training.target, y=self.y[rows, None])
+        drawn = replace(self.training, X=X, target=target, kept=rows, weights=None)
+        template.random_state = key % 2**31
+        tree = template._pruned(template._grow(drawn))
+        return self._finish(key, tree, tree.find_leaves(X)[:, 0])
 
-    def _finish(self, key: int, grown: Any) -> tuple[Any, Array]:
-        member, tree = copy.copy(self.template), self.template._pruned(grown)
+    def _finish(self, key: int, tree: Trees, leaves: Array) -> tuple[Any, Array]:
+        member = copy.copy(self.template)
         member.random_state = key % 2**31
         member._adopt(tree)
         answers = tree.value[:, 0] if self.classes is None else tree.value.argmax(axis=1)
-        return member, answers[tree.find_leaves(self.X, n_jobs=self.n_jobs)[:, 0]]
+        return member, answers.take(leaves)
 
 
 def _repeated(counts: Array) -> Array:

@@ -47,7 +47,7 @@ def _best_cut(
     one integer maximum finds both. Among equals the first wins, or with ``missing`` the last.
     """
     bits, l2 = rules.count_bits, rules.l2 * rules.hessian_scale
-    counts, least = (1 << bits) - 1, rules.least_hessian * rules.hessian_scale
+    counts, least = (1 << bits) - 1, max(rules.least_hessian * rules.hessian_scale, 0.5)
     own = -node.gradient * node.value
     own += abs(own) * _ROUNDING
     tags = 255

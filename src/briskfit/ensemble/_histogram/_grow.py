@@ -159,7 +159,9 @@ def _mark_sides(
     cut, size = node.cut >> 1, column.size
     for bucket in range(size):
         sides[bucket] = bucket <= cut and not column.categorical
-    sides[size], node.cut = node.cut & 1, cut
+    sides[size], node.cut, node.above = node.cut & 1, cut, cut + 1
+    while node.above < size and masses[node.above] == masses[cut]:
+        node.above += 1
     if column.categorical:
         count, codes = rank_categories(gradients, masses, node, rules, ranking), ranking[0]
         low = cut < (count + 1) // 2  # the side without the rare categories goes left
@@ -197,7 +199,8 @@ def _finish(nodes: Array, rules: Any) -> None:
     unit = rules.hessian_scale / rules.gradient_scale
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
-        node.value *= unit * rules.learning_rate
+        step = node.value * unit * rules.learning_rate
+        node.value = min(max(step, -rules.longest_step), rules.longest_step)
         node.gain *= unit / rules.gradient_scale if node.left else 0.0
         node.size, node.place = 1, 0
         if node.left:

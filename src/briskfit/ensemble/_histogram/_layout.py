@@ -36,16 +36,18 @@ def _record(integers: str, reals: str = "") -> np.dtype[np.void]:
 COLUMN = _record("size start stop wide categorical has_missing trend")
 
 #: The right child is ``left + 1``, and a leaf's ``left`` is 0. ``slot`` is where the node's
-#: histogram is, or -1. ``cut`` is the last bucket on the left, or the offset of a subset.
+#: histogram is, or -1. ``cut`` is the last bucket on the left, or the offset of a subset, and
+#: ``above`` the first on the right that holds any rows.
 NODE = _record(
-    "gradient mass parent left depth slot feature cut flags place size",
+    "gradient mass parent left depth slot feature cut above flags place size",
     "value lower upper gain",
 )
 
 #: The settings of a fit, and the units of the tree that is growing.
 RULES = _record(
-    "max_leaves max_depth min_rows best_first bounded unit_hessians packed count_bits subsets_used",
-    "l2 least_hessian column_share learning_rate gradient_scale hessian_scale",
+    "max_leaves max_depth min_rows min_split best_first bounded "
+    "unit_hessians skip_weightless packed count_bits subsets_used",
+    "l2 least_hessian column_share learning_rate longest_step gradient_scale hessian_scale",
 )
 
 #: The step that the team is on. It divides the node ``parent`` unless that is -1, and builds the

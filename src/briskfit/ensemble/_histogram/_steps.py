@@ -30,7 +30,7 @@ class Work(NamedTuple):
     gradients: Array  # float64 (scores, rows)
     hessians: Array
     raw: Array
-    leaves: Array  # int32: unless empty, it receives each row's leaf, and ``raw`` is left alone
+    leaves: Array  # int32: unless empty, it receives the place of each row's leaf instead
     nodes: Array  # NODE
     rules: Array  # one RULES
     order: Array  # one ORDER
@@ -40,7 +40,7 @@ class Work(NamedTuple):
 
 @helper
 def can_split(node: Any, rules: Any) -> bool:
-    return count_of(node.mass, rules) >= 2 * rules.min_rows and node.depth < rules.max_depth
+    return count_of(node.mass, rules) >= rules.min_split and node.depth < rules.max_depth
 
 
 @helper
@@ -110,10 +110,11 @@ def _subtract(whole: Array, part: Array) -> None:
 def _update(rows: Rows, nodes: Array, shard: int, raw: Array, leaves: Array) -> None:
     for node in range(len(nodes)):
         if nodes[node].left == 0:
-            some, value = rows.order[_span(rows.spans, shard, node)], nodes[node].value
+            some = rows.order[_span(rows.spans, shard, node)]
+            leaf, value = nodes[node].place, nodes[node].value
             for place in range(len(some)):
                 if len(leaves):
-                    leaves[some[place]] = node
+                    leaves[some[place]] = leaf
                 else:
                     raw[some[place]] += value
 

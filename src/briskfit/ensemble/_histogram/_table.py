@@ -1,6 +1,7 @@
 """Replace every cell of a table by its bucket."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,36 +28,49 @@ def bucket_table(
     n_jobs: int,
 ) -> Bucketed:
     """Bucket some ``rows`` of ``X``. A category is a bucket; numbers have ``n_categories`` -1."""
-    n_rows, n_columns = len(X if rows is None else rows), X.shape[1]
-    columns, is_wide = np.zeros(n_columns, COLUMN), n_categories > MISSING
-    columns["categorical"] = n_categories >= 0
+    low, high = np.zeros((2, X.shape[1], N_BUCKETS))
+
+    def bucket(feature: int, codes: Array) -> Any:
+        cells = X[:, feature] if rows is None else X[:, feature][rows]
+        cells = np.array(cells, np.float64, copy=True if rows is None else None)
+        if (size := n_categories[feature]) >= 0:
+            codes[:] = np.where(cells == cells, cells, size)
+            return size
+        bucket_column(cells, codes, low[feature], high[feature], max_bins, weights)
+        size = np.count_nonzero(low[feature, :MISSING] <= high[feature, :MISSING])
+        np.minimum(codes, np.uint8(size), out=codes)
+        return size
+
+    table = make_table(len(X if rows is None else rows), n_categories > MISSING, bucket, n_jobs)
+    table.columns["categorical"] = n_categories >= 0
+    return Bucketed(table, _thresholds(low, high, table.columns))
+
+
+def make_table(
+    n_rows: int, is_wide: Array, bucket: Callable[[int, Array], int], n_jobs: int | None
+) -> Table:
+    """``bucket(column, codes)`` fills in a column's codes, and returns the code of the missing."""
+    n_columns = len(is_wide)
+    columns = np.zeros(n_columns, COLUMN)
     columns["wide"] = np.where(is_wide, is_wide.cumsum() - 1, -1)
     by_column = np.zeros((n_columns, n_rows), np.uint8)
     wide = np.empty((np.count_nonzero(is_wide), n_rows), np.uint32)
-    low, high = np.zeros((2, n_columns, N_BUCKETS))
 
-    def bucket(block: tuple[int, int]) -> None:
+    def fill(block: tuple[int, int]) -> None:
         for feature in range(*block):
-            cells = X[:, feature] if rows is None else X[:, feature][rows]
-            cells = np.array(cells, np.float64, copy=True if rows is None else None)
-            column, size = columns[feature], n_categories[feature]
+            column = columns[feature]
             codes = wide[column["wide"]] if is_wide[feature] else by_column[feature]
-            if size >= 0:
-                codes[:] = np.where(cells == cells, cells, size)
-            else:
-                bucket_column(cells, codes, low[feature], high[feature], max_bins, weights)
-                size = np.count_nonzero(low[feature, :MISSING] <= high[feature, :MISSING])
-                np.minimum(codes, np.uint8(size), out=codes)
-            column["size"], column["has_missing"] = size, codes.max() == size
+            column["size"] = bucket(feature, codes)
+            column["has_missing"] = codes.max() == column["size"]
 
-    run(bucket, blocks(n_columns, _CELLS_PER_TASK // n_rows), n_jobs)
+    run(fill, blocks(n_columns, _CELLS_PER_TASK // n_rows), n_jobs)
     lengths = (columns["size"] + LANES) // LANES * LANES
     columns["stop"] = lengths.cumsum()
     columns["start"] = columns["stop"] - lengths
     by_row = np.empty((n_rows, n_columns), np.uint8)
     tasks = blocks(n_rows, 16 * _CELLS_PER_TASK // n_columns)
     run(lambda block: _transpose(by_column, *block, by_row), tasks, n_jobs)
-    return Bucketed(Table(by_row, by_column, wide, columns), _thresholds(low, high, columns))
+    return Table(by_row, by_column, wide, columns)
 
 
 def _thresholds(low: Array, high: Array, columns: Array) -> Array:

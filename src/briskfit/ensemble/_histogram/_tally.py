@@ -30,10 +30,13 @@ def largest_tile(terms: Array) -> float:
 def make_pairs(gradients: Array, hessians: Array, rules: Any, pairs: Array) -> tuple[Any, Any]:
     """Round each row to its pair, and return their sum."""
     gradient_scale, hessian_scale = rules.gradient_scale, rules.hessian_scale
+    always_counts = 1 - rules.skip_weightless
     bits, gradient_sum, mass_sum = rules.count_bits, np.int64(0), np.int64(0)
     for row in range(len(gradients)):
         gradient = np.int64(gradients[row] * gradient_scale)
-        mass = (np.int64(hessians[row] * hessian_scale + 0.5) << bits) + 1
+        weighty = np.int64(hessians[row] > 0)
+        hessian = max(np.int64(hessians[row] * hessian_scale + 0.5), weighty)
+        mass = (hessian << bits) + (weighty | always_counts)
         pairs[2 * row], pairs[2 * row + 1] = gradient, mass
         gradient_sum += gradient
         mass_sum += mass

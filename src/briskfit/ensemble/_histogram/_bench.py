@@ -1,0 +1,107 @@
+"""The memory, and the team of threads, with which one tree at a time is grown."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from briskfit._core.kernel import Array
+from briskfit.ensemble._histogram._grow import Plans, grow
+from briskfit.ensemble._histogram._layout import NODE, ORDER, RULES, STRIDE, Histograms, Rows, Table
+from briskfit.ensemble._histogram._steps import Work
+from briskfit.ensemble._histogram._tally import TILE
+from briskfit.ensemble._team import Team
+
+_HISTOGRAM_BYTES = 1 << 28  # beyond this, histograms are dropped and built again when needed
+
+
+def make_rules(
+    n_rows: int, max_leaves: int | None, max_depth: int | None, min_rows: int, **others: Any
+) -> Array:
+    rules, depth = np.zeros(1, RULES), min(max_depth or n_rows, n_rows)
+    possible = max(1, min(n_rows // min_rows, 2 ** min(depth, 32)))
+    rules["max_leaves"] = min(max_leaves or possible, possible)
+    rules["best_first"] = rules["max_leaves"] < possible
+    rules["max_depth"], rules["min_rows"] = depth, min(min_rows, n_rows)
+    rules["min_split"], rules["count_bits"] = 2 * rules["min_rows"], n_rows.bit_length()
+    rules["column_share"] = rules["learning_rate"] = 1.0
+    for name, value in others.items():
+        rules[name] = value
+    return rules
+
+
+class Bench:
+    """A tree is added to ``raw`` or, if that is None, leaves each row's leaf in ``work.leaves``."""
+
+    def __init__(
+        self,
+        table: Table,
+        derivatives: tuple[Array, Array],
+        raw: Array | None,
+        rules: Array,
+        groups: list[list[int]],
+        shards: int,
+    ) -> None:
+        n_rows, n_columns = table.by_row.shape
+        n_leaves, columns = int(rules["max_leaves"][0]), table.columns
+        longest, length = int((columns["stop"] - columns["start"]).max()), columns["stop"][-1]
+        n_slots = min(n_leaves + 1, max(4, _HISTOGRAM_BYTES // (16 * length)), 256)
+        spans = np.empty((shards, 2 * n_leaves + 16, 2), np.int64)
+        edges = np.minimum(-(-np.arange(shards + 1) * n_rows // (shards * TILE)) * TILE, n_rows)
+        spans[:, 0, 0], spans[:, 0, 1] = edges[:-1], edges[1:]
+        order = np.empty(2 * n_rows, np.uint32)
+        rows = Rows(_aligned(2 * n_rows), order, spans, np.empty(longest, np.uint8))
+        histograms = Histograms(
+            tallies=_aligned(shards, STRIDE * n_columns + 2 * longest),
+            slots=_aligned(n_slots, 2, length),
+            ranking=np.empty((shards, 4, longest + 16), np.int64),
+            allowed=np.empty((2, n_columns), np.uint8),
+            offers=np.empty((n_columns, 2, 2), np.int64),
+            shares=_share_columns(columns, shards),
+        )
+        self.team = Team(shards)
+        self.work = Work(
+            table,
+            rows,
+            histograms,
+            *derivatives,
+            raw=np.empty((1, 0)) if raw is None else raw,
+            leaves=np.empty(n_rows if raw is None else 0, np.int32),
+            nodes=np.empty(2 * n_leaves, NODE),
+            rules=rules.copy(),
+            order=np.zeros(1, ORDER),
+            totals=np.empty((shards, 2), np.int64),
+            board=self.team.board,
+        )
+        self.plans = Plans(
+            waiting=np.empty(n_leaves + 1, np.int64),
+            owners=np.empty(n_slots, np.int64),
+            subsets=np.empty(n_leaves * (longest // 32 + 2), np.int32),
+            group_starts=np.cumsum([0, *map(len, groups)]),
+            group_members=np.array([each for group in groups for each in group], np.int64),
+            on_path=np.zeros(n_columns, np.uint8),
+        )
+
+    def with_team(self, lead: Callable[[], Any]) -> Any:
+        return self.team.gather(lead, lambda member: grow(self.work, self.plans, 0, 0, member))
+
+    def grow(self, score: int, key: int) -> Array:
+        """The nodes of a tree for one of the scores. The next call overwrites them."""
+        size = grow(self.work, self.plans, score, key, 0)
+        if size == 0:
+            raise ValueError("The gradients overflowed. Lower learning_rate, or rescale y.")
+        return self.work.nodes[:size]
+
+
+def _aligned(*shape: int) -> Array:
+    """Zeros that start at a cache line."""
+    size = int(np.prod(shape))
+    words = np.zeros(size + 8, np.int64)
+    return words[-words.ctypes.data % 64 // 8 :][:size].reshape(shape)
+
+
+def _share_columns(columns: Array, shards: int) -> Array:
+    """Cut the columns into runs of about equal cost to scan."""
+    costs = (columns["stop"] - columns["start"]) * (1 + 4 * columns["categorical"]) + 128
+    middles = costs.cumsum() - costs / 2
+    return np.searchsorted(middles, np.linspace(0, costs.sum(), shards + 1)).astype(np.int64)
