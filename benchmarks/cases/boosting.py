@@ -86,7 +86,7 @@ add_fit(
 add_fit("adult", "adult census", lambda seed: data.adult())
 add_fit("california", "California housing", lambda seed: data.california())
 add_fit("letters", "letters, 26 classes, 30 rounds", lambda seed: data.letters(), rounds=30)
-# Without a penalty every one of these libraries diverges on shuttle's classes of a few rows.
+# Without a penalty the peers diverge on the classes of a few rows.
 add_fit("shuttle", "shuttle, 7 classes", lambda seed: data.shuttle(), l2=1.0)
 
 

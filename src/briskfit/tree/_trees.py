@@ -14,6 +14,7 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, checkpoint, run
 from briskfit.tree._nodes import BY_SUBSET, SPLIT, lay_out, measure_depths
 from briskfit.tree._pile import pile_for
+from briskfit.tree._sweep import LANES, MOST_NODES, Tests, list_tests, sweep
 from briskfit.tree._walk import Detours, Paths, paint_rows, walk
 
 PER_NODE = ("splits", "flags", "value", "impurity", "weight", "count")
@@ -135,13 +136,24 @@ class Trees(Storable):
         expect(fits and len(sums) == X.shape[0], "sums has the wrong shape")
         # A large tree should see many rows while it is in the cache; small trees, the reverse.
         tile = min(max(256, len(self.splits) // len(self)), 16384, len(sums))
+        tests = self._tests_for(trees, len(sums))
 
         def visit(detours: Any, rows: Array, start: int) -> None:
             leaves, part = np.empty((1, tile), np.uint32), sums[start : start + len(rows)]
-            walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
+            if tests is None:
+                walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
+            else:
+                sweep(self._paths, tests, trees, rows, part)
 
-        self._each_block(X, trees, tile, visit, n_jobs)
+        self._each_block(X, trees, tile if tests is None else 2048, visit, n_jobs)
         return sums
+
+    def _tests_for(self, trees: range, n_rows: int) -> Tests | None:
+        """What a sweep of these trees needs, if that would be quicker than a walk."""
+        if n_rows < LANES or n_rows * len(trees) < _WALKS_PER_TASK or self._tests is None:
+            return None
+        n_tests = np.ptp(self._tests.starts[trees.start : trees.stop + 1])
+        return self._tests if n_tests >= 2 * len(self._tests.inputs) else None
 
     def find_leaves(self, X: Any, trees: range | None = None, n_jobs: int | None = None) -> Array:
         """The leaf of each row in each of ``trees``, as its place among all nodes."""
@@ -207,6 +219,14 @@ class Trees(Storable):
             *(readonly(self.splits), readonly(self.starts), readonly(value)),
             *(readonly(slots, np.int32), readonly(ends, np.int32)),
         )
+
+    @cached_property
+    def _tests(self) -> Tests | None:
+        if len(self.subsets) or np.diff(self.starts).max() > MOST_NODES:
+            return None
+        if 2 * np.count_nonzero(self.splits["jump"]) + len(self) != len(self.splits):
+            return None  # `cut` has left nodes below the leaves
+        return list_tests(self.splits, self.flags, self.starts)
 
     @cached_property
     def _detours(self) -> Detours:

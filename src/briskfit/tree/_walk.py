@@ -72,7 +72,7 @@ def _descend(paths: Paths, detours: Any, tree: int, X: Array, leaves: Array) -> 
 
 
 @helper
-def _add_values(paths: Paths, leaves: Array, sums: Array, column: Any) -> None:
+def add_leaf_values(paths: Paths, leaves: Array, sums: Array, column: Any) -> None:
     value = paths.value
     if len(paths.ends):
         for row in range(len(sums)):
@@ -107,7 +107,7 @@ def walk(
             _descend(paths, detours, tree, X[start : start + tile], found)
             if columns:
                 column = np.uint64(tree % columns)
-                _add_values(paths, found, sums[start : start + tile], column)
+                add_leaf_values(paths, found, sums[start : start + tile], column)
 
 
 @kernel
