@@ -1,4 +1,3 @@
-import pickle
 import tracemalloc
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn import neighbors as peer
 from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import briskfit
 from briskfit import neighbors
 from briskfit.neighbors import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsClassifier
 from tests.neighbors import oracle
@@ -65,6 +65,12 @@ def test_gaussian_weights():
     assert_allclose(model.predict([[1], [9]]), [near / (near + far), 3])
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_an_infinite_weight_takes_the_whole_vote():
+    model = KNeighborsRegressor(2, weights=lambda d: 1 / d**2).fit([[0], [3]], [1, 6])
+    assert_allclose(model.predict([[3], [1]]), [6, 2])
+
+
 def test_rows_without_neighbours():
     rows, labels, queries = [[0], [1], [9]], ["a", "b", "b"], [[0], [5]]
     with pytest.raises(ValueError, match="No neighbors found"):
@@ -106,13 +112,19 @@ def test_a_shared_fit_equals_separate_fits(base, y):
     assert not hasattr(base, "n_samples_fit_")
 
 
-@pytest.mark.parametrize("stored", [np.asarray, sp.csr_array])
-def test_the_stored_state_is_plain_and_checked(stored):
-    model = KNeighborsClassifier().fit(stored(X), Y[:, 0])
-    assert "_index" not in model.__getstate__()
-    loaded = pickle.loads(pickle.dumps(model))
-    loaded._check_state()
-    assert_array_equal(loaded.predict(QUERIES), model.predict(QUERIES))
-    loaded._y[0] = 4
+@pytest.mark.parametrize(
+    ("metric", "stored"),
+    [
+        ("cosine", sp.csr_array),
+        ("mahalanobis", np.asarray),
+        ("gower", lambda X: X.round().astype(str)),
+    ],
+)
+def test_the_stored_state_is_plain_and_checked(metric, stored, tmp_path):
+    model = KNeighborsClassifier(metric=metric).fit(stored(X), Y[:, 0])
+    briskfit.save(model, tmp_path / "model.brisk")
+    loaded = briskfit.load(tmp_path / "model.brisk")
+    assert_array_equal(loaded.predict(stored(QUERIES)), model.predict(stored(QUERIES)))
+    loaded._y = loaded._y + 1
     with pytest.raises(ValueError, match="out of range"):
         loaded._check_state()

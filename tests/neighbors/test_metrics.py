@@ -22,7 +22,7 @@ def check(model, queries, table):
     distances, rows = model.kneighbors(queries, 9)
     assert_array_equal(rows, oracle.nearest(table.round(10), 9)[1])
     assert_allclose(distances, oracle.nearest(table, 9)[0], atol=1e-11)
-    inside = model.radius_neighbors(queries[:1], distances[0, -1])[1][0]
+    inside = model.radius_neighbors(queries[:1], distances[0, -1], sort_results=True)[1][0]
     assert_array_equal(inside[:9], rows[0])
 
 

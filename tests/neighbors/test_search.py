@@ -45,8 +45,10 @@ def test_a_radius_includes_its_edge(rows, power):
         for line, distances, found in zip(
             table, *model.radius_neighbors(queries, radius), strict=True
         ):
-            assert_array_equal(np.sort(found), np.flatnonzero(line <= radius))
-            assert_array_equal(distances, np.sort(line[found]))
+            assert_array_equal(found, np.flatnonzero(line <= radius))
+            assert_array_equal(distances, line[found])
+        distances, found = model.radius_neighbors(queries[:1], radius, sort_results=True)
+        assert_array_equal(distances[0], np.sort(table[0, found[0]]))
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

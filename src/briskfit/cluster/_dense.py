@@ -115,11 +115,35 @@ def measure(X: Array, centres: Array, picks: Array, labels: Array, squares: Arra
         squares[place] = squared_distance(X[picks[place]], centres[labels[place]])
 
 
+@helper
+def _add_square(sums: Any, cells: Any, value: float) -> Any:
+    gaps = cells - value
+    return multiply_add(gaps, gaps, sums)
+
+
 @kernel
-def measure_all(X: Array, centres: Array, distances: Array) -> None:
-    for row in range(len(X)):
-        for centre in range(len(centres)):
-            distances[row, centre] = math.sqrt(squared_distance(X[row], centres[centre]))
+def measure_all(X: Array, turned: Array, distances: Array, squares: Array) -> None:
+    """Four rows against 8 centres at a time. ``turned`` has a column for each centre, and padding."""
+    width, last = turned.shape[1], len(X) - 1
+    for first in range(0, len(X), 4):
+        row0, row1 = X[first], X[min(first + 1, last)]
+        row2, row3 = X[min(first + 2, last)], X[min(first + 3, last)]
+        for at in range(0, width, 8):
+            sum0 = sum1 = sum2 = sum3 = splat(0.0, 8)
+            for column in range(len(turned)):
+                cells = load(turned, column * width + at, 8)
+                sum0 = _add_square(sum0, cells, row0[column])
+                sum1 = _add_square(sum1, cells, row1[column])
+                sum2 = _add_square(sum2, cells, row2[column])
+                sum3 = _add_square(sum3, cells, row3[column])
+            store(squares, at, sum0)
+            store(squares, at + width, sum1)
+            store(squares, at + 2 * width, sum2)
+            store(squares, at + 3 * width, sum3)
+        for slot in range(min(4, len(X) - first)):
+            own, line = squares[slot], distances[first + slot]
+            for centre in range(len(line)):
+                line[centre] = math.sqrt(own[centre])
 
 
 @kernel

@@ -86,6 +86,9 @@ class KMeans(KMeansBase):
         self._check_params()
         X = check_rows(self, X, reset=True)
         check_enough_rows(X, self.n_clusters)
+        if self.algorithm == "elkan" and self.n_clusters == 1:
+            message = "algorithm='elkan' doesn't make sense for a single cluster."
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         weights = check_weights(sample_weight, X.shape[0])
         rows = as_rows(*without_weightless(X, weights), self.n_jobs)
         best = self._best_run(rows, self._count_starts())

@@ -15,6 +15,7 @@ from briskfit.cluster._rows import Rows, all_distances
 from briskfit.cluster._tallies import move_centres, tally
 
 _NO_GAPS = np.empty((0, 0))
+_FEW_CELLS = 1 << 12  # up to here, a shortcut costs more than the work that it saves
 _STALE_SHARE = 4  # about one row in this many needs a new look
 
 
@@ -44,7 +45,7 @@ class _Sums:
         self._add(np.arange(len(labels)), labels, self.rows.weights)
 
     def update(self, moved: Array | None, labels: Array) -> None:
-        if moved is None or 2 * len(moved) > len(labels):
+        if moved is None or 2 * len(moved) > len(labels) or self.rows.X.size <= _FEW_CELLS:
             self.recount(labels)
             return
         weights, now = self.rows.weights[moved], labels[moved]
@@ -69,6 +70,8 @@ class _Run:
         if self.shifts is None:
             rows.map(lambda *block: len(rows.assign(ready, np.arange(*block), state)), len(centres))
             return None
+        if rows.X.size <= _FEW_CELLS:
+            return rows.assign(ready, np.arange(rows.count), state)
         cheap = 16 * len(centres) * centres.size < rows.X.size * min(len(centres), 64)
         gaps = all_distances(centres, centres, rows.n_jobs) if cheap else _NO_GAPS
         plan = np.zeros((len(centres), 4))
@@ -83,13 +86,12 @@ class _Run:
     def average(self, moved: Array | None) -> float:
         """Move the centres, and return the sum of their squared shifts."""
         self.sums.update(moved, self.state.labels)
-        if not self.sums.tallies[:, 0].all():
+        if np.count_nonzero(self.sums.tallies[:, 0]) < len(self.centres):
             self._fill_empty_clusters()
         self.shifts = np.empty(len(self.centres))
         single = self.rows.X.dtype == np.float32
         totals = self.sums.sums, self.sums.tallies
-        move_centres(*totals, self.rows.origin, single, self.centres, self.shifts)
-        return float(np.square(self.shifts).sum())
+        return move_centres(*totals, self.rows.origin, single, self.centres, self.shifts)
 
     def _fill_empty_clusters(self) -> None:
         """Give each one of the rows that are farthest from their centres."""

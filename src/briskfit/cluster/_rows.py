@@ -20,6 +20,11 @@ _BLOCK_WORK = 1 << 25  # multiplications, roughly
 _MOST_BLOCK_ROWS = 1 << 15
 
 
+def _turned_room(centres: Array) -> Array:
+    """Zeros with a column for each centre, padded to whole vectors."""
+    return aligned_zeros((centres.shape[1], -(-len(centres) // 8) * 8), np.float64)
+
+
 class Rows(ABC):
     """``picks`` are row numbers, and ``ready`` is what `prepare` made of some centres."""
 
@@ -160,8 +165,7 @@ class SparseRows(Rows):
         self.lengths = np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
 
     def prepare(self, centres: Array) -> Any:
-        cells = aligned_zeros((centres.shape[1], -(-len(centres) // 8) * 8), np.float64)
-        turned = _sparse.Turned(cells, *np.zeros((2, len(centres))))
+        turned = _sparse.Turned(_turned_room(centres), *np.zeros((2, len(centres))))
         _sparse.turn(readonly(centres, np.float64), turned)
         return turned
 
@@ -191,13 +195,15 @@ def all_distances(X: Any, centres: Array, n_jobs: int | None) -> Array:
     """The distance from every row to every centre."""
     table = np.empty((X.shape[0], len(centres)))
     if isinstance(X, np.ndarray):
-        X, centres = readonly(X), readonly(centres, np.float64)
-        size = _BLOCK_WORK // 8 // (centres.size + 16 * len(centres))
-        if len(X) <= size:
-            _dense.measure_all(X, centres, table)
-        else:
-            parts = [slice(*block) for block in blocks(len(X), size)]
-            run(lambda part: _dense.measure_all(X[part], centres, table[part]), parts, n_jobs)
+        X, turned = readonly(X), _turned_room(centres)
+        turned[:, : len(centres)] = centres.T
+
+        def fill(block: tuple[int, int]) -> None:
+            part = slice(*block)
+            _dense.measure_all(X[part], turned, table[part], np.empty((4, turned.shape[1])))
+
+        parts = blocks(len(X), _BLOCK_WORK // 4 // (turned.size + 16 * len(centres)))
+        run(fill, parts, n_jobs if len(parts) > 1 else None)
     else:
         rows = SparseRows(X, None, n_jobs)
         ready = rows.prepare(centres)

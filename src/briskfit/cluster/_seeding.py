@@ -38,15 +38,15 @@ def _contenders(rows: Rows, trials: Array, closest: Array) -> Iterator[_Trial]:
     """Those of up to 8 rows that their bounds leave in the running, measured exactly."""
     ready, wins = rows.prepare(rows.take(trials)), np.empty(rows.count, np.uint8)
     bounds = rows.map(lambda *block: rows.try_centres(ready, np.arange(*block), closest, wins), 0)
-    least, most = np.add.reduce(bounds)[:, : len(trials)]
+    least, most = functools.reduce(np.add, bounds)[:, : len(trials)]
 
     def measure(trial: int, start: int, stop: int) -> tuple[float, tuple[Array, Array]]:
-        picks = np.flatnonzero(wins[start:stop] & (1 << trial) != 0) + start
+        picks = np.not_equal(wins[start:stop] & (1 << trial), 0).nonzero()[0] + start
         before = closest[picks]
         after = np.minimum(before, rows.measure(ready, picks, np.full(len(picks), trial, np.int32)))
         return ((before - after) * rows.weights[picks]).sum(), (picks, after)
 
-    for trial in np.flatnonzero(most >= least.max()).tolist():
+    for trial in (most >= max(least.tolist())).nonzero()[0].tolist():
         gains, changes = zip(*rows.map(functools.partial(measure, trial), 0), strict=True)
         yield _Trial(trials[trial], sum(gains), list(changes))
 

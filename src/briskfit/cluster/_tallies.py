@@ -28,8 +28,12 @@ def tally(picks: Array, labels: Array, weights: Array, lengths: Array, tallies: 
 @kernel(reorder=True)
 def move_centres(
     sums: Array, tallies: Array, origin: Array, single: bool, centres: Array, shifts: Array
-) -> None:
-    """Move each centre that has rows to their mean, rounded to ``float32`` if ``single``."""
+) -> float:
+    """Move each centre that has rows to their mean, and return the sum of squared shifts.
+
+    With ``single``, the means are rounded to ``float32``.
+    """
+    total = 0.0
     for cluster in range(len(centres)):
         square, mass = 0.0, tallies[cluster, 1]
         for column in range(len(origin) if tallies[cluster, 0] else 0):
@@ -38,6 +42,8 @@ def move_centres(
             square += (mean - centres[cluster, column]) ** 2
             centres[cluster, column] = mean
         shifts[cluster] = math.sqrt(square)
+        total += square
+    return total
 
 
 @kernel

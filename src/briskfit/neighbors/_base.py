@@ -82,9 +82,13 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         metric, given = self.effective_metric_, self.effective_metric_params_
         allowed = {"kd_tree": KD_TREE_METRICS, "ball_tree": BALL_TREE_METRICS}.get(self.algorithm)
         named = isinstance(metric, str)
-        if allowed and metric not in allowed and (named or self.algorithm == "kd_tree"):
+        unlisted = allowed and named and metric not in allowed
+        if unlisted or (
+            self.algorithm == "kd_tree" and (callable(metric) or given.get("w") is not None)
+        ):
             raise ValueError(
-                f"Metric {metric!r} not valid for algorithm={self.algorithm!r}; use 'auto'."
+                f"Metric {metric!r}{' with w' * (given.get('w') is not None)} is not valid for "
+                f"algorithm={self.algorithm!r}; use 'auto'."
             )
         if metric == "minkowski" and (given["p"] or 1) < 1:
             if allowed:
@@ -150,6 +154,8 @@ class NeighborsBase(MultiOutputMixin, Estimator):
 
     def _queries(self, X: Any) -> Any:
         self._require("_fit_X")
+        if sp.issparse(X) and self.algorithm.endswith("tree") and not sp.issparse(self._fit_X):
+            raise ValueError(f"{self.algorithm} does not work with sparse matrices; use 'auto'.")
         return self._fit_X if X is None else self._check_rows(X, reset=False)
 
     def _graph(self, neighbours: Neighbours, mode: str) -> Any:
@@ -259,12 +265,13 @@ class RadiusNeighborsBase(NeighborsBase):
     ) -> Any:
         """The distances and row numbers of the training rows within a radius, its edge included.
 
-        Each is an array with one array for each query, always nearest first. With no ``X``, the
-        training rows are the queries, and none is its own neighbour.
+        Each is an array with one array for each query, in the order of the rows or, with
+        ``sort_results``, nearest first. With no ``X``, the training rows are the queries, and none
+        is its own neighbour.
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        neighbours = self._within(X, radius)
+        neighbours = self._within(X, radius, sort_results)
         rows = neighbours.split(neighbours.rows)
         return (neighbours.split(neighbours.distances), rows) if return_distance else rows
 
@@ -277,12 +284,13 @@ class RadiusNeighborsBase(NeighborsBase):
     ) -> Any:
         """`radius_neighbors` as a sparse matrix of ones, or of distances."""
         _check_mode(mode)
-        return self._graph(self._within(X, radius), mode)
+        return self._graph(self._within(X, radius, sort_results), mode)
 
-    def _within(self, X: Any, radius: Any) -> Neighbours:
+    def _within(self, X: Any, radius: Any, nearest_first: bool) -> Neighbours:
         queries, radius = self._queries(X), self.radius if radius is None else radius
-        neighbours = self._ready_index().within(queries, radius, self.n_jobs)
+        by = "distance" if nearest_first else "row"
+        neighbours = self._ready_index().within(queries, radius, self.n_jobs, by)
         return neighbours.keep(neighbours.rows != neighbours.owners()) if X is None else neighbours
 
     def _neighbours(self, X: Any) -> Neighbours:
-        return self._within(X, None)
+        return self._within(X, None, True)

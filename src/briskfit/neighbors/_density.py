@@ -56,9 +56,9 @@ def _log_sums(
         peaks = (distances[:, 0] / bandwidth) ** power / power
         drops = np.log(weights.sum() / weights[rows[:, 0]] / np.clip(rtol, 1e-16, 0.1))
         reach = bandwidth * (power * (peaks + drops)) ** (1 / power) * (1 + 1e-12)
-        found = index.within(queries, reach, None, sort=False)
+        found = index.within(queries, reach, None, by=None)
         terms = np.exp(peaks[found.owners()] - (found.distances / bandwidth) ** power / power)
     else:
-        found = index.within(queries, np.nextafter(bandwidth, 0), None, sort=False)
+        found = index.within(queries, np.nextafter(bandwidth, 0), None, by=None)
         peaks, terms = np.zeros(1), _COMPACT[kernel](found.distances / bandwidth)
     return np.log(np.bincount(found.owners(), terms * weights[found.rows], len(queries))) - peaks

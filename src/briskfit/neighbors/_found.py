@@ -151,3 +151,16 @@ def _sort(found: Found, spare: Array, spare_rows: Array) -> None:
 def put_in_order(found: Found) -> None:
     """Sort each query's neighbours, the nearest first."""
     _sort(found, np.empty(_COUNTABLE), np.empty(_COUNTABLE, np.int64))
+
+
+def put_in_row_order(found: Found) -> None:
+    keys = np.repeat(np.arange(len(found.counts)) << 31, found.counts) | found.rows
+    spare_bits = int(found.counts.max()).bit_length()
+    if len(found.counts).bit_length() + 31 + spare_bits < 64:
+        # Sorting keys that carry their own places is much faster than argsort.
+        firsts = np.repeat(found.starts[:-1], found.counts)
+        keys = np.sort(keys << spare_bits | (np.arange(len(keys)) - firsts))
+        order = firsts + (keys & ((1 << spare_bits) - 1))
+    else:
+        order = np.argsort(keys)
+    found.distances[:], found.rows[:] = found.distances[order], found.rows[order]

@@ -1,5 +1,6 @@
 """Training rows made ready for search: choose a route, and run it on blocks of queries."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from briskfit._core.distance import check_scale
 from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, run
 from briskfit.neighbors._balls import BallRoute
-from briskfit.neighbors._found import NO_ROW, Found, nearest, put_in_order, within
+from briskfit.neighbors._found import NO_ROW, Found, nearest, put_in_order, put_in_row_order, within
 from briskfit.neighbors._metrics import resolve
 from briskfit.neighbors._routes import (
     GivenRoute,
@@ -95,7 +96,10 @@ class Index:
             if tree.cost < ScreenRoute.estimate(X) if screenable else tree.prunes:
                 return tree
             del tree
-        return ScreenRoute(X, norm, n_jobs) if screenable else TreeRoute(X, norm, k, n_jobs, True)
+        # The screen saves on measuring, but ranks its candidates twice.
+        if screenable and (algorithm == "brute" or X.size > 700 * k * (1 + math.log1p(len(X) / k))):
+            return ScreenRoute(X, norm, n_jobs)
+        return TreeRoute(X, norm, k, n_jobs, flat=True)
 
     def _embed(self, X: Any, *, is_query: bool) -> Any:
         if not (self.sparse or self.metric.norm is self.metric.table or isinstance(X, np.ndarray)):
@@ -152,8 +156,11 @@ class Index:
         typical = search(slice(None, None, len(limits) // 8)).mean() if len(limits) > 256 else 0
         return np.concatenate(self._map(search, queries, 16 + int(typical) // 8, n_jobs))
 
-    def within(self, X: Any, radius: Any, n_jobs: int | None, *, sort: bool = True) -> Neighbours:
-        """The rows within a radius. They are counted first, so that memory is taken just once."""
+    def within(self, X: Any, radius: Any, n_jobs: int | None, by: str | None) -> Neighbours:
+        """The rows within a radius, in order ``by`` "distance" or "row", or in no order.
+
+        They are counted first, so that memory is taken just once.
+        """
         queries = self._embed(X, is_query=True)
         room = self.count(X, radius, n_jobs)
         whole = within(self._limits(radius, len(room)), room)
@@ -167,8 +174,10 @@ class Index:
             self.route.search(queries[part], found)
             if not np.array_equal(found.counts, room[part]):
                 raise ValueError("The metric gave two different distances for one pair of rows.")
-            if sort:
+            if by == "distance":
                 put_in_order(found)
+            elif by == "row":
+                put_in_row_order(found)
             found.distances[:] = self.metric.finish(found.distances)
 
         self._map(search, queries, len(whole.rows) // len(room), n_jobs)

@@ -82,7 +82,7 @@ class SearchTree(Storable):
         count_only: bool = False,
         sort_results: bool = False,
     ) -> Any:
-        """The row numbers within ``r`` of each query, nearest first, and then their distances."""
+        """The row numbers within ``r`` of each query and then, if asked, their distances."""
         if count_only and return_distance:
             raise ValueError("count_only and return_distance cannot both be true.")
         if sort_results and not return_distance:
@@ -90,7 +90,7 @@ class SearchTree(Storable):
         queries, shape = self._queries(X)
         if count_only:
             return self._index.count(queries, r, None).reshape(shape)
-        found = self._index.within(queries, r, None)
+        found = self._index.within(queries, r, None, "distance" if sort_results else "row")
         rows = found.split(found.rows).reshape(shape)
         return (rows, found.split(found.distances).reshape(shape)) if return_distance else rows
 

@@ -38,9 +38,12 @@ def _call(function: Any, neighbours: Neighbours, ragged: bool) -> Array:
     else:
         weights = np.ravel(function(distances.reshape(n_queries, -1)))
     weights = readonly(weights, np.float64)
-    if weights.shape != distances.shape or not np.isfinite(weights).all():
-        raise ValueError("The weights function must give one finite number for each distance.")
-    totals = np.bincount(neighbours.owners(), weights, n_queries)
+    if weights.shape != distances.shape or not (weights > -np.inf).all():
+        raise ValueError("The weights function must give one number for each distance, never NaN.")
+    owners, infinite = neighbours.owners(), weights == np.inf
+    if infinite.any():  # such as 1 / 0: those neighbours take the whole vote
+        weights = readonly(np.where(np.bincount(owners, infinite)[owners], infinite, weights))
+    totals = np.bincount(owners, weights, n_queries)
     if (totals[np.diff(neighbours.starts) > 0] == 0).any():
         raise ValueError(
             "All neighbors of some sample is getting zero weights; change the weights function."
