@@ -22,7 +22,11 @@ def searchers(X, power):
 
 
 @settings(max_examples=150)
-@given(oracle.tables(), st.sampled_from([2, 2, 1, np.inf]), st.sampled_from([1, 5, 40, 10**6]))
+@given(
+    oracle.tables(),
+    st.sampled_from([2, 2, 1, np.inf]),
+    st.sampled_from([1, 5, 8, 40, 256, 257, 10**6]),
+)
 def test_every_algorithm_gives_the_oracles_neighbours(rows, power, k):
     X, queries = rows
     k, table = min(k, len(X)), oracle.distances(queries, X, power)

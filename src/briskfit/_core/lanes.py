@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic
 
+_FEATURES = config.CPU_FEATURES  # of the processor that Numba compiles for
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+
 #: The 32-bit lanes of one register. It decides speed and the layout of caches, never a result.
-LANES = 16 if binding.get_host_cpu_features().get("avx512bw") else 8
+LANES = 16 if "+avx512bw" in _FEATURES else 8
 
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 
@@ -58,3 +62,14 @@ def smallest(typing: Any, vector: Any) -> Any:
         return builder.extract_element(value, _I32(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def slide(typing: Any, vector: Any, following: Any) -> Any:
+    """The vector without its first lane, and with the first lane of ``following`` at its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(_I32, vector.lanes)(list(range(1, vector.lanes + 1)))
+        return builder.shuffle_vector(*args, lanes)
+
+    return vector(vector, vector), emit

@@ -123,7 +123,7 @@ def _add_square(sums: Any, cells: Any, value: float) -> Any:
 
 @kernel
 def measure_all(X: Array, turned: Array, distances: Array, squares: Array) -> None:
-    """Four rows against 8 centres at a time. ``turned`` has a column for each centre, and padding."""
+    """Four rows against 8 centres at a time. ``turned`` has a column for each centre."""
     width, last = turned.shape[1], len(X) - 1
     for first in range(0, len(X), 4):
         row0, row1 = X[first], X[min(first + 1, last)]

@@ -9,19 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import reinterpret, select
+from briskfit._core.lanes import aligned_zeros, slide
+from briskfit._core.simd import load, maximum, minimum, reinterpret, select, splat, store
 
 NO_ROW = 2**31 - 1
 
-_SHORT = 16  # a heap of up to this many is kept fully sorted
-_COUNTABLE = 256
+_SHORT = 256  # up to this many entries, a pass in vectors beats a heap
 
 
 class Found(NamedTuple):
     """The neighbours of a block of queries. Query q owns ``starts[q]:starts[q + 1]``.
 
-    With ``k`` above 0, that range is a heap of the k nearest so far, the farthest on top. With
-    ``k`` of 0, rows within a fixed limit are counted, and listed as far as there is room.
+    With ``k`` above 0, that range holds the k nearest so far, the farthest first: as a falling
+    list padded to whole vectors or, for a large k, as a heap.
+
+    With ``k`` of 0, rows within a fixed limit are counted, and listed as far as there is room.
     """
 
     distances: Array
@@ -33,10 +35,21 @@ class Found(NamedTuple):
 
 
 def nearest(n_queries: int, k: int) -> Found:
-    size = n_queries * k
-    starts, counts = np.arange(0, size + 1, k), np.zeros(n_queries, np.int64)
-    limits = np.full(n_queries, np.inf)
-    return Found(np.full(size, np.inf), np.full(size, NO_ROW), starts, counts, limits, k)
+    room = -(-k // 8) * 8 if k <= _SHORT else k
+    distances = aligned_zeros((n_queries, room), np.float64)
+    rows = aligned_zeros((n_queries, room), np.int64)
+    distances[:, :k], distances[:, k:], rows[:] = np.inf, -np.inf, NO_ROW
+    starts, counts = np.arange(0, rows.size + 1, room), np.zeros(n_queries, np.int64)
+    return Found(distances.ravel(), rows.ravel(), starts, counts, distances[:, 0].copy(), k)
+
+
+def ranked(found: Found) -> tuple[Array, Array]:
+    """The k distances and rows of each query, the nearest first."""
+    if found.k > _SHORT:
+        put_in_order(found)
+    columns = slice(None) if found.k > _SHORT else slice(found.k - 1, None, -1)
+    shape = len(found.limits), -1
+    return found.distances.reshape(shape)[:, columns], found.rows.reshape(shape)[:, columns]
 
 
 def within(limits: Array, room: Array | int) -> Found:
@@ -53,7 +66,7 @@ def snap(distance: Any, grain: int) -> Any:
 
 
 @helper
-def _precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+def _precedes(distance: Any, row: Any, other_distance: Any, other_row: Any) -> Any:
     return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
 
 
@@ -77,25 +90,25 @@ def _sink(distances: Array, rows: Array, hole: Any, distance: float, row: int) -
 def could_enter(found: Found, query: int, distance: float, row: int) -> bool:
     if found.k == 0:
         return distance <= found.limits[query]
-    top = np.uint64(query * found.k)
+    top = np.uint64(found.starts[query])
     return _precedes(distance, row, found.distances[top], found.rows[top])
 
 
 @helper
 def _insert(distances: Array, rows: Array, distance: float, row: int) -> None:
-    """Push the first entry out of a falling list, if the new one precedes it, without a branch."""
-    kept, kept_row = distances[0], rows[0]
-    enters = _precedes(distance, row, kept, kept_row)
-    kept, kept_row = select(enters, distance, kept), select(enters, row, kept_row)
-    for place in range(len(rows) - 1):
-        after, after_row = distances[place + 1], rows[place + 1]
-        passes = _precedes(distance, row, after, after_row)
-        distances[place], rows[place] = (
-            select(passes, after, kept),
-            select(passes, after_row, kept_row),
-        )
-        kept, kept_row = select(passes, distance, after), select(passes, row, after_row)
-    distances[len(rows) - 1], rows[len(rows) - 1] = kept, kept_row
+    """Slide the entries that the new one precedes towards the top, 8 at a time, with no branch."""
+    new, new_row = splat(distance, 8), splat(row, 8)
+    own, own_rows = load(distances, 0, 8), load(rows, 0, 8)
+    for at in range(0, len(rows), 8):
+        more, more_rows = splat(-np.inf, 8), new_row
+        if at + 8 < len(rows):
+            more, more_rows = load(distances, at + 8, 8), load(rows, at + 8, 8)
+        after, after_rows = slide(own, more), slide(own_rows, more_rows)
+        enters = _precedes(new, new_row, own, own_rows)
+        passes = _precedes(new, new_row, after, after_rows)
+        store(distances, at, minimum(own, maximum(new, after)))
+        store(rows, at, select(passes, after_rows, select(enters, new_row, own_rows)))
+        own, own_rows = more, more_rows
 
 
 @helper
@@ -132,12 +145,7 @@ def _sort(found: Found, spare: Array, spare_rows: Array) -> None:
     for query in range(len(found.limits)):
         start, stop = found.starts[query], found.starts[query + 1]
         distances, rows = found.distances[start:stop], found.rows[start:stop]
-        if 0 < found.k <= _SHORT:
-            for place in range(found.k // 2):
-                other = found.k - 1 - place
-                distances[place], distances[other] = distances[other], distances[place]
-                rows[place], rows[other] = rows[other], rows[place]
-        elif len(rows) <= len(spare):
+        if len(rows) <= len(spare):
             _rank_by_counting(distances, rows, spare, spare_rows)
         else:
             for hole in range(len(rows) // 2 - 1, -1, -1):
@@ -150,7 +158,7 @@ def _sort(found: Found, spare: Array, spare_rows: Array) -> None:
 
 def put_in_order(found: Found) -> None:
     """Sort each query's neighbours, the nearest first."""
-    _sort(found, np.empty(_COUNTABLE), np.empty(_COUNTABLE, np.int64))
+    _sort(found, np.empty(_SHORT), np.empty(_SHORT, np.int64))
 
 
 def put_in_row_order(found: Found) -> None:

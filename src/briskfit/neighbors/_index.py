@@ -12,7 +12,15 @@ from briskfit._core.distance import check_scale
 from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, run
 from briskfit.neighbors._balls import BallRoute
-from briskfit.neighbors._found import NO_ROW, Found, nearest, put_in_order, put_in_row_order, within
+from briskfit.neighbors._found import (
+    NO_ROW,
+    Found,
+    nearest,
+    put_in_order,
+    put_in_row_order,
+    ranked,
+    within,
+)
 from briskfit.neighbors._metrics import resolve
 from briskfit.neighbors._routes import (
     GivenRoute,
@@ -63,6 +71,7 @@ class Index:
             raise ValueError(f"A search takes fewer than {NO_ROW} rows; got {X.shape[0]}.")
         self.metric, self.sparse = resolve(metric, params, X), sp.issparse(X)
         self.foreign = not isinstance(metric, str) or metric == "pyfunc"  # may not be thread-safe
+        self.takes_sparse = self.sparse or metric == "precomputed"
         self._last_radius = (np.nan, np.nan)
         X = self._embed(X, is_query=False)
         if self.metric.norm is not None:
@@ -97,12 +106,12 @@ class Index:
                 return tree
             del tree
         # The screen saves on measuring, but ranks its candidates twice.
-        if screenable and (algorithm == "brute" or X.size > 700 * k * (1 + math.log1p(len(X) / k))):
+        if screenable and (algorithm == "brute" or X.size > 400 * k * (1 + math.log1p(len(X) / k))):
             return ScreenRoute(X, norm, n_jobs)
         return TreeRoute(X, norm, k, n_jobs, flat=True)
 
     def _embed(self, X: Any, *, is_query: bool) -> Any:
-        if not (self.sparse or self.metric.norm is self.metric.table or isinstance(X, np.ndarray)):
+        if not (isinstance(X, np.ndarray) or self.takes_sparse):
             X = X.toarray()
         embedded = self.metric.embed(X, is_query)
         if embedded is not X and self.metric.norm is not None:
@@ -130,10 +139,9 @@ class Index:
             block = queries[part] if order is None else queries.take(part, axis=0)
             found = nearest(block.shape[0], k)
             self.route.search(block, found)
-            put_in_order(found)
             self._check_overflow(found)
-            distances[part] = self.metric.finish(found.distances).reshape(-1, k)
-            rows[part] = found.rows.reshape(-1, k)
+            reduced, rows[part] = ranked(found)
+            distances[part] = self.metric.finish(np.ascontiguousarray(reduced))
 
         self._map(search, queries, k, n_jobs)
         return distances, rows

@@ -36,8 +36,8 @@ class Route(ABC):
         return None
 
 
-def _dense(queries: Any) -> Array:
-    return readonly(queries if isinstance(queries, np.ndarray) else queries.toarray(), np.float64)
+def _doubles(queries: Array) -> Array:
+    return readonly(queries, np.float64)
 
 
 def _ceilings(found: Found) -> Found:
@@ -55,7 +55,7 @@ class TreeRoute(Route):
         self.tree = lay_out(X, self.splits, n_jobs)
         vectors = len(X) / 8
         if not flat and len(X) > 64 * _PROBES:
-            probes = _dense(X[:: len(X) // _PROBES])
+            probes = _doubles(X[:: len(X) // _PROBES])
             found = nearest(len(probes), min(k + 1, len(X)))
             vectors = search_tree(self.tree, norm, probes, found, np.empty(SCRATCH)) / len(probes)
         self.cost = vectors * (3 + 0.4 * X.shape[1])
@@ -63,7 +63,7 @@ class TreeRoute(Route):
         self.prunes = vectors < len(X) / 8 / 3 or len(X) <= 64 * _PROBES
 
     def search(self, queries: Any, found: Found) -> None:
-        self.kernel(self.tree, self.norm, _dense(queries), found, np.empty(SCRATCH))
+        self.kernel(self.tree, self.norm, _doubles(queries), found, np.empty(SCRATCH))
 
     def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
         """Leaf by leaf, so that each query finds in the cache what the last one read."""
@@ -72,7 +72,7 @@ class TreeRoute(Route):
         homes = np.zeros(queries.shape[0], np.uint16)
         _, _, columns, values = self.splits
         parts = [slice(*block) for block in blocks(len(homes), 8192)]
-        run(lambda at: find_homes(_dense(queries[at]), columns, values, homes[at]), parts, n_jobs)
+        run(lambda at: find_homes(_doubles(queries[at]), columns, values, homes[at]), parts, n_jobs)
         return np.argsort(homes, kind="stable")
 
 
@@ -89,7 +89,7 @@ class ScreenRoute(Route):
         return len(X) * (0.04 + 0.005 * X.shape[1])
 
     def search(self, queries: Any, found: Found) -> None:
-        queries = _dense(queries)
+        queries = _doubles(queries)
         sketches, count = sketch(queries, self.origin, 1), len(queries)
         shape = count, 32 + 10 * found.k
         rows, counts = np.empty(shape, np.int64), np.zeros(count, np.int64)
