@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 OURS = "briskfit"
-_MOST_TURNS = 25
+_MOST_TURNS = 11
 
 
 @dataclass
@@ -91,6 +91,15 @@ def _time(work: Callable[[], Any], calls: int) -> tuple[float, Any]:
     return (time.perf_counter() - start) / calls, result
 
 
+def _settle() -> None:
+    """Wait until the last contender's threads have stopped spinning."""
+    for _ in range(30):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            break
+
+
 def run_race(race: Race, seconds: float) -> dict[str, Measure]:
     """Time each contender, in turns, until it has had ``seconds``.
 
@@ -100,6 +109,7 @@ def run_race(race: Race, seconds: float) -> dict[str, Measure]:
     race.contenders[OURS]()
     measures = {name: Measure() for name in race.contenders}
     for name, work in race.contenders.items():
+        _settle()
         with _peak_memory(measures[name]):
             elapsed, result = _time(work, 1)
         measures[name].score = race.score(result) if race.score else None
@@ -109,7 +119,7 @@ def run_race(race: Race, seconds: float) -> dict[str, Measure]:
     for _ in range(_MOST_TURNS):
         for name, work in race.contenders.items():
             if sum(measures[name].times) * race.calls < seconds:
-                time.sleep(0.02)  # lets the last contender's threads stop spinning
+                _settle()
                 measures[name].times.append(_time(work, race.calls)[0])
     return measures
 

@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from briskfit.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
-from briskfit.tree._growth import columns, grower
+from briskfit.tree._growth import branches, columns, grower
 from tests.tree.oracle import assert_greedy
 
 PROBLEMS = [
@@ -103,3 +103,18 @@ def test_a_tree_deeper_than_the_first_stack():
     assert model.get_depth() > 100
     assert model.get_n_leaves() == 400
     assert DecisionTreeRegressor().fit(-X, 1.7 ** X[:, 0] * 1e50).get_n_leaves() == 400
+
+
+@pytest.mark.parametrize("case", [PROBLEMS[1], PROBLEMS[5], PROBLEMS[9]], ids=str)
+@pytest.mark.parametrize("form", ["dense", "categories", "sparse"])
+def test_branches_on_several_threads_make_the_same_tree(case, form, monkeypatch, always_sparse):
+    if case == PROBLEMS[9] and form != "dense":
+        case = PROBLEMS[0]
+    monkeypatch.setattr(branches, "_LEAST_CELLS", 0)
+    model, X, y, weights = problem(*case, 700, min_impurity_decrease=1e-4)
+    model.set_params(categorical_features=[1, 2] if form == "categories" else None)
+    X = sp.csr_array(X) if form == "sparse" else X
+    alone, together = (model.set_params(n_jobs=n).fit(X, y, weights).tree_.trees for n in (1, 3))
+    np.testing.assert_array_equal(together.apply(X), alone.apply(X))
+    np.testing.assert_array_equal(together.value, alone.value)
+    together._check_state()

@@ -9,7 +9,7 @@ from sklearn.utils import Bunch, metadata_routing
 from briskfit._core.estimator import expect
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from
-from briskfit.tree._growth.grower import Grower
+from briskfit.tree._growth.branches import grow_tree
 from briskfit.tree._holdout import prune_binary
 from briskfit.tree._learner import Training, TreeClassifier, TreeLearner, TreeRegressor, documented
 from briskfit.tree._prune import pruning_path
@@ -35,8 +35,8 @@ class BaseDecisionTree(TreeLearner):
         limits = self._limits(training.n_rows, random=self.splitter == "random")
         columns = self._columns(training, exact=not limits.random)
         weights = np.ones(training.n_rows) if training.weights is None else training.weights
-        grower = Grower(columns, training.target, limits, once=True)
-        return grower.grow(np.array([key_from(self.random_state)]), weights)
+        seed = key_from(self.random_state)
+        return grow_tree(columns, training.target, limits, seed, weights, self.n_jobs)
 
     def _adopt(self, trees: Trees, training: Training | None = None) -> None:
         self.max_features_ = self._count_features()

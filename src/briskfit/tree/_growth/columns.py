@@ -104,7 +104,7 @@ class Columns:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
         n_rows = self.n_rows
         if self._by_value is not None:
-            owner, seen = np.empty(n_rows, np.int64), np.empty(self.n_features + 1, np.int64)
+            owner, seen = np.zeros(n_rows, np.int64), np.zeros(self.n_features + 1, np.int64)
             items = np.empty(n_rows + 1, np.uint32)
             return Sparse(self._cells, self._by_value, owner, seen, items, np.empty(n_rows))
         scratch = np.empty(n_rows, np.uint8), np.empty(2 * N_BUCKETS), np.empty(n_rows)

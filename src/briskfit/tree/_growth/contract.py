@@ -18,19 +18,19 @@ SQUARED, GINI, ENTROPY, POISSON, ABSOLUTE = range(5)
 TIE = 1e-12
 
 
-def _record(integers: str, reals: str) -> np.dtype[Any]:
+def record(integers: str, reals: str = "") -> np.dtype[Any]:
     fields = [(name, "i8") for name in integers.split()] + [(name, "f8") for name in reals.split()]
     return np.dtype(fields, align=True)
 
 
-RULES = _record(
-    "criterion random max_features max_depth max_leaves min_split min_rows",
+RULES = record(
+    "criterion random max_features max_depth max_leaves min_split min_rows branch_rows",
     "min_weight_fraction min_impurity_decrease "
     "min_decrease "  # the same as a cost, for the current tree
     "unit",  # the impurity of a cost of 1 at a weight of 1
 )
 
-NODE = _record(
+NODE = record(
     "start stop "  # its stretch of the array of rows
     "depth key parent "  # parent: only for a right child, else -1
     "constant "  # bit f is set if feature f is known not to vary in it

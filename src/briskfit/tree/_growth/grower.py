@@ -34,6 +34,7 @@ class Limits:
     min_rows: int = 1
     min_weight_fraction: float = 0.0
     min_impurity_decrease: float = 0.0
+    branch_rows: int = 0  # a node of about this many rows is left as a bud, to be grown later
 
 
 class Grower:
@@ -53,7 +54,7 @@ class Grower:
         given = vars(limits) | {"criterion": target.criterion, "unit": target.unit}
         self._rules = np.array([tuple(given.get(name, 0) for name in RULES.names or ())], RULES)
         self._work = _new_work(columns, target, limits)
-        self._out = _new_output(256, target.width)
+        self._out = _new_output(min(2 * columns.n_rows, 2**16 // target.width + 64), target.width)
 
     def set_numbers(self, y: Array) -> None:
         """Give a regression tree of one output new targets, as boosting does each round."""
@@ -65,6 +66,29 @@ class Grower:
         Rows of weight 0 take no part, and each tree needs one that does. With ``sparse``, the
         nodes' values are a CSR array.
         """
+        self._work.progress[0] = 0
+        self._run(seeds, weights)
+        if not self._limits.max_leaves:
+            return self._harvest(sparse)
+        trees = self._harvest(sparse=False)
+        return Trees.join([_reorder(trees.section(tree, tree + 1)) for tree in range(len(trees))])
+
+    def buds(self) -> Array:
+        """The nodes that the last tree left for `grow_branch`."""
+        return self._work.frontier[: self._work.progress[0]["buds"]].copy()
+
+    def grow_branch(self, bud: Any, trunk: "Grower") -> Trees:
+        """The subtree below one of the buds of ``trunk``, which may be this grower."""
+        self._rules = trunk._rules.copy()
+        self._rules["branch_rows"] = 0
+        self._target = self._target._replace(cells=trunk._target.cells)
+        self._work = work = self._work._replace(rows=trunk._work.rows)
+        work.stack[0], work.progress[0] = bud, 0
+        work.stack["parent"][0], work.progress["trees"], work.progress["pending"] = -1, 1, 1
+        self._run(np.zeros(1), np.empty(0))
+        return self._harvest(sparse=False)
+
+    def _run(self, seeds: Array, weights: Array) -> None:
         job = loop.Job(
             self._rules,
             readonly(self._limits.directions, np.int8),
@@ -72,8 +96,7 @@ class Grower:
             readonly(weights, np.float64).reshape(-1, len(self._work.rows)),
             self._effort,
         )
-        self._work.progress[0] = 0
-        starts, subset_starts = np.empty((2, len(seeds) + 1), np.int64)
+        starts, subset_starts = np.zeros((2, len(seeds) + 1), np.int64)
         self._out = self._out._replace(starts=starts, subset_starts=subset_starts)
         while status := loop.grow(
             self._columns, self._subsets, self._target, job, self._work, self._out
@@ -81,10 +104,6 @@ class Grower:
             checkpoint()
             if status == loop.OUT_OF_ROOM:
                 self._make_room()
-        if not self._limits.max_leaves:
-            return self._harvest(sparse)
-        trees = self._harvest(sparse=False)
-        return Trees.join([_reorder(trees.section(tree, tree + 1)) for tree in range(len(trees))])
 
     def _make_room(self) -> None:
         out, work, progress = self._out, self._work, self._work.progress[0]
@@ -115,6 +134,7 @@ class Grower:
 
 def _new_work(columns: Columns, target: Target, limits: Limits) -> loop.Work:
     most_nodes = 2 * min(limits.max_leaves, columns.n_rows)
+    most_buds = loop.BUD_RANGE * columns.n_rows // limits.branch_rows if limits.branch_rows else 0
     return loop.Work(
         progress=np.zeros(1, loop.PROGRESS),
         row_order=target.row_order,
@@ -124,7 +144,7 @@ def _new_work(columns: Columns, target: Target, limits: Limits) -> loop.Work:
         features=np.arange(columns.n_features, dtype=np.uint32),
         swaps=np.empty(columns.n_features, np.uint32),
         stack=np.zeros(64, NODE),
-        frontier=np.empty(most_nodes, NODE),
+        frontier=np.empty(most_nodes + most_buds, NODE),
         tournament=np.empty(2 << most_nodes.bit_length()),
     )
 

@@ -26,7 +26,8 @@ from briskfit.tree._growth import (  # noqa: F401  (most are here for the bodies
 from briskfit.tree._growth.subsets import apply_subset, search_subsets
 from briskfit.tree._nodes import BY_SUBSET, subset_room
 
-PROGRESS = np.dtype([(name, "i8") for name in ("trees", "nodes", "subsets", "pending", "leaves")])
+PROGRESS = contract.record("trees nodes subsets pending leaves buds")
+BUD_RANGE = 24  # from the largest bud to the smallest; smaller nodes are grown at once
 FINISHED, PAUSED, OUT_OF_ROOM = range(3)
 
 
@@ -47,7 +48,7 @@ class Work(NamedTuple):
     features: Array  # in order between uses
     swaps: Array
     stack: Array  # NODE: those waiting to be searched
-    frontier: Array  # NODE, for best-first growth: searched, by place in the tree
+    frontier: Array  # NODE: the buds or, in best-first growth, searched nodes by their place
     tournament: Array  # the frontier's gains, under a binary tree of their maxima
 
 
@@ -90,6 +91,10 @@ def grow(columns: Any, subsets: Any, target: Any, job: Job, work: Work, out: Out
         contract.summarise(target, rules, node, rows, out.value[node.index])
         _record(rules, node, out)
         if node.pure or node.depth >= rules.max_depth or len(rows) < rules.min_split:
+            continue
+        if len(rows) <= rules.branch_rows < BUD_RANGE * len(rows):
+            work.frontier[progress.buds] = node
+            progress.buds += 1
             continue
         effort += (len(rows) + 8) * (4 + _search(columns, subsets, target, job, work, node))
         if node.feature >= 0 and node.gain + contract.TIE * node.cost >= rules.min_decrease:
