@@ -1,11 +1,9 @@
 """Cut a column into at most 255 buckets of nearly equal weight, plus one for the missing."""
 
-from typing import Any
-
 import numpy as np
 
+from briskfit._core import simd
 from briskfit._core.kernel import Array, kernel
-from briskfit._core.simd import select
 
 N_BUCKETS = 256
 MISSING = N_BUCKETS - 1
@@ -74,15 +72,20 @@ def _choose_tops(ordered: Array, before: Array, limit: int, tops: Array) -> bool
 
 @kernel
 def _assign(column: Array, tops: Array, codes: Array, low: Array, high: Array) -> None:
+    """Count the tops below each cell: among every sixteenth, and then among one run of 16."""
+    coarse = simd.splat(0.0, 16)
+    for run in range(16):
+        coarse = simd.with_lane(coarse, run, tops[16 * run + 15])
     for bucket in range(N_BUCKETS):
         low[bucket], high[bucket] = np.inf, -np.inf
     for row in range(len(column)):
         cell = column[row]
-        code: Any = np.uint64(0)
-        for shift in range(8):
-            half = np.uint64(128 >> shift)
-            code += select(tops[code + half - np.uint64(1)] < cell, half, np.uint64(0))
-        code = select(cell == cell, code, np.uint64(MISSING))
-        codes[row] = code
-        low[code] = cell if cell < low[code] else low[code]
-        high[code] = cell if cell > high[code] else high[code]
+        first = 16 * simd.count_ones(simd.bitmask(coarse < cell))
+        code = first + simd.count_ones(simd.bitmask(simd.load(tops, first, 16) < cell))
+        codes[row] = code if cell == cell else MISSING
+    for row in range(len(column)):
+        cell, code = column[row], codes[row]
+        if cell < low[code]:
+            low[code] = cell
+        if cell > high[code]:
+            high[code] = cell

@@ -66,8 +66,8 @@ def _graft(trunk: Trees, leaves: Array, branches: list[Trees]) -> Trees:
         for name, pile in piles.items():
             pile.add(getattr(trunk, name)[start:stop])
             pile.add(getattr(branch, name))
-    return replace(
-        trunk,
+    return Trees(
+        trunk.n_features,
         subsets=np.concatenate(subsets),
         starts=np.array([0, sizes.sum()]),
         subset_starts=np.array([0, offsets[-1]]),

@@ -41,7 +41,11 @@ def mark_by_value(cells: Cells, node: Any, rows: Array, marks: Array) -> None:
 
 @kernel
 def read_columns(cells: Cells, first: int, out: Array) -> None:
-    """Copy neighbouring columns into the rows of ``out``, fetching each cache line once."""
-    for row in range(out.shape[1]):
+    """Copy neighbouring dense columns into the rows of ``out``, fetching each cache line once."""
+    for start in range(0, out.shape[1], 256):
         for column in range(len(out)):
-            out[column, row] = read_cell(cells, row, first + column)
+            part = out[column][start : start + 256]
+            at = np.uint64(start * cells.row_step + (first + column) * cells.column_step)
+            for row in range(len(part)):
+                part[row] = cells.doubles[at] if len(cells.doubles) else cells.singles[at]
+                at += np.uint64(cells.row_step)
