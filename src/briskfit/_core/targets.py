@@ -40,10 +40,11 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
         return np.flatnonzero(present).astype(y.dtype), (present.cumsum(dtype=np.int32) - 1)[y]
     if y.dtype.kind == "O":
         return _encode_objects(y)
-    classes = np.unique(y)
+    parts = np.array_split(y, 1 + (len(y) >> 21))  # Ctrl-C cannot enter one long NumPy call
+    classes = np.unique(y if len(parts) == 1 else np.concatenate([*map(np.unique, parts)]))
     if y.dtype.kind not in "biuU" and (y.dtype.kind != "f" or (classes % 1).any()):
         check_classification_targets(y)
-    return classes, np.searchsorted(classes, y).astype(np.int32)
+    return classes, np.concatenate([classes.searchsorted(each).astype(np.int32) for each in parts])
 
 
 def _encode_objects(y: Array) -> tuple[Array, Array]:
