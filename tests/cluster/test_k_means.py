@@ -166,3 +166,9 @@ def test_choose_k_finds_planted_clusters_and_scores_them(form):
     assert choose_k(form(X), range(2, 7), sample_size=50, random_state=0).k == 4
     with pytest.raises(ValueError, match="ks must"):
         choose_k(X, [401])
+
+
+@pytest.mark.parametrize(("scale", "weight"), [(1e200, 1), (1e-200, 1), (1e100, 1e250)])
+def test_squares_out_of_range_are_refused(scale, weight):
+    with pytest.raises(ValueError, match="scale"):
+        KMeans().fit(X * scale, sample_weight=np.full(len(X), weight, float))

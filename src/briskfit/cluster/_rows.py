@@ -188,7 +188,10 @@ class SparseRows(Rows):
 
 
 def as_rows(X: Any, weights: Array | None, n_jobs: int | None) -> Rows:
-    return (DenseRows if isinstance(X, np.ndarray) else SparseRows)(X, weights, n_jobs)
+    rows = (DenseRows if isinstance(X, np.ndarray) else SparseRows)(X, weights, n_jobs)
+    if weights is not None and float(weights.sum()) * float(rows.lengths.max()) ** 2 > 1e300:
+        raise ValueError("The weights times the squares of X overflow: scale either down.")
+    return rows
 
 
 def all_distances(X: Any, centres: Array, n_jobs: int | None) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.kernel import Array, helper, kernel, readonly
 from briskfit._core.lanes import aligned_zeros
 from briskfit._core.random import below
 from briskfit._core.simd import prefetch, select
@@ -20,7 +20,7 @@ from briskfit._core.threads import blocks, run
 from briskfit.neighbors._found import NO_ROW
 
 _LEAF_ROWS = 64  # the mean leaf holds from half of this up to this
-_TASK_ROWS = 1 << 15
+_TASK_ROWS, _TASK_CELLS = 1 << 16, 1 << 18
 _SAMPLE = 255
 
 
@@ -74,6 +74,7 @@ def _partition(X: Array, rows: Array, spare: Array, column: int, pivot: int) -> 
     value = X[pivot, column]
     left = right = np.uint64(0)
     for place in range(len(rows)):
+        prefetch(X, rows[np.uint64(min(place + 48, len(rows) - 1))] * X.shape[1] + column)
         row = rows[place]
         cell = X[np.uint64(row), np.uint64(column)]
         before = np.uint64(select(row < pivot, cell <= value, cell < value))
@@ -120,16 +121,28 @@ def split_rows(X: Array, n_jobs: int | None, *, flat: bool = False) -> Splits:
     order, spare = np.arange(len(X), dtype=np.int32), np.empty(len(X), np.int32)
     splits = Splits(order, edges, np.zeros(n_leaves, np.int32), np.zeros(n_leaves))
 
-    def split(node: int) -> None:
-        level = node.bit_length() - 1
-        span = n_leaves >> level
-        stop = span // 2 if len(X) >> level > _TASK_ROWS else 1
-        _split(X, splits, spare, node, span, stop, np.empty(_SAMPLE, np.int32), np.empty(_SAMPLE))
+    def split(node: int, rows: Array = X, *, to_leaves: bool = False) -> None:
+        span = n_leaves >> (node.bit_length() - 1)
+        scratch = np.empty(_SAMPLE, np.int32), np.empty(_SAMPLE)
+        _split(rows, splits, spare, node, span, 1 if to_leaves else span // 2, *scratch)
 
-    for level in range(n_leaves.bit_length() - 1):
-        run(split, range(1 << level, 2 << level), n_jobs)
-        if len(X) >> level <= _TASK_ROWS:
-            break
+    def split_to_leaves(node: int) -> None:
+        """On a copy of the node's rows, which are otherwise one to a cache line."""
+        span = n_leaves >> (node.bit_length() - 1)
+        own = order[edges[node * span - n_leaves] : edges[(node + 1) * span - n_leaves]]
+        numbers = own.copy()
+        own[:] = np.arange(len(own))
+        split(node, readonly(X.take(numbers, axis=0)), to_leaves=True)
+        own[:] = numbers.take(own)
+
+    width = 1
+    while width < n_leaves and len(X) > width * min(_TASK_ROWS, _TASK_CELLS // X.shape[1]):
+        run(split, range(width, 2 * width), n_jobs)
+        width *= 2
+    if width == 1 and n_leaves > 1:
+        split(1, to_leaves=True)
+    elif width < n_leaves:
+        run(split_to_leaves, range(width, 2 * width), n_jobs)
     return splits
 
 
