@@ -11,7 +11,7 @@ from benchmarks import data
 from benchmarks.harness import Race, case
 
 _PACKAGES = {"briskfit": "briskfit", "scikit-learn": "sklearn", "Intel": "sklearnex"}
-_INTEL_HAS = {"LinearRegression", "Ridge", "Lasso", "LogisticRegression"}
+_INTEL_HAS = {"LinearRegression", "Ridge", "LogisticRegression"}
 
 
 def _learners(name):

@@ -203,3 +203,12 @@ def test_summary_marks_what_the_data_cannot_tell():
     assert np.isnan(errors).tolist() == [True, False, False, False, True, True]
     with pytest.raises(ValueError, match="more rows"):
         LinearRegression().fit(X[:3], y[:3]).summary()
+
+
+@pytest.mark.parametrize("shape", [(50, 100, None), (50, 200, None), (100, 50, None)])
+@pytest.mark.parametrize("alpha", [1e-10, 1e-16, 1e-26, 1e-40])
+def test_a_vanishing_penalty_gives_the_shortest_solution(shape, alpha):
+    X, y, _ = table(shape)
+    X[:, 0] = X[:, 1] + X[:, 2]
+    shortest = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), 1e-10)[0]
+    assert_allclose(Ridge(alpha).fit(X, y).coef_, shortest, atol=1e-9)

@@ -179,3 +179,21 @@ def test_summary_matches_statsmodels(classes):
     assert_allclose(ours.upper, theirs.conf_int()[..., 1].ravel(), rtol=1e-5)
     with pytest.raises(ValueError, match="penalty"):
         LogisticRegression().fit(X, y).summary()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_fold_may_lack_a_class(classes):
+    y = np.array(list("abc"))[:classes].repeat(3)
+    X, folds = np.arange(len(y))[:, None], [(np.arange(2, len(y)), np.arange(2))]
+    model = LogisticRegressionCV(
+        Cs=[1.0], cv=folds, scoring="neg_log_loss", use_legacy_attributes=False
+    )
+    alone = LogisticRegression().fit(X[2:], y[2:]).predict_log_proba(X[:2])[:, 0].mean()
+    assert model.fit(X, y).scores_.item() == pytest.approx(alone)
+
+
+def test_outliers_and_rare_classes_converge(data_folder):
+    rows = np.loadtxt(data_folder / "shuttle.tst")
+    X, y = rows[:, :-1], rows[:, -1].astype(int) - 1
+    tight = LogisticRegression(tol=1e-7).fit(X, y)
+    assert objective(LogisticRegression().fit(X, y), X, y) == pytest.approx(objective(tight, X, y))

@@ -101,3 +101,16 @@ def test_stopping_early_warns(shape, loss):
     X, score, _ = table(shape)
     with pytest.warns(ConvergenceWarning):
         assert LinearSVC(loss=loss, C=100, max_iter=1).fit(X, score > 0).n_iter_ == 1
+
+
+@converges
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_a_larger_offset_does_not_change_the_objective(loss):
+    """Far from the origin, the intercept's penalty forces one constraint on the slopes."""
+    X, score, _ = table("tall")
+    y, weights, moved = labels(score, 2), np.ones(len(X)), np.arange(X.shape[1]) < 3
+    near, far = (
+        objective(LinearSVC(loss=loss).fit(X + t * moved, y), X + t * moved, y, weights)
+        for t in (1e5, 1.7e9)
+    )
+    assert far == pytest.approx(near, rel=1e-4)

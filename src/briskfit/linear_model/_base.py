@@ -7,10 +7,11 @@ import scipy.sparse as sp
 from scipy.special import expit
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import validate_data
 
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect
-from briskfit._core.inputs import check_features, check_finite, check_sparse
+from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse
 from briskfit._core.kernel import Array
 from briskfit._core.params import NONE, instance, one_of
 from briskfit._core.threads import blocks, run
@@ -35,6 +36,23 @@ def multiply(X: Any, right: Any, n_jobs: int | None = None) -> Array:
     with serial_blas, np.errstate(invalid="ignore"):
         run(fill, blocks(len(X), max(64, _CELLS_PER_BLOCK // X.shape[1])), n_jobs)
     return product
+
+
+def read_unsorted(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """A CSR matrix, checked but for NaN, and spared the cost of sorting its indices."""
+    check_sparse(X)
+    known = not reset and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+    if known and X.shape[0] and X.dtype in FLOATS and not hasattr(estimator, "feature_names_in_"):
+        return X
+    options = {"accept_sparse": "csr", "dtype": list(FLOATS), "ensure_all_finite": False}
+    return validate_data(estimator, X, reset=reset, **options)
+
+
+def read_queries(estimator: Any, X: Any) -> Any:
+    """The rows to predict for, checked but for NaN."""
+    if sp.issparse(X) and X.format == "csr":
+        return read_unsorted(estimator, X, reset=False)
+    return check_features(estimator, X, reset=False, sparse=("csr", "csc"), finite=False)
 
 
 def labels_from(scores: Array, classes: Array) -> Array:
@@ -70,7 +88,7 @@ class LinearModel(Estimator):
         """``X @ coef_.T + intercept_``, for raw input."""
         self._require("coef_")
         coef = self.coef_ if sp.issparse(self.coef_) else np.asarray(self.coef_)
-        X = check_features(self, X, reset=False, sparse=("csr", "csc"), finite=False)
+        X = read_queries(self, X)
         if X.shape[1] != coef.shape[-1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {coef.shape[-1]}.")
         # A NaN or infinity shows in its row's scores, unless the product skips zero coefficients.

@@ -1,10 +1,13 @@
 """Ridge regression on a large sparse table, by preconditioned conjugate gradients."""
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
-from briskfit._core.kernel import Array
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint, run
 from briskfit.linear_model._design import Design
+from briskfit.linear_model._sparse import add_normal_product
 
 
 def _preconditioner(design: Design, squares: Array, alpha: float) -> Array:
@@ -30,15 +33,22 @@ def conjugate_gradients(
     max_iter: int | None,
 ) -> tuple[Array, Array, bool]:
     """Coefficients for centred targets, the steps each took, and whether all reached ``tol``."""
-    X, transposed, (means, squares) = design.X, design.X.T, spread
+    matrix, (means, squares), weights = compressed(design.X), spread, readonly(weights)
     inverse = 1 / _preconditioner(design, squares, alpha)
-    limit = max_iter or 10 * min(X.shape) + 100
+    limit = max_iter or 10 * min(design.X.shape) + 100
 
-    def correlate(values: Array) -> Array:
-        return transposed @ (weights * values) - means * (weights @ values)
+    def times_hessian(vector: Array) -> Array:
+        offset = means @ vector
+
+        def add(start: int, stop: int) -> Array:
+            product = np.zeros(design.width) if start else alpha * vector
+            add_normal_product(matrix, weights, vector, offset, start, stop, product)
+            return product
+
+        return design.add_up(add, 1.5 * design.cells, design.width)
 
     def solve(target: Array) -> tuple[Array, int]:
-        coef, descent = np.zeros(design.width), correlate(target)
+        coef, descent = np.zeros(design.width), design.X.T @ (weights * target)
         direction = inverse * descent
         size = descent @ direction
         design.expect_finite(size)
@@ -47,13 +57,12 @@ def conjugate_gradients(
             if size <= goal:
                 return coef, step
             checkpoint()
-            change = X @ direction - means @ direction
-            length = size / (weights @ change**2 + alpha * (direction @ direction))
-            coef += length * direction
-            descent -= length * (correlate(change) + alpha * direction)
+            change = times_hessian(direction)
+            length = size / (direction @ change)
+            coef, descent = daxpy(direction, coef, a=length), daxpy(change, descent, a=-length)
             scaled = inverse * descent
             previous, size = size, descent @ scaled
-            direction = scaled + size / previous * direction
+            direction = daxpy(direction, scaled, a=size / previous)
         return coef, limit
 
     coefs, steps = zip(*run(solve, list(Y.T), design.n_jobs), strict=True)

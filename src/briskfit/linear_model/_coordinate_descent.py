@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
+from briskfit.linear_model._sparse import add_row, dot
 
 #: The sweeps between extrapolations.
 CYCLE = 5
@@ -18,12 +20,10 @@ CYCLE = 5
 class Columns(NamedTuple):
     """Column j is its stored values less ``offsets[j] * unit``: centred, but still sparse.
 
-    Dense columns are stored whole and already centred, and then ``unit`` is empty.
+    Dense columns are stored whole and already centred, with no indices and an empty ``unit``.
     """
 
-    values: Array
-    rows: Array
-    starts: Array
+    stored: Compressed
     offsets: Array
     unit: Array
     squares: Array
@@ -50,16 +50,11 @@ def _add(target: Array, factor: float, source: Array) -> None:
         target[index] += factor * source[index]
 
 
-@helper(inline=False, reorder=True)
+@helper(inline=False)
 def _correlate(columns: Columns, column: int, residual: Array) -> float:
-    start, stop = columns.starts[column], columns.starts[column + 1]
-    values, rows = columns.values[start:stop], columns.rows[start:stop]
-    if len(columns.unit) == 0:
-        return _dot(values, residual)
-    total = 0.0
-    for cell in range(len(values)):
-        total += values[cell] * residual[np.uint32(rows[cell])]
-    return total
+    if len(columns.unit):
+        return dot(columns.stored, column, residual)
+    return _dot(residual, columns.stored.data[column * len(residual) :])
 
 
 @helper(inline=False)
@@ -83,12 +78,11 @@ def _sweep(
         if change != 0:
             moved += (square + l2) * change * change
             owed += change * offset
-            start, stop = columns.starts[column], columns.starts[column + 1]
-            values, rows = columns.values[start:stop], columns.rows[start:stop]
-            if len(columns.unit) == 0:
-                _add(residual, -change, values)
-            for cell in range(len(rows)):
-                residual[np.uint32(rows[cell])] -= change * values[cell]
+            if len(columns.unit):
+                add_row(columns.stored, column, -change, residual)
+            else:
+                start = column * len(residual)
+                _add(residual, -change, columns.stored.data[start : start + len(residual)])
     _add(residual, owed, columns.unit)
     return moved
 

@@ -32,6 +32,12 @@ def rows_of_params(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[
     return {**params, **{name: each[rows] for name, each in per_row.items()}}
 
 
+def weighted_scorer(name: str) -> Any:
+    """A named scorer that takes ``sample_weight``, whether or not metadata is being routed."""
+    scorer, routing = get_scorer(name), get_config()["enable_metadata_routing"]
+    return scorer.set_score_request(sample_weight=True) if routing else scorer
+
+
 class CrossValidated:
     cv: Any
     scoring: Any
@@ -39,9 +45,7 @@ class CrossValidated:
     def _scorer(self) -> Any:
         if self.scoring is not None:
             return get_scorer(self.scoring)
-        scorer = get_scorer("accuracy" if is_classifier(self) else "r2")
-        routing = get_config()["enable_metadata_routing"]
-        return scorer.set_score_request(sample_weight=True) if routing else scorer
+        return weighted_scorer("accuracy" if is_classifier(self) else "r2")
 
     def _route(
         self, sample_weight: Any, params: dict[str, Any], method: str = "fit"

@@ -5,27 +5,23 @@ them: drawn in proportion to curvature, it is spent on the rows near the decisio
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
 from briskfit.linear_model._design import Design
-from briskfit.linear_model._factors import Cholesky, Spectrum
+from briskfit.linear_model._factors import Cholesky, Spectrum, plus_outer, solver_with_outer
 from briskfit.linear_model._objective import Objective, Penalty, sample_rows
+from briskfit.linear_model._passes import scale_centred
 
 Inverse = Callable[[Array], Array]
 _LARGEST_MATRIX = 2500**2  # numbers
 
 
 def _weighted_gram(design: Design, curvatures: Array, size: float) -> Array:
-    if size >= len(design):
-        rows = np.flatnonzero(curvatures)
-        weights = curvatures[rows]
-    else:
-        rows, weights = sample_rows(curvatures, size)
-        weights *= curvatures[rows]
+    rows, weights = sample_rows(curvatures, size if size < len(design) else np.inf)
+    weights *= curvatures[rows]
     return design.take(rows, weights).gram() if len(rows) else np.zeros((design.width + 1,) * 2)
 
 
@@ -33,10 +29,11 @@ def _penalised(hessian: Array, objective: Objective, penalty: Penalty) -> Array:
     """A Hessian whose last rows belong to intercepts, with the L2 penalty's added."""
     hessian, slopes = hessian.copy(), len(hessian) // objective.shape[0] * objective.design.width
     hessian.flat[: slopes * len(hessian) : len(hessian) + 1] += penalty.l2
+    if penalty.damping:
+        sizes = objective.column_sizes().repeat(len(hessian) // objective.shape[0])
+        hessian.flat[:: len(hessian) + 1] += penalty.damping * sizes
     if not objective.intercept:
         hessian[slopes:], hessian[:, slopes:] = 0, 0
-    if (direction := objective.intercept_direction(penalty)) is not None:
-        hessian += penalty.l2 * np.outer(direction, direction)
     return hessian
 
 
@@ -48,7 +45,6 @@ class Diagonal:
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
-        self._spread: Any = None
 
     def work(self, size: float) -> float:
         """Nanoseconds to build it from ``size`` rows, roughly; infinite if it would not fit."""
@@ -56,31 +52,28 @@ class Diagonal:
 
     def measure(self, size: float) -> None:
         objective = self.objective
-        self._spread = self._spread or objective.design.spread(objective.intercept)
         self._total = max(
-            objective.curvatures().sum() / objective.outputs, 1e-12 * objective.weights.sum()
+            objective.curvatures().sum() / objective.outputs,
+            1e-12 * objective.design.total_weight(),
         )
 
     def inverse(self, penalty: Penalty) -> Inverse:
-        (means, squares), total = self._spread, self._total
-        stiffness = squares * (total / self.objective.weights.sum())
+        (means, squares), total = self.objective.spread(), self._total
+        stiffness = squares * (total / self.objective.design.total_weight())
         if self.objective.design.sparse and penalty.l2:
             # In text, rare words share few rows, and evening out their curvature does harm.
-            stiffness *= DAMP
+            stiffness *= 0.03
         stiffness += penalty.l2
-        scales = np.append(1 / np.where(stiffness > 0, stiffness, np.inf), 1 / total)[:, None]
+        scales = np.append(1 / np.where(stiffness > 0, stiffness, np.inf), 1 / total)
 
         def apply(gradient: Array) -> Array:
-            step = np.multiply.outer(np.append(-means, 0), gradient[-1])
-            step += gradient
-            step *= scales
-            step[-1] -= means @ step[:-1]
+            step = np.empty(gradient.shape)
+            scale_centred(gradient, means, scales, step)
             return step
 
+        if (direction := self.objective.intercept_direction(penalty)) is not None:
+            return plus_outer(apply, np.sqrt(penalty.l2) * direction[:, None])
         return apply
-
-
-DAMP = 0.1
 
 
 class PerClass:
@@ -141,7 +134,7 @@ class Whole:
             return
         rows, factors = np.arange(len(objective.y)), np.ones(1)
         if size < len(rows):
-            rows, factors = sample_rows(objective.curvatures().sum(axis=0), size)
+            rows, factors = sample_rows(-objective.slopes.min(axis=0), size)  # weight · (1 - p)
         self.hessian = _multinomial_hessian(objective, rows, objective.weights[rows] * factors)
 
     def penalised(self, penalty: Penalty) -> Array:
@@ -160,8 +153,12 @@ class Whole:
         return hessian
 
     def inverse(self, penalty: Penalty) -> Inverse:
-        factor = Cholesky.damped(self.penalised(penalty))
-        return lambda gradient: factor.solve(gradient.ravel()).reshape(gradient.shape)
+        hessian, direction = self.penalised(penalty), self.objective.intercept_direction(penalty)
+        if direction is None:
+            solve: Inverse = Cholesky.damped(hessian).solve
+        else:
+            solve = solver_with_outer(hessian, np.sqrt(penalty.l2) * direction)
+        return lambda gradient: solve(gradient.ravel()).reshape(gradient.shape)
 
 
 def _factor_work(size: int) -> float:

@@ -18,17 +18,27 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import check_features, check_finite, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, checkpoint, run
-from briskfit.linear_model import _tiles
+from briskfit.linear_model import _sparse, _tiles
+from briskfit.linear_model._base import read_unsorted
 from briskfit.linear_model._tiles import TILE_ROWS, Table, aligned_zeros
 
+_ROW = np.uint32
 _SMALL = 1 << 15  # cells
 _WIDEST_TILE = 200  # past this many columns BLAS multiplies faster
+_WIDEST_SORTED = 2500  # only a Gram matrix needs sorted indices, which text seldom has
 _NO_WEIGHTS = readonly(np.empty(0))
 
 
 def read_features(estimator: Any, X: Any) -> Any:
     """Training input. A large array's NaN and infinity are found later, by the first pass."""
-    X = check_features(estimator, X, reset=True, sparse="csr", finite=False)
+    if sp.issparse(X) and X.format == "csr" and X.shape[-1] > _WIDEST_SORTED:
+        X = read_unsorted(estimator, X, reset=True)
+        _, indices, indptr = compressed(X)
+        if _sparse.repeats_a_cell(indices, indptr, np.full(X.shape[1], -1, np.int32)):
+            X = X.copy()
+            X.sum_duplicates()
+    else:
+        X = check_features(estimator, X, reset=True, sparse="csr", finite=False)
     if sp.issparse(X) or X.size <= _SMALL:
         check_finite(estimator, X)
     return X
@@ -38,6 +48,8 @@ class Design:
     """``X[rows] - shift``. Rows of weight 0 are left out; ``kept`` indexes those that stay."""
 
     def __init__(self, X: Any, weights: Array | None, shifted: bool, n_jobs: int | None) -> None:
+        if X.shape[0] > np.iinfo(_ROW).max:
+            raise ValueError(f"X has {X.shape[0]} rows; linear models take fewer than 2**32.")
         self.n_jobs, self.dtype, self.width = n_jobs, X.dtype, X.shape[1]
         self.came_sparse, self.n_given = sp.issparse(X), X.shape[0]
         if self.came_sparse and X.shape[0] * self.width <= max(_SMALL, 2 * X.nnz):
@@ -46,7 +58,7 @@ class Design:
         self.X = sp.csr_array(X, dtype=np.float64) if self.sparse else X
         if not self.sparse and not (X.flags.forc and X.flags.aligned):
             self.X = X.copy()
-        self.rows, self.weights = np.arange(X.shape[0]), weights
+        self.rows, self.weights = np.arange(X.shape[0], dtype=_ROW), weights
         self.kept: Any = slice(None)
         if weights is not None and not weights.all():
             check_finite(self, X)
@@ -59,7 +71,7 @@ class Design:
     def _keep(self, positions: Array, weights: Array | None) -> None:
         self.weights = weights
         if self.sparse:
-            self.X, self.rows = self.X[positions], np.arange(len(positions))
+            self.X, self.rows = self.X[positions], np.arange(len(positions), dtype=_ROW)
         else:
             self.rows = self.rows[positions]
 
@@ -69,14 +81,18 @@ class Design:
             self.shift = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
             return
         # Only a column without zeros can have an offset much larger than its spread.
-        X, first_row = self.X, slice(self.X.indptr[1])
-        columns = X.indices[first_row]
-        for row in self.rows[:: -(-len(self) // 4)]:
-            columns = np.intersect1d(columns, X.indices[X.indptr[row] : X.indptr[row + 1]], True)
+        X, ends = self.X, self.X.indptr
+        first = slice(ends[1])
+        columns, values = X.indices[first], X.data[first]
+        for row in self.rows[:: -(-len(self) // 5)]:
+            cells = slice(ends[row], ends[row + 1])
+            columns, ours, theirs = np.intersect1d(columns, X.indices[cells], True, True)
+            alike = np.abs(X.data[cells][theirs] - values[ours]) < 0.1 * np.abs(values[ours])
+            columns, values = columns[alike], values[ours][alike]
         if len(columns):
-            self.shift[X.indices[first_row]] = X.data[first_row]
+            self.shift[columns] = values
             self.shift[np.bincount(X.indices, minlength=self.width) < len(self)] = 0
-            self.X = sp.csr_array((X.data - self.shift[X.indices], X.indices, X.indptr), X.shape)
+            self.X = sp.csr_array((X.data - self.shift[X.indices], X.indices, ends), X.shape)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -170,14 +186,14 @@ class Design:
 
     def _sparse_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
         gram = np.zeros((size, size))
-        _tiles.add_sparse_gram(compressed(self.X), extra, weights, start, stop, gram)
+        _sparse.add_gram(compressed(self.X), extra, weights, start, stop, gram)
         return gram
 
     def _tiled_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
         # An odd number of vectors per row spreads a column over all sets of the cache.
         tile = aligned_zeros(TILE_ROWS, _tiles.padded(size) | _tiles.LANES)
         gram = aligned_zeros(_tiles.padded(size), size)
-        _tiles.add_dense_gram(self.table(), extra, weights, start, stop, tile, gram)
+        _tiles.add_gram(self.table(), extra, weights, start, stop, tile, gram)
         return gram
 
     def _wide_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
@@ -198,12 +214,12 @@ class Design:
             sums = aligned_zeros(2, self.width)
             height = min(1 + 2048 // self.width, 64) if self.X.flags.c_contiguous else 16
             tile = aligned_zeros(height, self.width)
-            _tiles.add_dense_powers(self.table(), weights, start, stop, tile, sums)
+            _tiles.add_powers(self.table(), weights, start, stop, tile, sums)
             return sums[:, : self.width]
 
         if self.sparse:
-            sums = np.zeros((2, self.width))
-            _tiles.add_sparse_powers(compressed(self.X), weights, sums)
+            sums = np.zeros((self.width, 2)).T
+            _sparse.add_powers(compressed(self.X), weights, sums.T)
         else:
             sums = self.add_up(add_dense, 0.3 * self.cells, 2 * self.width)
         self.expect_finite(sums)

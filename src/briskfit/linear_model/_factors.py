@@ -1,5 +1,6 @@
 """Factorisations of a Gram matrix, always scaled to a unit diagonal first."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -51,6 +52,25 @@ class Cholesky:
         return lapack.dtrtri(self.upper)[0] / self.scales[:, None]
 
 
+def plus_outer(solve: Callable[[Array], Array], vector: Array) -> Callable[[Array], Array]:
+    """From a solver for A, one for A + v vᵀ (Sherman and Morrison), however long v is."""
+    response = solve(vector)
+    stiffness = 1 + np.vdot(vector, response)
+
+    def apply(right: Array) -> Array:
+        solution = solve(right)
+        return solution - np.vdot(vector, solution) / stiffness * response
+
+    return apply
+
+
+def solver_with_outer(matrix: Array, vector: Array) -> Callable[[Array], Array]:
+    """A solver for A + v vᵀ, which adds them only if that would not round A away."""
+    if (vector[:-1] ** 2 <= 1e4 * matrix.diagonal()[:-1]).all():
+        return Cholesky.damped(matrix + np.outer(vector, vector)).solve
+    return plus_outer(Cholesky.damped(matrix).solve, vector)
+
+
 class Spectrum:
     """The singular values and right vectors of the scaled columns, split at their rank."""
 
@@ -74,8 +94,8 @@ class Spectrum:
         return cls(np.sqrt(np.abs(squares)), vectors, scales, squares * reach > squares[-1])
 
     @classmethod
-    def solving(cls, X: Array, Y: Array, rounding: Array, cutoff: float) -> tuple[Self, Array]:
-        """The spectrum of X, and the shortest solution of X w = Y in the least-squares sense."""
+    def of_table(cls, X: Array, Y: Array, rounding: Array, cutoff: float) -> tuple[Self, Array]:
+        """The spectrum of X, and the coordinates of Y along its left singular vectors."""
         scales = np.hypot.reduce(X, axis=0)
         rounding = rounding * (scales > 0)
         scales[scales == 0] = 1
@@ -87,8 +107,19 @@ class Spectrum:
         kept = values > floor
         spectrum = cls(values, right.T, scales, kept)
         spectrum.blur = max(cls.blur, 10 * rounding.max())
-        coordinates = left[:, kept[: left.shape[1]]].T @ Y / spectrum.values[:, None]
-        return spectrum, spectrum._shortest(spectrum.vectors @ coordinates)
+        return spectrum, left[:, kept[: left.shape[1]]].T @ Y
+
+    def regress(self, targets: Array, alpha: float) -> Array:
+        """The shortest w that minimises |X w - Y|² + alpha · |w|², from the coordinates of Y."""
+        if not alpha:
+            return self._shortest(self.vectors @ (targets / self.values[:, None]))
+        # The solution is orthogonal to the null space, which a tiny alpha cannot enforce itself.
+        constraints = self._null_basis()[1].T / self.scales
+        constraints /= np.hypot.reduce(constraints, axis=1, keepdims=True)
+        fit, penalty = self.values[:, None] * self.vectors.T, np.diag(np.sqrt(alpha) / self.scales)
+        left, triangle = np.linalg.qr(np.vstack([fit, constraints, penalty]))
+        scaled = linalg.solve_triangular(triangle, left[: self.rank].T @ targets)
+        return scaled / self.scales[:, None]
 
     def noise(self, directions: Array, rounding: Array) -> Array:
         """How long the table can seem along each direction, when in truth it has no length."""
@@ -104,12 +135,16 @@ class Spectrum:
         moves = linalg.norm(pulls @ self.null_space) > 1e-6 * linalg.norm(pulls)
         return np.append(self.dependent(), moves)
 
+    def _null_basis(self) -> tuple[Array, Array]:
+        """The null space in the columns' own units, and an orthonormal basis of it."""
+        null_space = self.null_space * (self.dependent() / self.scales)[:, None]
+        return null_space, np.linalg.qr(null_space)[0]
+
     def _shortest(self, scaled: Array) -> Array:
         """Undo the scaling, and move along the null space to the shortest equivalent solution."""
         coef = scaled / self.scales[:, None]
         if self.null_space.size:
-            null_space = self.null_space * (self.dependent() / self.scales)[:, None]
-            basis = np.linalg.qr(null_space)[0]
+            null_space, basis = self._null_basis()
             coef -= null_space @ np.linalg.lstsq(basis.T @ null_space, basis.T @ coef, 1e-300)[0]
         return coef
 

@@ -30,4 +30,8 @@ def read_labelled(
 def with_constant(X: Any, value: float) -> Any:
     """X and a last column of ``value``, whose coefficient is a penalised intercept."""
     constant = np.full((X.shape[0], 1), value, X.dtype)
-    return sp.hstack([X, constant], "csr") if sp.issparse(X) else np.hstack([X, constant])
+    return (
+        sp.hstack([X, sp.csr_array(constant)], "csr")
+        if sp.issparse(X)
+        else np.hstack([X, constant])
+    )

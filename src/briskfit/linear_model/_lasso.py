@@ -155,7 +155,7 @@ class ElasticNet(SharesRows, LinearRegressor):
         coefs, gaps, iterations = zip(*fits, strict=True)
         single = len(fits) == 1
         self.coef_, self.intercept_ = rows.attributes(np.column_stack(coefs), flat=single)
-        scaled = np.array(gaps, rows.design.dtype) / rows.design.total_weight()
+        scaled = np.array(gaps, rows.design.dtype) / rows.weight
         self.dual_gap_ = scaled[0] if single else scaled
         self.n_iter_ = iterations[0] if single else list(iterations)
 

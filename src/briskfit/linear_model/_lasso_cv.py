@@ -117,9 +117,8 @@ class _PathCV(CrossValidated, LinearRegressor):
             train, errors = rows_of(fold), []
             source, (target,) = lasso_problem(train)
             for ratio, grid in zip(ratios, grids, strict=True):
-                fits = descent.path(
-                    source, target, zip(*penalties(train, grid, ratio), strict=True)
-                )
+                steps = [penalties(train, alpha, ratio) for alpha in grid]
+                fits = descent.path(source, target, steps)
                 coefs = np.array([fit.coef for fit in fits]).T
                 errors.append(_held_out_errors(rows, train, tests[fold], coefs))
             if self.verbose:

@@ -37,9 +37,9 @@ _OPTIONS = {
 }
 
 
-def penalties(rows: Rows, alpha: Any, l1_ratio: float) -> tuple[Any, Any]:
+def penalties(rows: Rows, alpha: float, l1_ratio: float) -> tuple[float, float]:
     """The solver's (l1, l2), which weigh against a sum over the rows and not a mean."""
-    strength = alpha * rows.design.total_weight()
+    strength = alpha * rows.weight
     return strength * l1_ratio, strength * (1 - l1_ratio)
 
 
@@ -72,7 +72,7 @@ def alpha_grid(rows: Rows, alphas: Any, l1_ratio: float, eps: float, positive: b
     else:
         pulls = rows.residuals(np.zeros((rows.width, rows.Y.shape[1])), rows.Y - rows.means[1])[0]
     strongest = pulls.max() if positive else np.linalg.norm(pulls, axis=1).max()
-    highest, floor = strongest / (rows.design.total_weight() * l1_ratio), np.finfo(float).resolution
+    highest, floor = strongest / (rows.weight * l1_ratio), np.finfo(float).resolution
     count = int(alphas)
     return np.geomspace(highest, highest * eps, count) if highest > floor else np.full(count, floor)
 
@@ -148,7 +148,7 @@ def enet_path(
     found = (
         alphas,
         np.stack(coefs, -1, dtype=rows.design.dtype),
-        np.array(gaps) / rows.design.total_weight(),
+        np.array(gaps) / rows.weight,
     )
     return (*found, list(iterations)) if return_n_iter else found
 

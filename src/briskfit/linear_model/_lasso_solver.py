@@ -6,19 +6,21 @@ model are ever copied.
 """
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from briskfit._core.kernel import Array
+from briskfit._core.inputs import Compressed, compressed
+from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._coordinate_descent import CYCLE, Columns, Scratch, descend, duality_gap
 from briskfit.linear_model._design import Design
 from briskfit.linear_model._factors import Cholesky, square_root
 from briskfit.linear_model._rows import Rows
+from briskfit.linear_model._sparse import scale_rows
 
 _FEW_CELLS = 1 << 18
 _CELLS_PER_CALL = 1 << 25
@@ -27,11 +29,10 @@ _PATIENCE = 4  # iterations before the first exact step
 
 def dense_columns(transposed: Array) -> Columns:
     """Columns from the rows of an array."""
-    values, (count, length) = np.ascontiguousarray(transposed), transposed.shape
-    starts, squares = np.arange(count + 1) * length, np.einsum("ij,ij->i", values, values)
-    return Columns(
-        values.ravel(), np.empty(0, np.int32), starts, np.zeros(count), np.empty(0), squares
-    )
+    values = readonly(transposed)
+    stored = Compressed(values.ravel(), readonly((), np.int32), readonly((), np.int64))
+    squares = np.einsum("ij,ij->i", values, values)
+    return Columns(stored, np.zeros(len(values)), np.empty(0), squares)
 
 
 class ColumnStore:
@@ -53,12 +54,15 @@ class ColumnStore:
             values *= roots
             return dense_columns(values), means
         X = self._by_column if isinstance(chosen, slice) else self._by_column[:, chosen]
-        means, values = X.T @ weights / total * self.centred, X.data * roots[X.indices]
-        squares = type(X)((values**2, X.indices, X.indptr), X.shape).T @ np.ones(len(roots))
-        squares = np.where(squares * (1 - 1e-12) > total * means**2, squares - total * means**2, 0)
-        rows, starts = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
-        offsets, unit = means * np.sqrt(total), roots / np.sqrt(total)
-        return Columns(values, rows, starts, offsets, unit, squares), means
+        stored, values = compressed(X), np.empty(len(X.data))
+        sums, squares = np.empty((2, X.shape[1]))
+        scale_rows(stored, roots, values, sums, squares)
+        offsets = sums / np.sqrt(total) * self.centred
+        squares = np.where(squares * (1 - 1e-12) > offsets**2, squares - offsets**2, 0)
+        columns = Columns(
+            stored._replace(data=readonly(values)), offsets, roots / np.sqrt(total), squares
+        )
+        return columns, offsets / np.sqrt(total)
 
 
 class Fit(NamedTuple):
@@ -84,9 +88,9 @@ def subtract_fit(columns: Columns, coef: Array, target: Array) -> Array:
     if not coef.any():
         return target.copy()
     if not len(columns.unit):
-        return target - coef @ columns.values.reshape(len(coef), -1)
-    terms = columns.values * np.repeat(coef, np.diff(columns.starts))
-    fitted = np.bincount(columns.rows, terms, len(target))
+        return target - coef @ columns.stored.data.reshape(len(coef), -1)
+    values, rows, starts = columns.stored
+    fitted = np.bincount(rows, values * np.repeat(coef, np.diff(starts)), len(target))
     return target - fitted + (columns.offsets @ coef) * columns.unit
 
 
@@ -102,7 +106,7 @@ class Descent:
         self,
         source: Columns | Rows,
         target: Array,
-        penalties: Iterable[tuple[float, float]],
+        penalties: Sequence[tuple[float, float]],
         start: Array | None = None,
     ) -> list[Fit]:
         """A fit for each (l1, l2), started from the one before."""
@@ -115,8 +119,10 @@ class Descent:
             state = _WorkingSet(source, coef, target, self.positive)
         else:
             state = Iterate(source, coef, subtract_fit(source, coef, target), self.positive)
-        for l1, l2 in penalties:
-            iterations, gap, done = state.minimise(float(l1), float(l2), goal, self.max_iter)
+        for l1, l2 in np.array(penalties, np.float64).tolist():
+            iterations, gap, done = state.minimise(l1, l2, goal, self.max_iter)
+            if done and iterations and len(penalties) == 1 and isinstance(state, Iterate):
+                gap = state.polish(l1, l2, goal, gap)
             if not done:
                 warnings.warn(
                     f"Objective did not converge in {self.max_iter} iterations. Duality gap: "
@@ -153,7 +159,7 @@ class Iterate:
     ) -> tuple[int, float, bool]:
         """The iterations, the gap, and whether it fell to ``goal`` or to ``share`` of itself."""
         state = self.columns, self._scratch, self._pulls, self.residual, self.coef
-        per_call, taken = 1 + _CELLS_PER_CALL // (1 + len(self.columns.values)), 0
+        per_call, taken = 1 + _CELLS_PER_CALL // (1 + len(self.columns.stored.data)), 0
         while True:
             checkpoint()
             limit = int(min(per_call, max(_PATIENCE, taken), max_iter - taken))
@@ -161,18 +167,23 @@ class Iterate:
             taken, share = taken + count, 0.0
             if done or taken >= max_iter:
                 return taken, gap, done
-            if not len(self.columns.unit):
-                self._jump(l1, l2, sweeps=10 * count)
+            self._jump(l1, l2, sweeps=10 * count)
 
-    def _jump(self, l1: float, l2: float, sweeps: int) -> None:
+    def polish(self, l1: float, l2: float, goal: float, gap: float) -> float:
+        """Go from close to the optimum to the optimum itself, if that is cheap. Returns the gap."""
+        if not self._jump(l1, l2, sweeps=10):
+            return gap
+        return self.minimise(l1, l2, goal, _PATIENCE)[1]
+
+    def _jump(self, l1: float, l2: float, sweeps: int) -> bool:
         """Solve exactly for the present signs, dropping each column whose sign would change.
 
         No correlation between columns slows this down. It may cost as much as ``sweeps`` would.
         """
         active = np.flatnonzero(self.coef)
-        if not 0 < len(active) <= min(30 * sweeps, 2000):
-            return
-        X = self.columns.values.reshape(len(self.coef), -1)[active]
+        if len(self.columns.unit) or not 0 < len(active) <= min(30 * sweeps, 2000):
+            return False
+        X = self.columns.stored.data.reshape(len(self.coef), -1)[active]
         gram, coef = X @ X.T + l2 * np.eye(len(X)), self.coef[active]
         slope = X @ self.residual - l1 * np.sign(coef) - l2 * coef
         for _ in range(1 + 100 * sweeps // len(active)):
@@ -181,13 +192,14 @@ class Iterate:
             reach = np.divide(
                 -coef[free], step, np.full(len(step), np.inf), where=step * coef[free] < 0
             )
-            length = min(reach.min(), 1.0)
-            coef[free] = np.where(reach <= length, 0, coef[free] + length * step)
+            length = min(reach.min(), 1.0) if l1 or self.positive else 1.0
+            coef[free] = np.where(reach == length, 0, coef[free] + length * step)
             slope[free] *= 1 - length
             if length == 1 or not coef.any():
                 break
         self.residual -= (coef - self.coef[active]) @ X
         self.coef[active] = coef
+        return True
 
 
 def most_wanted(excess: Array, count: int) -> Array:
@@ -226,7 +238,7 @@ class _WorkingSet:
         if len(new):
             added = self._store.gather(new, self._weights)[0]
             self._chosen = np.concatenate([self._chosen, new])
-            values = np.concatenate([self._columns.values, added.values])
+            values = np.concatenate([self._columns.stored.data, added.stored.data])
             self._columns = dense_columns(values.reshape(len(self._chosen), -1))
         return np.count_nonzero(excess > 0) == len(new)
 

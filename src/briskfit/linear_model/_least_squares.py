@@ -109,13 +109,10 @@ def _without_null_space(rows: Rows, gram: Array, reach: float) -> Spectrum | Non
 
 
 def _through_qr(rows: Rows, alpha: float, cutoff: float) -> Solution:
-    width, triangle = rows.width, rows.triangle
-    if alpha:
-        triangle = np.vstack([triangle, np.sqrt(alpha) * np.eye(width, triangle.shape[1])])
-    rounding = rows.rounding() * (alpha == 0)
-    spectrum, coef = Spectrum.solving(triangle[:, :width], triangle[:, width:], rounding, cutoff)
-    errors = rows.triangle[:, width:] - rows.triangle[:, :width] @ coef
-    return Solution(coef, spectrum, np.square(errors).sum(axis=0))
+    X, Y = np.hsplit(rows.triangle, [rows.width])
+    spectrum, targets = Spectrum.of_table(X, Y, rows.rounding() * (alpha == 0), cutoff)
+    coef = spectrum.regress(targets, alpha)
+    return Solution(coef, spectrum, np.square(Y - X @ coef).sum(axis=0))
 
 
 def _through_rows(rows: Rows, alpha: float, cutoff: float) -> Solution:

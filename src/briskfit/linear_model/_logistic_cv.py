@@ -14,12 +14,20 @@ from briskfit._core.kernel import Array
 from briskfit._core.params import ARRAY, BOOLEAN, NONE, integer
 from briskfit._core.targets import weigh_classes
 from briskfit._core.threads import run
-from briskfit.linear_model._cross_validation import CV, SCORING, CrossValidated, rows_of_params
+from briskfit.linear_model._cross_validation import (
+    CV,
+    SCORING,
+    CrossValidated,
+    rows_of_params,
+    weighted_scorer,
+)
 from briskfit.linear_model._labelled import read_labelled
 from briskfit.linear_model._logistic import LogisticRegression
 from briskfit.linear_model._logistic_base import UNSET, Logistic
 from briskfit.linear_model._newton import warn_unless
 from briskfit.linear_model._objective import Objective, Penalty
+
+_NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
 
 
 class LogisticRegressionCV(CrossValidated, Logistic):
@@ -133,7 +141,7 @@ class LogisticRegressionCV(CrossValidated, Logistic):
                     self._score_fold(
                         models,
                         X[test],
-                        labels[test],
+                        codes[test],
                         rows_of_params(score_params, test, len(labels)),
                     )
                     for models, (_, test) in zip(fitted, folds, strict=True)
@@ -175,16 +183,24 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         return [self._penalty(alpha, ratio) for ratio in ratios for alpha in self.alphas_]
 
     def _score_fold(
-        self, fitted: list[dict[str, Array]], X: Any, y: Array, params: Any
+        self, fitted: list[dict[str, Array]], X: Any, codes: Array, params: Any
     ) -> list[float]:
+        """A named score sees class numbers, so that the last class is the positive one."""
         model, scorer, scores = LogisticRegression(n_jobs=self.n_jobs), self._scorer(), []
-        model.classes_, model.n_features_in_ = self.classes_, self.n_features_in_
+        model.classes_ = self.classes_ if callable(self.scoring) else np.arange(len(self.classes_))
+        model.n_features_in_ = self.n_features_in_
+        absent = np.flatnonzero(np.bincount(codes, minlength=len(self.classes_)) == 0)
+        if len(absent) and self.scoring in _NEED_EVERY_CLASS:  # show each in a row of weight 0
+            weights = params.get("sample_weight", np.ones(len(codes)))
+            params = {"sample_weight": np.pad(weights, (0, len(absent)))}
+            X, codes = X[np.pad(np.arange(len(codes)), (0, len(absent)))], np.append(codes, absent)
+            scorer = weighted_scorer(self.scoring)
+        y = model.classes_[codes]
         for attributes in fitted:
             model.__dict__.update(attributes)
-            if self.scoring is None and params.keys() <= {"sample_weight"}:
-                scores.append(
-                    np.average(model.predict(X) == y, weights=params.get("sample_weight"))
-                )
+            if self.scoring is None:
+                right = model.predict(X) == y
+                scores.append(np.average(right, weights=params.get("sample_weight")))
             else:
                 scores.append(scorer(model, X, y, **params))
         if self.verbose:

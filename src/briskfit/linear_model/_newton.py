@@ -9,6 +9,8 @@ to come. Unlike the size of the gradient, it does not depend on the columns' uni
 """
 
 import collections
+import dataclasses
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -20,11 +22,12 @@ from sklearn.exceptions import ConvergenceWarning
 from briskfit._core import losses
 from briskfit._core.kernel import Array
 from briskfit.linear_model._curvature import Diagonal, Inverse, PerClass, Whole
-from briskfit.linear_model._objective import Objective, Penalty, sample_rows
+from briskfit.linear_model._objective import Objective, Penalty
 
 #: Called after each iteration with the parameters and the objective. True stops the solver.
 Watcher = Callable[[Array, float], bool]
 
+_LOGISTIC = (losses.LOG, losses.MULTINOMIAL)
 _MOST_STEPS = 25  # per iteration
 _OVERHEAD = 1e5  # nanoseconds of Python per step
 _ROUNDING = 1e-14  # of the objective, as a share of it
@@ -64,11 +67,10 @@ class Solver:
     ) -> None:
         self.objective, self.tol, self.max_iter, self._start = objective, tol, max_iter, start
         self._point: Any = None
-        self._penalty = Penalty(0.0)
+        self._penalty, self._damping, self._undamped_at = Penalty(0.0), 0.0, np.inf
         self._sample = max(len(objective.y) / 32, 40.0 * objective.shape[0], 2000.0)
         # A separable problem has no optimum: its loss only tends to 0.
-        logistic = objective.loss in (losses.LOG, losses.MULTINOMIAL)
-        self._floor = 1e-3 * objective.design.total_weight() * logistic
+        self._floor = 1e-3 * objective.design.total_weight() * (objective.loss in _LOGISTIC)
 
     def _penalise(self, point: Point, penalty: Penalty, sign: float = 1.0) -> Point:
         """Add the penalty's value and, in place, the gradient of its smooth part."""
@@ -89,7 +91,7 @@ class Solver:
             return self._penalise(Point(params, *self.objective.evaluate(params)), self._penalty)
 
     def _begin(self, penalty: Penalty) -> None:
-        previous, self._penalty = self._penalty, penalty
+        previous, self._penalty, self._undamped_at = self._penalty, penalty, np.inf
         if self._point is None:
             self._point = self._evaluate(self._guess() if self._start is None else self._start)
             self.objective.design.expect_finite(
@@ -102,26 +104,17 @@ class Solver:
 
     def _guess(self) -> Array:
         """The fit to a sample of the rows if they are many, or else of the intercept alone."""
-        objective = self.objective
-        params, size = (
-            np.zeros(objective.shape),
-            max(len(objective.y) / 16, 50 * np.prod(objective.shape)),
-        )
-        importance = objective.weights
-        if objective.loss != losses.SQUARED_EPSILON_INSENSITIVE:
-            codes = objective.y.astype(np.intp)
-            totals = np.bincount(codes, objective.design.weights, max(2, objective.outputs))
-            totals = np.maximum(totals, 1e-9 * totals.sum())
-            if objective.intercept and objective.loss != losses.SQUARED_HINGE:
-                odds = np.log(totals)
-                params[-1] = odds[1] - odds[0] if objective.outputs == 1 else odds - odds.mean()
-            if 4 * size <= len(codes) and totals.max() > 2 * totals.min():
-                importance = importance / totals[codes]  # so that no rare class is missed
-        if 4 * size > len(objective.y) or objective.work() < 3 * _OVERHEAD:
+        objective, count = self.objective, len(self.objective.y)
+        size = max(count / 16, 50 * math.prod(objective.shape))
+        params = np.zeros(objective.shape)
+        if not self.max_iter:
             return params
-        rows, factors = sample_rows(importance, size)
-        part = objective.take(rows, objective.weights[rows] * factors)
-        return type(self)(part, 0.03, 8).minimise(self._penalty).params
+        if 4 * size <= count and objective.work() >= 3 * _OVERHEAD:
+            return type(self)(objective.sample(size), 0.03, 8).minimise(self._penalty).params
+        if objective.intercept and objective.loss in _LOGISTIC:
+            odds = np.log(objective.class_totals())
+            params[-1] = odds[1] - odds[0] if objective.outputs == 1 else odds - odds.mean()
+        return params
 
     def _search(self, direction: Array, fall: float) -> tuple[Point | None, float]:
         """Backtrack from a whole step until the objective falls by a share of what is promised."""
@@ -130,14 +123,37 @@ class Solver:
             there = self._evaluate(_added(here.params.copy(), -length, direction))
             change = there.value - here.value
             if change <= -1e-4 * length * fall + _ROUNDING * here.value:
+                self._learn(direction, fall, length)
                 return there, length
             best = length * fall / (2 * (change + length * fall))  # of the parabola, as a share
             length *= min(max(best, 0.1), 0.5) if np.isfinite(best) else 0.01
         return None, 0.0
 
-    def _goal(self, slack: float = 1.0) -> float:
-        """The decrement that counts as none."""
-        return max(slack * self.tol**2, _ROUNDING**2 * 1e6) * (self._point.value + self._floor)
+    def _learn(self, direction: Array, fall: float, length: float) -> None:
+        """A step cut short shows curvature that the Hessian missed, often that of a few outliers.
+
+        Make up for it by damping (Levenberg and Marquardt), and by a larger sample.
+        """
+        if length == 1:
+            self._damping *= 0.2
+        elif length < 0.3:
+            size = self.objective.column_sizes() @ np.square(direction).sum(axis=1)
+            self._damping += min(fall * (1 / length - 1) / size, 1.0)
+            self._sample *= 2
+
+    def _undamp(self, goal: float) -> bool:
+        """Damping may be all that makes a step small. Drop it, and say if that may help."""
+        promising = self._point.value < self._undamped_at - goal
+        self._damping, self._undamped_at = 0.0, self._point.value
+        return promising
+
+    def _damped(self) -> Penalty:
+        return dataclasses.replace(self._penalty, damping=self._damping)
+
+    def _goal(self, exact: bool) -> float:
+        """The decrement that counts as none. Exact steps square it, so they can afford less."""
+        share = self.tol**2 * (1 if exact else 50)
+        return max(share, 1e-22) * (self._point.value + self._floor)
 
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         raise NotImplementedError
@@ -179,7 +195,7 @@ class Newton(Solver):
     ) -> None:
         super().__init__(objective, tol, max_iter, start)
         self._ladder: list[Any] = [kind(objective) for kind in (Diagonal, PerClass, Whole)]
-        self._pass_work = objective.work() + 30.0 * np.prod(objective.shape) + _OVERHEAD
+        self._pass_work = objective.work() + 30.0 * math.prod(objective.shape) + _OVERHEAD
         self._passes = 0
         self._hessian: Any = None
 
@@ -199,7 +215,7 @@ class Newton(Solver):
 
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         self._begin(penalty)
-        memory = _Memory(int(np.clip(4e6 / self._point.params.size, 4, 12)))
+        memory = _Memory(min(max(1_000_000 // self._point.params.size, 4), 12))
         for iteration in range(1, self.max_iter + 1):
             if iteration > 1 or self._hessian is None or self._price(self._hessian) < 1:
                 previous = self._hessian
@@ -207,7 +223,7 @@ class Newton(Solver):
                 if self._hessian.faithful or self._hessian is not previous:
                     memory.pairs.clear()
                     memory.scale = 1.0
-            params, converged = self._take_steps(self._hessian.inverse(penalty), memory)
+            params, converged = self._take_steps(self._hessian.inverse(self._damped()), memory)
             stopped = watch is not None and watch(params, self._point.value)
             if converged is not None or stopped:
                 return Result(params, iteration, bool(converged or stopped))
@@ -218,14 +234,19 @@ class Newton(Solver):
         faithful, price = self._hessian.faithful, self._price(self._hessian)
         sampled = faithful and self._sample < len(self.objective.y)
         cheap, previous = faithful and not sampled and price < 2, np.inf
+        damped = self._damping and not isinstance(self._hessian, Diagonal)
         worth = price if faithful else max(price, 8)
         for count in range(_MOST_STEPS):
             here = self._point
             direction = memory.direction(here.gradient, inverse)
             fall = float(np.vdot(direction, here.gradient))
             self.objective.design.expect_finite(fall)
-            if abs(fall) <= self._goal(100 if sampled else SLACK if not faithful else 1):
-                return here.params - direction, True  # too small a step to need checking
+            goal = self._goal(exact=faithful and not sampled)
+            if min(abs(fall), here.value) <= goal:
+                if damped and self._undamp(goal):
+                    break
+                # A step this small needs no checking, unless it is the loss that has vanished.
+                return here.params - direction * (here.value > goal), True
             slow = fall > 0.02 * previous
             if count >= worth and slow:
                 if fall < 0.01 * here.value:  # near the optimum, so the sample is to blame
@@ -237,13 +258,10 @@ class Newton(Solver):
                 memory.pairs.clear()
                 return here.params, None if restart else False
             self._point, self._passes, previous = there, self._passes + 1, fall
-            if fall <= _ROUNDING * here.value and there.value >= here.value:
+            if not damped and fall <= _ROUNDING * here.value and there.value >= here.value:
                 return there.params, True
             if cheap:
                 break
             direction *= -length
             memory.add(direction, there.gradient - here.gradient, None if faithful else inverse)
         return self._point.params, None
-
-
-SLACK = 1

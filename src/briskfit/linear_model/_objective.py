@@ -11,7 +11,7 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model import _passes
 from briskfit.linear_model._design import Design
-from briskfit.linear_model._tiles import aligned_zeros, padded
+from briskfit.linear_model._tiles import TILE_ROWS, aligned_zeros, padded
 
 
 @dataclass(frozen=True)
@@ -19,17 +19,19 @@ class Penalty:
     """l1 · |w|₁ + l2 · |w|² / 2.
 
     With ``intercept_scaling`` s, the L2 term also covers the intercept, as the coefficient of a
-    column whose value is always s.
+    column whose value is always s. ``damping`` is no part of the objective: it shortens a Newton
+    step, by a penalty on the step's size in standardised columns.
     """
 
     l2: float
     l1: float = 0.0
     intercept_scaling: float | None = None
+    damping: float = 0.0
 
 
 def sample_rows(importance: Array, size: float) -> tuple[Array, Array]:
     """Up to about ``size`` rows, drawn by importance, and factors to make them stand for all."""
-    total = importance.sum()
+    total = importance.sum() if size < np.inf else 1.0
     chosen, factors = np.empty(len(importance) + 1, np.int64), np.empty(len(importance))
     count = _passes.draw_rows(readonly(importance), size / total if total else 0.0, chosen, factors)
     return chosen[:count], factors[:count]
@@ -56,26 +58,58 @@ class Objective:
             intercept,
             float(epsilon),
         )
-        self.y, self.weights = readonly(y, np.float64), readonly(design.row_weights())
+        self.y = readonly(y, np.float64)
+        self.weights = np.broadcast_to(1.0, len(y)) if design.weights is None else design.weights
         self.outputs, self.shape = outputs, (design.width + 1, outputs)
         #: Each row's weighted derivative by each output, at the last evaluation.
-        self.slopes = np.empty((outputs, len(design)))
+        self.slopes = np.empty((outputs, len(design) * (outputs > 1)))
         self._curvatures = np.empty(len(design) if outputs == 1 else 0)
+        few = design.weights is None and outputs == 1
+        weights = readonly(self.weights[:TILE_ROWS] if few else self.weights)
         self._targets = _passes.Targets(
-            loss, self.epsilon, self.y, self.weights, self.slopes, self._curvatures
+            loss, self.epsilon, self.y, weights, self.slopes, self._curvatures
         )
         self._source = compressed(design.X) if design.sparse else design.table()
+        self._spread: Any = None
         self._values = np.empty(len(design) if outputs > 1 else 0)
+
+    def record_slopes(self) -> None:
+        """Fill `slopes` from now on even for one output, whose Hessian has no need of them."""
+        self.slopes = np.empty((self.outputs, len(self.y)))
+        self._targets = self._targets._replace(slopes=self.slopes)
 
     def take(self, positions: Array, weights: Array | None = None) -> Self:
         design, y = self.design.take(positions, weights), self.y[positions]
         return type(self)(design, y, self.loss, self.intercept, self.outputs, self.epsilon)
 
+    def spread(self) -> tuple[Array, Array]:
+        self._spread = self._spread or self.design.spread(self.intercept)
+        return self._spread
+
+    def column_sizes(self) -> Array:
+        """The sum of squares that goes with each row of the parameters."""
+        return np.append(self.spread()[1], self.design.total_weight())
+
+    def class_totals(self) -> Array:
+        """The weight of each class, kept above 0."""
+        totals = np.bincount(self.y.astype(np.intp), self.design.weights, max(2, self.outputs))
+        return np.maximum(totals, 1e-9 * totals.sum())
+
+    def sample(self, size: float) -> Self:
+        """About ``size`` rows that stand for all. Rare classes are drawn more often."""
+        importance = self.weights
+        if self.loss != losses.SQUARED_EPSILON_INSENSITIVE:
+            totals = self.class_totals()
+            if totals.max() > 2 * totals.min():
+                importance = importance / totals[self.y.astype(np.intp)]
+        rows, factors = sample_rows(importance, size)
+        return self.take(rows, self.weights[rows] * factors)
+
     def work(self) -> float:
         """Nanoseconds for `evaluate`, roughly."""
         per_cell = (1.0 if self.design.sparse else 0.25) * padded(self.outputs) / 8
         per_cell *= 2 if self.outputs > 1 else 1
-        return self.design.cells * per_cell + 3.0 * self.slopes.size
+        return self.design.cells * per_cell + 3.0 * self.outputs * len(self.y)
 
     def evaluate(self, params: Array) -> tuple[float, Array]:
         """The loss and its gradient."""
@@ -108,7 +142,7 @@ class Objective:
     def _dense_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
         size, source = len(params), (self._source, self._targets)
         by_rows = self._source[2] == 1
-        height = 64 if self.outputs > 1 or not by_rows else 32 if size < 100 else 8
+        height = TILE_ROWS if self.outputs > 1 or not by_rows else 32 if size < 100 else 8
         tile = aligned_zeros(height, size)
         tile[:, size - 1] = 1
         if self.outputs == 1:

@@ -12,6 +12,7 @@ from briskfit._core import losses
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import load, multiply_add, prefetch, splat, store, total
+from briskfit.linear_model._sparse import add_row, dot
 from briskfit.linear_model._tiles import LANES, Table, add_to, fetch, multiply_block, pack
 
 #: Sparse kernels move this many outputs at once, and so may touch a few numbers past a row's end.
@@ -23,17 +24,26 @@ class Targets(NamedTuple):
     loss: int
     epsilon: float
     y: Array
-    weights: Array
+    weights: Array  # one per row or, if they are all 1, enough for a tile
     #: Each pass leaves the rows' weighted derivatives here: the first with shape (outputs, rows),
-    #: and the second only when there is one output.
+    #: and the second if there is one output. With one output, ``slopes`` may have no columns.
     slopes: Array
     curvatures: Array
+
+
+@helper
+def _weights_from(targets: Targets, start: int) -> int:
+    return start if len(targets.weights) == len(targets.y) else 0
 
 
 @kernel(reorder=True)
 def differentiate(targets: Targets, start: int, scores: Array) -> float:
     """Replace the scores of the rows from ``start`` by their slopes, and return their loss."""
-    y, weights, curvatures = targets.y[start:], targets.weights[start:], targets.curvatures[start:]
+    y, weights, curvatures = (
+        targets.y[start:],
+        targets.weights[_weights_from(targets, start) :],
+        targets.curvatures[start:],
+    )
     loss = 0.0
     if targets.loss == losses.LOG:
         for row in range(len(scores)):
@@ -47,7 +57,7 @@ def differentiate(targets: Targets, start: int, scores: Array) -> float:
             terms = losses.squared_epsilon_insensitive(y[row], scores[row], targets.epsilon)
             loss += _note(terms, weights, row, scores, curvatures)
     slopes = targets.slopes[0][start:]
-    for row in range(len(scores)):
+    for row in range(min(len(scores), len(slopes))):
         slopes[row] = scores[row]
     return loss
 
@@ -152,7 +162,7 @@ def dense_classes_pass(
     return loss
 
 
-@kernel(reorder=True)
+@kernel
 def sparse_pass(
     matrix: Compressed,
     targets: Targets,
@@ -162,21 +172,16 @@ def sparse_pass(
     scores: Array,
     gradient: Array,
 ) -> float:
-    loss, cells, columns = 0.0, matrix.data, matrix.indices
+    loss = 0.0
     for first in range(start, stop, len(scores)):
-        starts = matrix.indptr[first : min(first + len(scores), stop) + 1]
-        for row in range(len(starts) - 1):
-            score = params[-1]
-            for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                score += cells[cell] * params[np.uint32(columns[cell])]
-            scores[row] = score
-        loss += differentiate(targets, first, scores[: len(starts) - 1])
-        for row in range(len(starts) - 1):
-            slope = scores[row]
-            if slope != 0:
-                gradient[-1] += slope
-                for cell in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                    gradient[np.uint32(columns[cell])] += slope * cells[cell]
+        count = min(len(scores), stop - first)
+        for row in range(count):
+            scores[row] = params[-1] + dot(matrix, first + row, params)
+        loss += differentiate(targets, first, scores[:count])
+        for row in range(count):
+            if scores[row] != 0:
+                gradient[-1] += scores[row]
+                add_row(matrix, first + row, scores[row], gradient)
     return loss
 
 
@@ -247,3 +252,25 @@ def draw_rows(importance: Array, rate: float, chosen: Array, factors: Array) -> 
     for at in range(count):
         factors[at] = 1 / min(rate * importance[chosen[at]], 1.0)
     return count
+
+
+@kernel(reorder=True)
+def scale_centred(gradient: Array, means: Array, scales: Array, step: Array) -> None:
+    """Move to centred columns, multiply each row of the gradient by its scale, and move back."""
+    level, intercepts = gradient[-1], step[-1]
+    for output in range(len(level)):
+        intercepts[output] = level[output] * scales[-1]
+    if len(level) == 1:
+        flat_gradient, flat_step, total = gradient.flat, step.flat, 0.0
+        for column in range(len(means)):
+            value = (flat_gradient[column] - means[column] * level[0]) * scales[column]
+            flat_step[column] = value
+            total += means[column] * value
+        intercepts[0] -= total
+        return
+    for column in range(len(means)):
+        mean, scale, source, target = means[column], scales[column], gradient[column], step[column]
+        for output in range(len(level)):
+            value = (source[output] - mean * level[output]) * scale
+            target[output] = value
+            intercepts[output] -= mean * value

@@ -16,12 +16,17 @@ class Progress:
             objective,
             objective.design.total_weight(),
         )
-        self._context = None
+        self._context: Any = None
         if hasattr(model, "_skl_callbacks") or hasattr(model, "_parent_callback_ctx"):
             metadata = None if sample_weight is None else {"sample_weight": sample_weight}
             self._arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
-            self._context = model._init_callback_context(max_subtasks=max(model.max_iter, 1))
+            self._context = model._init_callback_context(max_subtasks=model.max_iter + 1)
             self._context.call_on_fit_task_begin(**self._arguments)
+            self._open(None)
+
+    def _open(self, fitted: Any) -> None:
+        self._task = self._context.subcontext(task_name="iteration")
+        self._task.call_on_fit_task_begin(**self._arguments, reconstruction_attributes=fitted)
 
     def after_iteration(self, params: Array, value: float) -> bool:
         """True if a callback asks to stop."""
@@ -30,11 +35,12 @@ class Progress:
             print(f"Iteration {len(self.curve)}, objective {self.curve[-1]:.8g}")
         if self._context is None:
             return False
-        task = self._context.subcontext(task_name="iteration")
-        task.call_on_fit_task_begin(**self._arguments)
         fitted = self._model._attributes(self._objective, params)
-        return task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=fitted)
+        stop = self._task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=fitted)
+        self._open(fitted)  # the solver does not say whether another iteration follows
+        return stop
 
     def finish(self) -> None:
         if self._context is not None:
+            self._task.call_on_fit_task_end(estimator=self._model)
             self._context.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})

@@ -27,18 +27,23 @@ class ProximalNewton(Solver):
     _store: Any = None
 
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
+        if self._point is None:
+            self.objective.record_slopes()
         self._begin(penalty)
         previous = np.inf
         for iteration in range(1, self.max_iter + 1):
             here = self._point
             whole = here.params.size <= _MOST_PARAMETERS
-            target = self._whole_step(penalty) if whole else self._class_steps(penalty)
+            target = self._whole_step(self._damped()) if whole else self._class_steps(penalty)
             growth = (np.abs(target[:-1]) - np.abs(here.params[:-1])).sum()
             direction = here.params - target
             fall = float(np.vdot(direction, here.gradient) - penalty.l1 * growth)
             self.objective.design.expect_finite(fall)
-            converged = fall <= max(self._goal(), 1e-15 * here.value)
-            if not converged:
+            goal = max(self._goal(exact=whole), 1e-15 * here.value)
+            converged = fall <= goal
+            if converged and whole and self._damping and self._undamp(goal):
+                converged, target = False, here.params
+            elif not converged:
                 there, _ = self._search(direction, fall)
                 if there is None:
                     return Result(here.params, iteration, False)
@@ -117,7 +122,7 @@ class _OutputStep:
         slopes, residual = slopes + self._weights * self.change, self._iterate.residual
         level = -slopes.sum() / self._weights.sum() * self._centred
         residual[:] = before = -(slopes + level * self._weights) / self._roots
-        self._iterate.minimise(self._penalty.l1, self._penalty.l2, 0.0, 2, _INNER_SHARE)
+        self._iterate.minimise(self._penalty.l1, self._penalty.l2, 0.0, 3, _INNER_SHARE)
         more = level + (before - residual) / self._roots
         self.change += more
         self._level += level

@@ -41,6 +41,7 @@ class Rows:
         """
         self.design, self.Y, self.centred, self.origin = design, Y, centred, origin
         self.width, self.flat = design.width, flat
+        self.weight = design.total_weight()
         self.narrow = moments is not None or gram_suits(design)
         if moments is not None:
             vars(self)["moments"] = moments
@@ -154,7 +155,7 @@ class Rows:
 
     def null_direction(self) -> Array:
         """The unit vector to which centring makes every whitened column orthogonal, or zeros."""
-        return np.sqrt(self.design.row_weights() / self.design.total_weight()) * self.centred
+        return np.sqrt(self.design.row_weights() / self.weight) * self.centred
 
 
 def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:

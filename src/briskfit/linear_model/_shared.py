@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from briskfit._core.blas import serial_blas
-from briskfit._core.inputs import check_features, check_finite
+from briskfit._core.inputs import check_finite
 from briskfit._core.kernel import Array
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
-from briskfit.linear_model._base import labels_from, multiply
+from briskfit.linear_model._base import labels_from, multiply, read_queries
 from briskfit.linear_model._moments import fold_moments
 from briskfit.linear_model._rows import Rows
 
@@ -40,7 +40,7 @@ class LinearFits(SharedFit):
         first = self._models[0]
         if getattr(first, "_multilabel", False):
             return super().respond(X, method)
-        X = check_features(first, X, reset=False, sparse=("csr", "csc"), finite=False)
+        X = read_queries(first, X)
         scores = self._scores(X)
         if self.classes_ is None:
             return (each[:, 0] if first.coef_.ndim == 1 else each for each in scores)

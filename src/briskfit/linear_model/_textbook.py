@@ -57,7 +57,7 @@ class Textbook(Solver):
         objective, origin = self.objective, self._point.params
         weight, (means, squares) = (
             objective.design.total_weight(),
-            objective.design.spread(objective.intercept),
+            objective.spread(),
         )
         deviations = np.sqrt((squares + penalty.l2) / weight)[:, None]
         deviations[deviations == 0] = 1

@@ -1,4 +1,4 @@
-"""Kernels that walk a table once, a tile of rows at a time.
+"""Kernels that walk a dense table once, a tile of rows at a time.
 
 A *tile* is a few rows of a dense table copied into the cache as ``float64``: shifted, followed by a
 1 for the intercept, and padded with zeros to whole vectors. Only `pack` knows the table's type and
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import convert, load, multiply_add, prefetch, splat, store
 
@@ -46,7 +45,7 @@ def pack(table: Table, start: int, count: int, tile: Array) -> None:
     width = len(shift)
     if table.column_step == 1 and width >= LANES:
         for row in range(count):
-            source, target = rows[row] * table.row_step, row * tile.shape[1]
+            source, target = np.int64(rows[row]) * table.row_step, row * tile.shape[1]
             for chunk in range((width + LANES - 1) // LANES):
                 column = min(chunk * LANES, width - LANES)  # the last vector overlaps
                 values = convert(load(cells, source + column, LANES), np.float64)
@@ -56,16 +55,18 @@ def pack(table: Table, start: int, count: int, tile: Array) -> None:
         first, centre = column * table.column_step, shift[column]
         if table.row_step == 1 and count:
             for ahead in range(TILE_ROWS, 2 * TILE_ROWS, LANES):
-                prefetch(cells, first + rows[0] + ahead)
+                prefetch(cells, first + np.int64(rows[0]) + ahead)
         for row in range(count):
-            tile[row, column] = cells[np.uint64(first + rows[row] * table.row_step)] - centre
+            tile[row, column] = (
+                cells[np.uint64(first + np.int64(rows[row]) * table.row_step)] - centre
+            )
 
 
 @helper
 def fetch(table: Table, row: int) -> None:
     """Start loading a row of a later tile, so that waiting for memory overlaps with arithmetic."""
     if table.column_step == 1 and row < len(table.rows):
-        first = table.rows[np.uint64(row)] * table.row_step
+        first = np.int64(table.rows[np.uint64(row)]) * table.row_step
         for column in range(0, len(table.shift), 64 // table.cells.itemsize):
             prefetch(table.cells, first + column)
 
@@ -124,7 +125,7 @@ def pack_weighted(
 
 
 @kernel
-def add_dense_gram(
+def add_gram(
     table: Table, extra: Array, weights: Array, start: int, stop: int, tile: Array, gram: Array
 ) -> None:
     """Add Zᵀ diag(weights) Z, for Z = [X, 1, extra], to the lower triangle of ``gram``."""
@@ -142,29 +143,7 @@ def add_dense_gram(
 
 
 @kernel
-def add_sparse_gram(
-    matrix: Compressed, extra: Array, weights: Array, start: int, stop: int, gram: Array
-) -> None:
-    """`add_dense_gram` for CSR rows with sorted indices. Here ``extra`` includes the ones."""
-    width = len(gram) - extra.shape[1]
-    for row in range(start, stop):
-        weight = weights[row] if len(weights) else 1.0
-        columns = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
-        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
-        for cell in range(len(columns)):
-            sums, factor = gram[columns[cell]], weight * values[cell]
-            for other in range(cell + 1):
-                sums[np.uint32(columns[other])] += factor * values[other]
-        for cell in range(extra.shape[1]):
-            sums, factor = gram[width + cell], weight * extra[row, cell]
-            for other in range(len(columns)):
-                sums[np.uint32(columns[other])] += factor * values[other]
-            for other in range(cell + 1):
-                sums[width + other] += factor * extra[row, other]
-
-
-@kernel
-def add_dense_powers(
+def add_powers(
     table: Table, weights: Array, start: int, stop: int, tile: Array, sums: Array
 ) -> None:
     """Add each column's weighted sum to ``sums[0]``, and its sum of squares to ``sums[1]``."""
@@ -178,12 +157,3 @@ def add_dense_powers(
                 weighted = values * weights[first + row]
                 add_to(sums, column, weighted)
                 add_to(sums, width + column, weighted * values)
-
-
-@kernel
-def add_sparse_powers(matrix: Compressed, weights: Array, sums: Array) -> None:
-    for row in range(len(weights)):
-        for cell in range(matrix.indptr[row], matrix.indptr[row + 1]):
-            column, value = np.uint32(matrix.indices[cell]), matrix.data[cell]
-            sums[0, column] += weights[row] * value
-            sums[1, column] += weights[row] * value * value

@@ -18,7 +18,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._base import multiply
 from briskfit.linear_model._design import Design
-from briskfit.linear_model._factors import Cholesky
+from briskfit.linear_model._factors import solver_with_outer
 from briskfit.linear_model._newton import Result
 
 
@@ -50,23 +50,26 @@ class InteriorPoint:
     ) -> None:
         self._design, self._X = design, design.block(0, len(design))
         self._signs, self._thresholds = np.broadcast_arrays(signs, thresholds)
-        self._penalty, self._intercept = np.eye(design.width + 1), scaling is not None
-        if scaling is not None:
-            direction = np.append(-design.shift, 1) / scaling
-            self._penalty[-1, -1] = 0
-            self._penalty += np.outer(direction, direction)
+        self._intercept = scaling is not None
+        # P = diag(slopes) + v vᵀ, where v · θ is the coefficient of the intercept's column.
+        self._slopes = np.append(np.ones(design.width), 0)
+        self._direction = np.append(-design.shift, 1) / (scaling or np.inf)
+
+    def _penalty_gradient(self, params: Array) -> Array:
+        return self._slopes * params + self._direction * (self._direction @ params)
 
     def minimise(self, C: float, tol: float, max_iter: int) -> Result:
         costs, thresholds = C * self._design.row_weights(), self._thresholds
         size = np.average(np.abs(thresholds).mean(axis=0), weights=costs) or 1.0
         half, excess = np.full(thresholds.shape, 0.5), np.maximum(thresholds, 0) + size
-        state = _State(np.zeros(len(self._penalty)), half, half, excess - thresholds, excess)
+        state = _State(np.zeros(len(self._slopes)), half, half, excess - thresholds, excess)
         imbalance = 1.0  # what is left of the first violation of P θ = Σ cost · dual · sign · x
         for iteration in range(1, max_iter + 1):
             checkpoint()
             state, length = self._step(state, costs)
             imbalance *= 1 - length
-            value = state.params @ self._penalty @ state.params / 2 + (state.excess @ costs).sum()
+            penalty = self._slopes @ state.params**2 + (self._direction @ state.params) ** 2
+            value = penalty / 2 + (state.excess @ costs).sum()
             allowed = max(0.01 * tol, 1e-11)
             gap = _gap(state, costs)
             if gap <= allowed * value + 1e-14 * size * costs.sum() and imbalance <= allowed:
@@ -80,14 +83,14 @@ class InteriorPoint:
         self._design.expect_finite(gram)
         if not self._intercept:
             gram[-1], gram[:, -1] = 0, 0
-        factor = Cholesky.damped(gram + self._penalty)
+        solve = solver_with_outer(gram + np.diag(self._slopes), self._direction)
 
         def newton(room_goal: Any, excess_goal: Any) -> _State:
             """The step that would take room and excess there if the duals stood still."""
             push = (room_goal - room) - (excess_goal - excess)
             pulls = (self._signs * (dual + give * push)).sum(axis=0) * costs
             right = np.append(self._X.T @ pulls, pulls.sum() * self._intercept)
-            params = factor.solve(right - self._penalty @ state.params)
+            params = solve(right - self._penalty_gradient(state.params))
             scores = multiply(self._X, params[:-1], self._design.n_jobs) + params[-1]
             change = give * (push - self._signs * scores)
             by_room, by_excess = room * (1 + change / dual), excess * (1 - change / rest)

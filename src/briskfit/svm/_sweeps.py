@@ -12,6 +12,7 @@ from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
 from briskfit._core.simd import prefetch
+from briskfit.linear_model._sparse import add_row, dot
 
 
 class Machine(NamedTuple):
@@ -30,20 +31,15 @@ def _fetch(matrix: Compressed, row: int) -> None:
         prefetch(matrix.indices, start + offset)
 
 
-@helper(reorder=True)
+@helper
 def _score(machine: Machine, row: int, coef: Array) -> float:
-    matrix, score = machine.matrix, machine.constant * coef[-1]
-    for cell in range(np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1])):
-        score += matrix.data[cell] * coef[np.uint32(matrix.indices[cell])]
-    return score
+    return machine.constant * coef[-1] + dot(machine.matrix, row, coef)
 
 
 @helper
 def _add_row(machine: Machine, row: int, factor: float, coef: Array) -> None:
-    matrix = machine.matrix
     coef[-1] += factor * machine.constant
-    for cell in range(np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1])):
-        coef[np.uint32(matrix.indices[cell])] += factor * matrix.data[cell]
+    add_row(machine.matrix, row, factor, coef)
 
 
 @kernel

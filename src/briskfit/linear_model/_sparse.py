@@ -1,0 +1,103 @@
+"""Arithmetic on the rows of a CSR matrix, or the columns of a CSC one, in any order of indices."""
+
+import numpy as np
+
+from briskfit._core.inputs import Compressed
+from briskfit._core.kernel import Array, helper, kernel
+
+
+@helper
+def _term(matrix: Compressed, cell: int, vector: Array) -> float:
+    at = np.uint64(cell)
+    return matrix.data[at] * vector[np.uint32(matrix.indices[at])]
+
+
+@helper
+def dot(matrix: Compressed, row: int, vector: Array) -> float:
+    """In two sums, so that each addition need not wait for the last."""
+    start, stop = matrix.indptr[row], matrix.indptr[row + 1]
+    even = odd = 0.0
+    for cell in range(start, stop - 1, 2):
+        even += _term(matrix, cell, vector)
+        odd += _term(matrix, cell + 1, vector)
+    return even + odd + (_term(matrix, stop - 1, vector) if (stop - start) & 1 else 0.0)
+
+
+@helper
+def add_row(matrix: Compressed, row: int, factor: float, vector: Array) -> None:
+    for cell in range(np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1])):
+        vector[np.uint32(matrix.indices[cell])] += factor * matrix.data[cell]
+
+
+@kernel
+def repeats_a_cell(indices: Array, indptr: Array, last_row: Array) -> bool:
+    """``last_row`` starts as -1 for each column."""
+    repeated = False
+    for row in range(len(indptr) - 1):
+        for column in indices[indptr[row] : indptr[row + 1]]:
+            repeated |= last_row[np.uint32(column)] == row
+            last_row[np.uint32(column)] = row
+    return repeated
+
+
+@kernel
+def add_normal_product(
+    matrix: Compressed,
+    weights: Array,
+    vector: Array,
+    offset: float,
+    start: int,
+    stop: int,
+    out: Array,
+) -> None:
+    """Add Xᵀ diag(weights) (X vector - offset) to ``out``."""
+    for row in range(start, stop):
+        add_row(matrix, row, weights[row] * (dot(matrix, row, vector) - offset), out)
+
+
+@kernel
+def add_powers(matrix: Compressed, weights: Array, sums: Array) -> None:
+    """Add each column's weighted sum and sum of squares to its row of ``sums``."""
+    for row in range(len(weights)):
+        for cell in range(np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1])):
+            column, value = np.uint32(matrix.indices[cell]), matrix.data[cell]
+            sums[column, 0] += weights[row] * value
+            sums[column, 1] += weights[row] * value * value
+
+
+@kernel
+def scale_rows(
+    matrix: Compressed, roots: Array, scaled: Array, sums: Array, squares: Array
+) -> None:
+    """Multiply each cell by the root at its index, and note each row's weighted sum and square."""
+    for row in range(len(sums)):
+        total = square = 0.0
+        for cell in range(np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1])):
+            root = roots[np.uint32(matrix.indices[cell])]
+            value = matrix.data[cell] * root
+            scaled[cell] = value
+            total += value * root
+            square += value * value
+        sums[row], squares[row] = total, square
+
+
+@kernel
+def add_gram(
+    matrix: Compressed, extra: Array, weights: Array, start: int, stop: int, gram: Array
+) -> None:
+    """Add Zᵀ diag(weights) Z, for Z = [X, extra], to a lower triangle. Indices must be sorted."""
+    width = len(gram) - extra.shape[1]
+    for row in range(start, stop):
+        weight = weights[row] if len(weights) else 1.0
+        columns = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+        for cell in range(len(columns)):
+            sums, factor = gram[columns[cell]], weight * values[cell]
+            for other in range(cell + 1):
+                sums[np.uint32(columns[other])] += factor * values[other]
+        for cell in range(extra.shape[1]):
+            sums, factor = gram[width + cell], weight * extra[row, cell]
+            for other in range(len(columns)):
+                sums[np.uint32(columns[other])] += factor * values[other]
+            for other in range(cell + 1):
+                sums[width + other] += factor * extra[row, other]
