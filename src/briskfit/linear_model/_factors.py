@@ -59,7 +59,10 @@ def plus_outer(solve: Callable[[Array], Array], vector: Array) -> Callable[[Arra
 
     def apply(right: Array) -> Array:
         solution = solve(right)
-        return solution - np.vdot(vector, solution) / stiffness * response
+        along = np.vdot(vector, solution) / stiffness  # also v · the answer
+        solution -= along * response
+        # That subtraction cancels, and a long v would magnify what it leaves.
+        return solution + (along - np.vdot(vector, solution)) / stiffness * response
 
     return apply
 
