@@ -25,9 +25,13 @@ def main():
             losses = model.estimators_[number].loss_curve_
             axes.plot(range(1, len(losses) + 1), losses, label=name)
             print(f"{species:<11}{name:<19}{len(losses):>5} iterations to {losses[-1]:.6f}")
-        axes.set(title=f"{species} against the rest", xlabel="iteration", ylabel="loss", xscale="log")
+        axes.set(
+            title=f"{species} against the rest", xlabel="iteration", ylabel="loss", xscale="log"
+        )
     curves[0].legend()
-    DecisionBoundaryDisplay.from_estimator(models["BFGS"], X, response_method="predict", ax=plane, alpha=0.3)
+    DecisionBoundaryDisplay.from_estimator(
+        models["BFGS"], X, response_method="predict", ax=plane, alpha=0.3
+    )
     plane.scatter(*X.T, c=y, edgecolor="black")
     plane.set(xlabel="petal length (cm)", ylabel="petal width (cm)")
     plt.show()

@@ -12,6 +12,9 @@ from benchmarks.harness import Race, case
 
 _PACKAGES = {"briskfit": "briskfit", "scikit-learn": "sklearn", "Intel": "sklearnex"}
 _INTEL_HAS = {"LinearRegression", "Ridge", "LogisticRegression"}
+# The peers' fastest logistic solvers, for few columns and for text.
+_BY_CHOLESKY = {"scikit-learn": "newton-cholesky"}
+_BY_CONJUGATE_GRADIENTS = {"scikit-learn": "newton-cg", "Intel": "newton-cg"}
 
 
 def _learners(name):
@@ -24,15 +27,19 @@ def _learners(name):
     }
 
 
-def _fits(name, X, y, seed, *, weights=None, calls=1, **options):
-    """Fit on three quarters of the rows, and score on the rest."""
+def _solver(who, solvers):
+    return {"solver": solvers[who]} if who in (solvers or ()) else {}
+
+
+def _fits(name, X, y, seed, *, weights=None, calls=1, solvers=None, **options):
+    """Fit on three quarters of the rows, and score on the rest. ``solvers`` are by contender."""
     X, X_test, y, y_test = data.split(X, y, seed)
     weights = np.random.default_rng(seed).random(len(y)) if weights else None
 
-    def fit(kind):
-        return kind(**options).fit(X, y, sample_weight=weights)
+    def fit(who, kind):
+        return kind(**options, **_solver(who, solvers)).fit(X, y, sample_weight=weights)
 
-    contenders = {who: functools.partial(fit, kind) for who, kind in _learners(name).items()}
+    contenders = {who: functools.partial(fit, who, kind) for who, kind in _learners(name).items()}
     metric = "accuracy" if y.dtype.kind in "ib" else "R²"
     return Race(contenders, lambda model: model.score(X_test, y_test), metric, calls)
 
@@ -135,7 +142,14 @@ _fit_case(
     lambda seed: _regression(40_000, 100, seed),
     3,
 )
-_fit_case("logistic-dense", "Logistic, 300,000 × 50", "LogisticRegression", _two_classes, 5)
+_fit_case(
+    "logistic-dense",
+    "Logistic, 300,000 × 50",
+    "LogisticRegression",
+    _two_classes,
+    5,
+    solvers=_BY_CHOLESKY,
+)
 _fit_case(
     "logistic-classes",
     "Logistic, 5 classes, 150,000 × 40",
@@ -149,6 +163,7 @@ _fit_case(
     "LogisticRegression",
     lambda seed: data.adult(),
     5,
+    solvers=_BY_CHOLESKY,
 )
 _fit_case(
     "logistic-letters",
@@ -157,13 +172,21 @@ _fit_case(
     lambda seed: _standardised(*data.letters()),
     5,
 )
-_fit_case("logistic-text", "Logistic, 20 newsgroups", "LogisticRegression", _text(20), 3)
+_fit_case(
+    "logistic-text",
+    "Logistic, 20 newsgroups",
+    "LogisticRegression",
+    _text(20),
+    3,
+    solvers=_BY_CONJUGATE_GRADIENTS,
+)
 _fit_case(
     "logistic-text-binary",
     "Logistic, 20 newsgroups in 2 classes",
     "LogisticRegression",
     _text(2),
     3,
+    solvers=_BY_CONJUGATE_GRADIENTS,
 )
 _fit_case(
     "logistic-text-l1",
@@ -216,12 +239,12 @@ def one_row(seed):
     )
 
 
-def _grid(name, X, y, grid):
+def _grid(name, X, y, grid, solvers=None):
     """The peers' learners use every core themselves, so their search runs one fit at a time."""
 
     def search(who, kind):
         home = import_module(f"{'briskfit' if who == 'briskfit' else 'sklearn'}.model_selection")
-        return home.GridSearchCV(kind(), grid).fit(X, y)
+        return home.GridSearchCV(kind(**_solver(who, solvers)), grid).fit(X, y)
 
     contenders = {
         who: functools.partial(search, who, kind) for who, kind in _learners(name).items()
@@ -237,5 +260,8 @@ def ridge_grid(seed):
 @case("logistic-grid", "Logistic, 10 penalties by 5 folds, 50,000 × 50", target=5)
 def logistic_grid(seed):
     return _grid(
-        "LogisticRegression", *data.classes(50_000, 50, seed), {"C": np.logspace(-4, 3, 10)}
+        "LogisticRegression",
+        *data.classes(50_000, 50, seed),
+        {"C": np.logspace(-4, 3, 10)},
+        _BY_CHOLESKY,
     )

@@ -25,13 +25,13 @@ from briskfit.linear_model._tiles import TILE_ROWS, Table, aligned_zeros
 _ROW = np.uint32
 _SMALL = 1 << 15  # cells
 _WIDEST_TILE = 200  # past this many columns BLAS multiplies faster
-_WIDEST_SORTED = 2500  # only a Gram matrix needs sorted indices, which text seldom has
+WIDEST_SORTED = 2500  # only a Gram matrix needs sorted indices, which text seldom has
 _NO_WEIGHTS = readonly(np.empty(0))
 
 
 def read_features(estimator: Any, X: Any) -> Any:
     """Training input. A large array's NaN and infinity are found later, by the first pass."""
-    if sp.issparse(X) and X.format == "csr" and X.shape[-1] > _WIDEST_SORTED:
+    if sp.issparse(X) and X.format == "csr" and X.shape[-1] > WIDEST_SORTED:
         X = read_unsorted(estimator, X, reset=True)
         _, indices, indptr = compressed(X)
         if _sparse.repeats_a_cell(indices, indptr, np.full(X.shape[1], -1, np.int32)):
@@ -158,7 +158,7 @@ class Design:
         ``work`` is the nanoseconds that it all takes, roughly, and ``size`` the numbers in one
         result. There are as many blocks as are worth the cost of a task and of a result.
         """
-        worthwhile = min(work / (1.5e5 + 8 * size), 2**23 / size, max(16, work / 5e6))
+        worthwhile = min(work / (1.5e5 + 6 * size), 2**23 / size, max(16, work / 5e6))
         count = 1 << int(np.log2(max(1 + (work > 1e7), worthwhile)))
         parts = run(
             lambda task: function(*task), blocks(len(self), -(-len(self) // count)), self.n_jobs

@@ -132,7 +132,7 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
         with serial_blas:
             solver = self._solver(objective, penalty, self._start(objective, penalty))
             progress = Progress(self, X, y, sample_weight, objective)
-            self._keep(objective, penalty, solver.minimise(penalty, progress.after_iteration))
+            self._keep(objective, penalty, solver.minimise(penalty, progress.watcher()))
         if self.solver in TEXTBOOK:
             self.loss_curve_ = progress.curve
         progress.finish()

@@ -82,6 +82,11 @@ class Objective:
         design, y = self.design.take(positions, weights), self.y[positions]
         return type(self)(design, y, self.loss, self.intercept, self.outputs, self.epsilon)
 
+    def on_columns(self, X: Any) -> Self:
+        """The same rows, described by other columns, which are not shifted."""
+        design = Design(X, self.design.weights, False, self.design.n_jobs)
+        return type(self)(design, self.y, self.loss, self.intercept, self.outputs, self.epsilon)
+
     def spread(self) -> tuple[Array, Array]:
         self._spread = self._spread or self.design.spread(self.intercept)
         return self._spread
@@ -107,9 +112,8 @@ class Objective:
 
     def work(self) -> float:
         """Nanoseconds for `evaluate`, roughly."""
-        per_cell = (1.0 if self.design.sparse else 0.25) * padded(self.outputs) / 8
-        per_cell *= 2 if self.outputs > 1 else 1
-        return self.design.cells * per_cell + 3.0 * self.outputs * len(self.y)
+        per_cell = 1.5 + self.outputs / 2 if self.design.sparse else padded(self.outputs) / 32
+        return self.design.cells * per_cell + (3 + 1.2 * self.outputs) * len(self.y)
 
     def evaluate(self, params: Array) -> tuple[float, Array]:
         """The loss and its gradient."""

@@ -3,6 +3,7 @@
 from typing import Any
 
 from briskfit._core.kernel import Array
+from briskfit.linear_model._logistic_base import TEXTBOOK
 from briskfit.linear_model._objective import Objective
 
 
@@ -27,6 +28,11 @@ class Progress:
     def _open(self, fitted: Any) -> None:
         self._task = self._context.subcontext(task_name="iteration")
         self._task.call_on_fit_task_begin(**self._arguments, reconstruction_attributes=fitted)
+
+    def watcher(self) -> Any:
+        """`after_iteration`, or None if nobody is listening."""
+        listening = self._context or self._model.verbose or self._model.solver in TEXTBOOK
+        return self.after_iteration if listening else None
 
     def after_iteration(self, params: Array, value: float) -> bool:
         """True if a callback asks to stop."""

@@ -12,6 +12,7 @@ from briskfit._core.threads import run
 from briskfit.linear_model._curvature import Whole
 from briskfit.linear_model._factors import Cholesky
 from briskfit.linear_model._lasso_solver import ColumnStore, Iterate, dense_columns, most_wanted
+from briskfit.linear_model._merged import MergedNewton, worth_merging
 from briskfit.linear_model._newton import Newton, Result, Solver, Watcher
 from briskfit.linear_model._objective import Objective, Penalty
 
@@ -138,7 +139,8 @@ class _OutputStep:
 def solver_for(
     objective: Objective, penalty: Penalty, tol: float, max_iter: int, start: Array | None = None
 ) -> Solver:
-    return (ProximalNewton if penalty.l1 else Newton)(objective, tol, max_iter, start)
+    smooth = MergedNewton if worth_merging(objective) else Newton
+    return (ProximalNewton if penalty.l1 else smooth)(objective, tol, max_iter, start)
 
 
 def follow_path(penalties: Sequence[Penalty], solver: Callable[[Penalty], Solver]) -> list[Result]:

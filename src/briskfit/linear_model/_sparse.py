@@ -101,3 +101,39 @@ def add_gram(
                 sums[np.uint32(columns[other])] += factor * values[other]
             for other in range(cell + 1):
                 sums[width + other] += factor * extra[row, other]
+
+
+@kernel
+def merge_lone_columns(
+    matrix: Compressed, uses: Array, owners: Array, shares: Array, merged: Compressed
+) -> int:
+    """Give each row one column for all that it alone uses, and return the new number of columns.
+
+    Old column j is ``shares[j]`` times new column ``owners[j]``, which starts as -1.
+    """
+    for cell in range(matrix.indptr[-1]):
+        column = np.uint32(matrix.indices[cell])
+        uses[column] = min(uses[column] + 1, 2)
+    count = filled = 0
+    for row in range(len(matrix.indptr) - 1):
+        cells, square = range(matrix.indptr[row], matrix.indptr[row + 1]), 0.0
+        for cell in cells:
+            column, value = np.uint32(matrix.indices[cell]), matrix.data[cell]
+            if uses[column] == 1:
+                square += value * value
+                continue
+            if owners[column] < 0:
+                owners[column], shares[column] = count, 1.0
+                count += 1
+            merged.data[filled], merged.indices[filled] = value, owners[column]
+            filled += 1
+        if square > 0:
+            length = np.sqrt(square)
+            for cell in cells:
+                column = np.uint32(matrix.indices[cell])
+                if uses[column] == 1:
+                    owners[column], shares[column] = count, matrix.data[cell] / length
+            merged.data[filled], merged.indices[filled] = length, count
+            filled, count = filled + 1, count + 1
+        merged.indptr[row + 1] = filled
+    return count
