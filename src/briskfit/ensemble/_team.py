@@ -7,75 +7,43 @@ claims its own part and then any that is still free, so the leader never waits f
 has not come, and alone it does everything.
 """
 
-import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
 
+from briskfit._core.atomics import fetch, fetch_add, fetch_max, yield_core
 from briskfit._core.kernel import Array, helper
 from briskfit._core.threads import run
 
-# Places on the board, a pair of cache lines apart.
-_APART = 16
-_STEPS, _CLOSED, _PARTS_DONE, _CLAIMS = 0, 1, _APART, 2 * _APART
+# The rows of the board, each a pair of cache lines. One for each part follows.
+_STEPS, _CLOSED, _PARTS_DONE, _CLAIMS = range(4)
 
 _EAGER_LOOKS = 4000  # after this many, a waiting thread offers its core to others between looks
 _PATIENT_LOOKS = 20_000  # after this many, a member goes to sleep
 _NAP_SECONDS = 0.0005
-_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
-
-
-def _atomic(build: Callable[..., Any]) -> Any:
-    def operation(typing: Any, board: Any, place: Any, operand: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            cells = context.make_array(board)(context, builder, args[0]).data
-            return build(builder, builder.gep(cells, [args[1]]), args[2])
-
-        return types.int64(board, types.int64, types.int64), emit
-
-    return intrinsic(operation)
-
-
-# Each returns the value that it found.
-_read = _atomic(lambda builder, cell, _: builder.load_atomic(cell, "acquire", 8))
-_add = _atomic(lambda builder, cell, amount: builder.atomic_rmw("add", cell, amount, "acq_rel"))
-_raise_to = _atomic(lambda builder, cell, least: builder.atomic_rmw("max", cell, least, "acq_rel"))
-
-
-@intrinsic
-def _offer_core(typing: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.IntType(32), [])
-        builder.call(get_or_insert_function(builder.module, kind, _YIELD), [])
-
-    return types.void(), emit
 
 
 @helper
 def _wait_for(board: Array, place: int, least: int, most_looks: int) -> int:
     """The count at ``place`` once it reaches ``least``, or 0 if that is not going to happen."""
     for look in range(most_looks):
-        count = _read(board, place, 0)
+        count = fetch(board[place])
         if count >= least:
             return count
         if look > _EAGER_LOOKS:
-            if _read(board, _CLOSED, 0):
+            if fetch(board[_CLOSED]):
                 break
-            _offer_core()
+            yield_core()
     return 0
 
 
 @helper
 def announce(board: Array) -> int:
     """Open the next step, and return its number. Members see all that was written before."""
-    return _add(board, _STEPS, 1) + 1
+    return fetch_add(board[_STEPS], 1) + 1
 
 
 @helper
@@ -86,13 +54,13 @@ def next_step(board: Array, last: int) -> int:
 
 @helper
 def claim(board: Array, step: int, part: int) -> bool:
-    place = _CLAIMS + _APART * part
-    return _read(board, place, 0) < step and _raise_to(board, place, step) < step
+    line = board[_CLAIMS + part]
+    return fetch(line) < step and fetch_max(line, step) < step
 
 
 @helper
 def hand_in(board: Array) -> None:
-    _add(board, _PARTS_DONE, 1)
+    fetch_add(board[_PARTS_DONE], 1)
 
 
 @helper
@@ -104,7 +72,7 @@ def await_parts(board: Array, step: int, size: int) -> None:
 class Team:
     def __init__(self, size: int) -> None:
         self.size = size
-        self.board = np.zeros(_CLAIMS + _APART * size, np.int64)
+        self.board = np.zeros((_CLAIMS + size, 16), np.int64)
         self._gathered = False
 
     def gather(self, lead: Callable[[], Any], follow: Callable[[int], Any]) -> Any:
@@ -114,7 +82,7 @@ class Team:
         leader, members, results = threading.get_ident(), iter(range(1, self.size)), []
 
         def take_part(_: int) -> None:
-            if self.board[_CLOSED]:
+            if self.board[_CLOSED, 0]:
                 return
             try:
                 if threading.get_ident() == leader:
@@ -122,13 +90,13 @@ class Team:
                     return
                 member = next(members)
                 follow(member)
-                while not self.board[_CLOSED]:
+                while not self.board[_CLOSED, 0]:
                     time.sleep(_NAP_SECONDS)
                     follow(member)
             finally:
-                self.board[_CLOSED] = 1
+                self.board[_CLOSED, 0] = 1
 
-        self._gathered, self.board[_CLOSED] = True, 0
+        self._gathered, self.board[_CLOSED, 0] = True, 0
         try:
             run(take_part, range(self.size), self.size)
         finally:
