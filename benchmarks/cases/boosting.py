@@ -134,3 +134,21 @@ def grid(seed):
         lambda found: found.score(X_test, y_test),
         "R²",
     )
+
+
+@case("boosting-defaults", "Default settings, which stop early, on 150,000 × 40 float32, weighted")
+def defaults(seed):
+    from sklearn import ensemble as peer
+
+    from briskfit import ensemble as ours
+
+    X, X_test, y, y_test = data.split(*data.classes(200_000, 40, seed), seed)
+    X, weights = X.astype(np.float32), np.random.default_rng(seed).uniform(0.5, 2, len(y))
+    return Race(
+        {
+            name: lambda m=module: m.HistGradientBoostingClassifier().fit(X, y, weights)
+            for name, module in {"briskfit": ours, "scikit-learn": peer}.items()
+        },
+        lambda model: model.score(X_test, y_test),
+        "accuracy",
+    )

@@ -37,9 +37,16 @@ class _AdaBoost(Copies):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add ``n_estimators`` members; fewer if one is perfect, or no better than a guess."""
         self._check_params()
-        self.estimator_, key = self._base, key_from(self.random_state)
-        suits = is_our_tree(self._base) and is_classifier(self._base) == is_classifier(self)
-        learner = (OwnTree if suits else AnyLearner)(self, X, y, sample_weight)
+        self.estimator_ = self._base
+        if is_our_tree(self._base) and is_classifier(self._base) == is_classifier(self):
+            tree = OwnTree(self, X, y, sample_weight)
+            tree.grower.during(lambda: self._boost(tree))
+        else:
+            self._boost(AnyLearner(self, X, y, sample_weight))
+        return self
+
+    def _boost(self, learner: AnyLearner | OwnTree) -> None:
+        key = key_from(self.random_state)
         chance, weights = self._begin(learner), learner.weights / learner.weights.max()
         members: list[Any] = []
         says, errors = np.zeros(self.n_estimators), np.ones(self.n_estimators)
@@ -60,7 +67,6 @@ class _AdaBoost(Copies):
             says[number], errors[number] = say, error
             weights *= np.exp(say * (misses - misses.max()))  # never above 1, so never infinite
         self.estimators_, self.estimator_weights_, self.estimator_errors_ = members, says, errors
-        return self
 
     def _begin(self, learner: Any) -> float:
         """Take note of the target, and return the error of a guess."""

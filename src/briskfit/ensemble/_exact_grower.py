@@ -41,11 +41,16 @@ class ExactGrower:
         self.n_drawn = max(1, int(model.subsample * len(weights)))
         self.weights = self.drawn_weights = weights
         self.row_losses = np.empty(len(weights))
-        self.idle: list[Regrower] = []
+        self.idle = [self._new_grower()]
         self.grown: list[Trees] = []
 
+    def _new_grower(self) -> Regrower:
+        threads = self.sample.n_jobs if len(self.sample.raw) == 1 else 1
+        target = Target(np.zeros((len(self.weights), 1)), SQUARED)
+        return Regrower(self.table, self.template, target, threads)
+
     def during(self, rounds: Callable[[], None]) -> None:
-        rounds()
+        self.idle[0].during(rounds)
 
     def begin_round(self, number: int) -> None:
         """Draw the round's rows and, for Huber's loss, find where it turns linear."""
@@ -77,8 +82,7 @@ class ExactGrower:
         try:
             grower = self.idle.pop()
         except IndexError:
-            threads = sample.n_jobs if len(sample.raw) == 1 else 1
-            grower = Regrower(self.table, self.template, Target(descent[:, None], SQUARED), threads)
+            grower = self._new_grower()
         tree, leaves = grower.grow(subkey(self.key, number), self.drawn_weights, descent)
         self.idle.append(grower)
         values, longest = tree.value[:, 0], sample.objective.longest_step

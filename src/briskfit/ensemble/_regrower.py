@@ -1,5 +1,6 @@
 """Grow exact trees on one table round after round, by the quicker of two engines."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -79,6 +80,13 @@ class Regrower:
         by_medians = self.target.criterion == ABSOLUTE
         mode = ORDERED if by_medians else BUCKETED if self.limits.random else EXACT
         return Grower(self.table.columns(mode), self.target, self.limits)
+
+    def during(self, rounds: Callable[[], None]) -> None:
+        """Call ``rounds``, in which all the trees are grown."""
+        if self._ranked is None:
+            rounds()
+        else:
+            self._ranked.bench.during(rounds)
 
     def grow(self, seed: int, weights: Array, y: Array | None = None) -> tuple[Trees, Array]:
         """A pruned tree, for new targets if any are given, and the place of each row's leaf."""

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.lanes import aligned_zeros
 from briskfit._core.simd import load, select, splat, store, trailing_zeros
 from briskfit.tree._nodes import MISSING_LEFT
 from briskfit.tree._walk import Paths, add_leaf_values
@@ -48,8 +49,7 @@ def list_tests(splits: Array, flags: Array, starts: Array) -> Tests:
 
 def sweep(paths: Paths, tests: Tests, trees: range, X: Array, sums: Array) -> None:
     """Add the leaves' values to ``sums``, as `briskfit.tree._walk.walk` does."""
-    room = np.zeros(len(tests.inputs) * LANES + 8)
-    tile = room[-room.ctypes.data % 64 // 8 :]  # no vector straddles two cache lines
+    tile = aligned_zeros((len(tests.inputs) * LANES,), np.float64)
     scratch = tile, np.empty(LANES, np.uint64), np.empty(LANES, np.uint32)
     _sweep(paths, tests, trees.start, trees.stop, X, sums, *scratch)
 

@@ -6,13 +6,31 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array
+from briskfit._core.lanes import aligned_zeros
 from briskfit.ensemble._histogram._grow import Plans, grow
-from briskfit.ensemble._histogram._layout import NODE, ORDER, RULES, STRIDE, Histograms, Rows, Table
+from briskfit.ensemble._histogram._layout import (
+    NODE,
+    ORDER,
+    RULES,
+    STRIDE,
+    Extras,
+    Histograms,
+    Rows,
+    Table,
+)
 from briskfit.ensemble._histogram._steps import Work
 from briskfit.ensemble._histogram._tally import TILE
 from briskfit.ensemble._team import Team
 
+FEW_ROWS = 1 << 17  # below this, all but the trees of a round is quick enough on one thread
+
+_CELLS_PER_THREAD = 20_000  # a smaller share of a table, counting its buckets, isn't worth a thread
 _HISTOGRAM_BYTES = 1 << 28  # beyond this, histograms are dropped and built again when needed
+
+
+def count_shards(table: Table, threads: int) -> int:
+    cells = table.by_row.size + 16 * int(table.columns["stop"][-1])
+    return max(1, min(threads, cells // _CELLS_PER_THREAD))
 
 
 def make_rules(
@@ -36,6 +54,7 @@ class Bench:
     def __init__(
         self,
         table: Table,
+        wide: Array,
         derivatives: tuple[Array, Array],
         raw: Array | None,
         rules: Array,
@@ -50,12 +69,12 @@ class Bench:
         edges = np.minimum(-(-np.arange(shards + 1) * n_rows // (shards * TILE)) * TILE, n_rows)
         spans[:, 0, 0], spans[:, 0, 1] = edges[:-1], edges[1:]
         order = np.empty(2 * n_rows, np.uint32)
-        rows = Rows(_aligned(2 * n_rows), order, spans, np.empty(longest, np.uint8))
+        rows = Rows(
+            aligned_zeros((2 * n_rows,), np.int64), order, spans, np.empty(longest, np.uint8)
+        )
         histograms = Histograms(
-            tallies=_aligned(shards, STRIDE * n_columns + 2 * longest),
-            slots=_aligned(n_slots, 2, length),
-            ranking=np.empty((shards, 4, longest + 16), np.int64),
-            allowed=np.empty((2, n_columns), np.uint8),
+            tallies=aligned_zeros((shards, STRIDE * n_columns + 2 * longest), np.int64),
+            slots=aligned_zeros((n_slots, 2, length), np.int64),
             offers=np.empty((n_columns, 2, 2), np.int64),
             shares=_share_columns(columns, shards),
         )
@@ -73,31 +92,36 @@ class Bench:
             totals=np.empty((shards, 2), np.int64),
             board=self.team.board,
         )
-        self.plans = Plans(
-            waiting=np.empty(n_leaves + 1, np.int64),
-            owners=np.empty(n_slots, np.int64),
+        plans = Plans(np.empty(n_leaves + 1, np.int64), np.empty(n_slots, np.int64))
+        self.extras = Extras(
+            wide,
+            ranking=np.empty((shards, 4, longest + 16), np.int64),
+            allowed=np.empty((2, n_columns), np.uint8),
             subsets=np.empty(n_leaves * (longest // 32 + 2), np.int32),
             group_starts=np.cumsum([0, *map(len, groups)]),
             group_members=np.array([each for group in groups for each in group], np.int64),
             on_path=np.zeros(n_columns, np.uint8),
         )
+        limited = groups or rules["column_share"][0] < 1
+        plain = not (limited or len(wide) or columns["categorical"].any())
+        self._arguments = self.work, plans, None if plain else self.extras
 
     def with_team(self, lead: Callable[[], Any]) -> Any:
-        return self.team.gather(lead, lambda member: grow(self.work, self.plans, 0, 0, member))
+        return self.team.gather(lead, lambda member: grow(*self._arguments, 0, 0, member))
+
+    def during(self, rounds: Callable[[], None]) -> None:
+        """Call ``rounds``, with the team at hand throughout if trees are too quick to wake it."""
+        if len(self.work.table.by_row) < FEW_ROWS:
+            self.with_team(rounds)
+        else:
+            rounds()
 
     def grow(self, score: int, key: int) -> Array:
         """The nodes of a tree for one of the scores. The next call overwrites them."""
-        size = grow(self.work, self.plans, score, key, 0)
+        size = grow(*self._arguments, score, key, 0)
         if size == 0:
             raise ValueError("The gradients overflowed. Lower learning_rate, or rescale y.")
         return self.work.nodes[:size]
-
-
-def _aligned(*shape: int) -> Array:
-    """Zeros that start at a cache line."""
-    size = int(np.prod(shape))
-    words = np.zeros(size + 8, np.int64)
-    return words[-words.ctypes.data % 64 // 8 :][:size].reshape(shape)
 
 
 def _share_columns(columns: Array, shards: int) -> Array:

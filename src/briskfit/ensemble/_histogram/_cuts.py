@@ -159,11 +159,12 @@ def _line_up(gradients: Array, masses: Array, node: Any, count: int, ranking: Ar
 
 @helper
 def offer_cut(
-    gradients: Array, masses: Array, column: Any, node: Any, rules: Any, ranking: Array
+    gradients: Array, masses: Array, column: Any, node: Any, rules: Any, extras: Any, part: int
 ) -> tuple[int, int]:
     """A column's best gain, as its bits, and twice its cut, plus 1 if the missing go left."""
     missing = 0, 0
-    if column.categorical:
+    if extras is not None and column.categorical:
+        ranking = extras.ranking[part]
         count = rank_categories(gradients, masses, node, rules, ranking)
         length = _line_up(gradients, masses, node, count, ranking) if count > 1 else 0
         gradients, masses = ranking[2][:length], ranking[3][:length]

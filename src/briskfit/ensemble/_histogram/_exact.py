@@ -9,7 +9,7 @@ import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel, readonly
 from briskfit._core.threads import run
-from briskfit.ensemble._histogram._bench import Bench, make_rules
+from briskfit.ensemble._histogram._bench import Bench, count_shards, make_rules
 from briskfit.ensemble._histogram._cuts import count_of
 from briskfit.ensemble._histogram._layout import Table
 from briskfit.ensemble._histogram._table import make_table
@@ -19,12 +19,12 @@ from briskfit.tree._growth.grower import Limits
 from briskfit.tree._nodes import MISSING_LEFT, SPLIT
 from briskfit.tree._trees import Trees
 
-_CELLS_PER_THREAD = 250_000
 _WEIGHT, _MEAN, _SQUARES = range(3)
 
 
 class Ranked(NamedTuple):
     table: Table
+    wide: Array
     values: Array  # of every bucket, laid out as a histogram is
 
 
@@ -45,11 +45,12 @@ def rank_table(X: Array, distinct: list[Array], n_jobs: int | None) -> Ranked:
             bucket_column(column, codes, *np.empty((2, N_BUCKETS)))
         return size
 
-    table = make_table(len(X), np.array([len(each) > MISSING for each in distinct]), rank, n_jobs)
+    is_wide = np.array([len(each) > MISSING for each in distinct])
+    table, wide = make_table(len(X), is_wide, rank, n_jobs)
     values = np.empty(table.columns["stop"][-1])
     for start, each in zip(table.columns["start"], distinct, strict=True):
         values[start : start + len(each)] = each
-    return Ranked(table, values)
+    return Ranked(table, wide, values)
 
 
 class RankedGrower:
@@ -59,9 +60,9 @@ class RankedGrower:
         table, n_rows = ranked.table, len(ranked.table.by_row)
         sizes = limits.max_leaves, limits.max_depth, limits.min_rows
         rules = make_rules(n_rows, *sizes, min_split=limits.min_split, skip_weightless=True)
-        shards = max(1, min(threads, table.by_row.size // _CELLS_PER_THREAD))
+        shards = count_shards(table, threads)
         derivatives = np.empty((1, n_rows)), np.empty((1, n_rows))
-        self.bench = Bench(table, derivatives, None, rules, [], shards)
+        self.bench = Bench(table, ranked.wide, derivatives, None, rules, [], shards)
         self.values, self.best_first = ranked.values, limits.max_leaves > 0
 
     def grow(self, y: Array, weights: Array) -> tuple[Trees, Array] | None:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.random import derive, uniform
 from briskfit._core.simd import reinterpret
+from briskfit.ensemble._histogram._allowed import choose_columns
 from briskfit.ensemble._histogram._cuts import bucket_sum, count_of, rank_categories, value_of
+from briskfit.ensemble._histogram._layout import Extras
 from briskfit.ensemble._histogram._steps import (
     DIVIDE,
     MEASURE,
@@ -22,6 +23,7 @@ from briskfit.ensemble._histogram._tally import TILE
 from briskfit.ensemble._team import next_step
 from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, write_subset
 
+_STEPS_PER_CALL = 4096  # for a follower, which may be the thread that hears Ctrl-C
 _MANY_ROWS = 2048  # per shard: from here on a node is tallied by shards, and below by columns
 _COARSE_SHARE = 0.02  # of the rows: if packing leaves more with few digits, pairs are used
 
@@ -31,10 +33,6 @@ class Plans(NamedTuple):
 
     waiting: Array  # int64: the leaves that could be split, the best last
     owners: Array  # int64: the node whose histogram is in each slot, or -1
-    subsets: Array  # int32
-    group_starts: Array  # int64: the groups of columns that may interact, if that is limited
-    group_members: Array  # int64
-    on_path: Array  # uint8 per column, and all zero between uses
 
 
 @helper
@@ -88,51 +86,6 @@ def _give_slot(nodes: Array, owners: Array, index: int, spared: int) -> None:
 
 
 @helper
-def _allow_interactions(nodes: Array, index: int, plans: Plans, allowed: Array) -> None:
-    """Allow the members of each group that holds every column on the way to the node."""
-    on_path, distinct = plans.on_path, 0
-    while index > 0:
-        index = nodes[index].parent
-        distinct += 1 - on_path[nodes[index].feature]
-        on_path[nodes[index].feature] = 1
-    for group in range(len(plans.group_starts) - 1):
-        members = plans.group_members[plans.group_starts[group] : plans.group_starts[group + 1]]
-        held = 0
-        for place in range(len(members)):
-            held += on_path[members[place]]
-        for place in range(len(members) if held == distinct else 0):
-            allowed[members[place]] = 1
-    for feature in range(len(on_path)):
-        on_path[feature] = 0
-
-
-@helper
-def _draw_columns(allowed: Array, share: float, key: int) -> None:
-    """Keep a random share of the allowed columns."""
-    left = 0
-    for feature in range(len(allowed)):
-        left += allowed[feature]
-    wanted = np.ceil(share * left)
-    for feature in range(len(allowed)):
-        if allowed[feature]:
-            allowed[feature] = uniform(key, feature) * left < wanted
-            wanted, left = wanted - allowed[feature], left - 1
-
-
-@helper
-def _choose_columns(
-    nodes: Array, index: int, plans: Plans, share: float, key: int, allowed: Array
-) -> None:
-    free = len(plans.group_members) == 0
-    for feature in range(len(allowed)):
-        allowed[feature] = free
-    if not free:
-        _allow_interactions(nodes, index, plans, allowed)
-    if share < 1:
-        _draw_columns(allowed, share, derive(key, index))
-
-
-@helper
 def _queue(nodes: Array, index: int, offers: Array, rules: Any, plans: Plans, count: int) -> int:
     """Take the node's best offer and put it among the waiting. Returns how many now wait."""
     node, waiting, best = nodes[index], plans.waiting, 0
@@ -151,8 +104,26 @@ def _queue(nodes: Array, index: int, offers: Array, rules: Any, plans: Plans, co
 
 
 @helper
+def _mark_subset(
+    node: Any, gradients: Array, masses: Array, rules: Any, extras: Extras, sides: Array
+) -> None:
+    """Send left the side of the cut that lacks the rare categories, and store it as a subset."""
+    ranking, cut = extras.ranking[0], node.cut
+    count, codes = rank_categories(gradients, masses, node, rules, ranking), ranking[0]
+    low = cut < (count + 1) // 2
+    for place in range(0 if low else cut, cut + 1 if low else count):
+        sides[codes[place]] = 1
+    count = 0
+    for bucket in range(len(sides) - 1):
+        codes[count] = bucket
+        count += sides[bucket]
+    node.cut, node.flags = rules.subsets_used, BY_SUBSET
+    rules.subsets_used = write_subset(codes[:count], extras.subsets, node.cut)
+
+
+@helper
 def _mark_sides(
-    node: Any, column: Any, sums: Array, rules: Any, ranking: Array, subsets: Array, sides: Array
+    node: Any, column: Any, sums: Array, rules: Any, extras: Any, sides: Array
 ) -> tuple[int, int]:
     """Settle which buckets go left, and return the sum of their pairs."""
     gradients, masses = sums[0][column.start : column.stop], sums[1][column.start : column.stop]
@@ -162,17 +133,8 @@ def _mark_sides(
     sides[size], node.cut, node.above = node.cut & 1, cut, cut + 1
     while node.above < size and masses[node.above] == masses[cut]:
         node.above += 1
-    if column.categorical:
-        count, codes = rank_categories(gradients, masses, node, rules, ranking), ranking[0]
-        low = cut < (count + 1) // 2  # the side without the rare categories goes left
-        for place in range(0 if low else cut, cut + 1 if low else count):
-            sides[codes[place]] = 1
-        count = 0
-        for bucket in range(size):
-            codes[count] = bucket
-            count += sides[bucket]
-        node.cut, node.flags = rules.subsets_used, BY_SUBSET
-        rules.subsets_used = write_subset(codes[:count], subsets, node.cut)
+    if extras is not None and column.categorical:
+        _mark_subset(node, gradients, masses, rules, extras, sides[: size + 1])
     gradient = mass = 0
     for bucket in range(size + 1):
         gradient += bucket_sum(gradients, bucket) * sides[bucket]
@@ -214,26 +176,28 @@ def _finish(nodes: Array, rules: Any) -> None:
 
 
 @kernel
-def grow(work: Work, plans: Plans, score: int, key: int, member: int) -> int:
+def grow(work: Work, plans: Plans, extras: Any, score: int, key: int, member: int) -> int:
     """Grow a tree for one of the scores and return its size, or 0 if a gradient is not finite.
 
     That is for member 0. Any other follows the leader, and returns when there is a lull.
     """
-    step = 0
-    while member:
-        step = next_step(work.board, step)
-        if step == 0:
-            return 0
-        take_step(work, 0, member, step)
+    if member:
+        step = 0
+        for _ in range(_STEPS_PER_CALL):
+            step = next_step(work.board, step)
+            if step == 0:
+                break
+            take_step(work, extras, 0, member, step)
+        return 0
 
     nodes, rules, order, sums = work.nodes, work.rules[0], work.order[0], work.histograms
     order.score, rules.subsets_used = score, 0
     n_rows, rules.packed = len(work.table.by_row), rules.unit_hessians
     while True:
-        take_step(work, MEASURE, 0, 0)
+        take_step(work, extras, MEASURE, 0, 0)
         if not _choose_units(work.totals, n_rows, rules):
             return 0
-        take_step(work, ROUND, 0, 0)
+        take_step(work, extras, ROUND, 0, 0)
         gradient = mass = 0
         for shard in range(len(work.totals)):
             gradient, mass = gradient + work.totals[shard, 0], mass + work.totals[shard, 1]
@@ -254,10 +218,8 @@ def grow(work: Work, plans: Plans, score: int, key: int, member: int) -> int:
         node, small, large, order.parent = nodes[index], index, -1, -1
         if node.slot >= 0:
             column = work.table.columns[node.feature]
-            gradient, mass = _mark_sides(
-                node, column, sums.slots[node.slot], rules, sums.ranking[0], plans.subsets,
-                work.rows.sides,
-            )  # fmt: skip
+            slot, sides = sums.slots[node.slot], work.rows.sides
+            gradient, mass = _mark_sides(node, column, slot, rules, extras, sides)
             left, right, n_nodes = n_nodes, n_nodes + 1, n_nodes + 2
             _open_node(nodes, left, index, gradient, mass, rules)
             _open_node(nodes, right, index, node.gradient - gradient, node.mass - mass, rules)
@@ -270,21 +232,22 @@ def grow(work: Work, plans: Plans, score: int, key: int, member: int) -> int:
         goes_on &= can_split(nodes[small if large < 0 else large], rules)
         many = count_of(nodes[small].mass, rules) >= _MANY_ROWS * len(work.totals)
         order.small, order.large, order.by_rows = small, large, goes_on and many
-        take_step(work, DIVIDE, 0, 0)
+        take_step(work, extras, DIVIDE, 0, 0)
         if not goes_on:
             if large >= 0:
                 plans.owners[node.slot] = -1
             continue
         _give_slot(nodes, plans.owners, small, large)
-        for side in range(1 + (large >= 0)):
-            child = large if side else small
-            _choose_columns(nodes, child, plans, rules.column_share, key, sums.allowed[side])
-        take_step(work, SCAN, 0, 0)
+        if extras is not None:
+            for side in range(1 + (large >= 0)):
+                child = large if side else small
+                choose_columns(nodes, child, extras, rules.column_share, key, extras.allowed[side])
+        take_step(work, extras, SCAN, 0, 0)
         for side in range(np.int64(large >= 0), -1, -1):
             child = large if side else small
             n_waiting = _queue(nodes, child, sums.offers[:, side], rules, plans, n_waiting)
 
     _finish(nodes[:n_nodes], rules)
     order.n_nodes = n_nodes
-    take_step(work, UPDATE, 0, 0)
+    take_step(work, extras, UPDATE, 0, 0)
     return n_nodes

@@ -9,7 +9,7 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit._core.random import subkey
 from briskfit._core.threads import run
-from briskfit.ensemble._histogram._bench import Bench, make_rules
+from briskfit.ensemble._histogram._bench import FEW_ROWS, Bench, count_shards, make_rules
 from briskfit.ensemble._histogram._layout import NODE
 from briskfit.ensemble._histogram._table import Bucketed
 from briskfit.ensemble._objective import Sample
@@ -17,8 +17,6 @@ from briskfit.tree._nodes import BY_SUBSET, SPLIT
 from briskfit.tree._trees import Trees
 
 _LEAST_HESSIAN = 1e-3  # in a leaf, if the rows weigh 1 or more on average
-_CELLS_PER_THREAD = 20_000  # a smaller share of a table, counting its buckets, isn't worth a thread
-_FEW_ROWS = 1 << 17  # below this, all but the trees of a round is quick enough on one thread
 
 
 class Settings(NamedTuple):
@@ -57,27 +55,26 @@ class HistogramGrower:
         table.columns["trend"] = settings.trends
         self.sample, self.settings, self.key = sample, settings, key
         self.thresholds = bucketed.thresholds
-        cells = table.by_row.size + 16 * int(table.columns["stop"][-1])
         n_scores, threads = len(sample.raw), sample.n_jobs
-        shards = max(1, min(threads, cells // _CELLS_PER_THREAD))
-        few_rows = len(sample.y) < _FEW_ROWS
-        apart = n_scores >= (4 if few_rows else 8) * threads or n_scores % threads == 0
+        shards, per_thread = count_shards(table, threads), 4 if len(sample.y) < FEW_ROWS else 8
+        apart = n_scores >= per_thread * threads or n_scores % threads == 0
         self.n_benches = shards if apart else 1
         self.benches: queue.SimpleQueue[Bench] = queue.SimpleQueue()
         raw = None if sample.objective.has_corner else sample.raw
-        given = table, (sample.gradients, sample.hessians), raw, _make_rules(settings, sample)
+        given = (
+            table,
+            bucketed.wide,
+            (sample.gradients, sample.hessians),
+            raw,
+            _make_rules(settings, sample),
+        )
         for _ in range(self.n_benches):
             self.bench = Bench(*given, settings.groups, 1 if apart else shards)
             self.benches.put(self.bench)
-        self.stay_gathered = few_rows
         self.grown: list[tuple[bytes, bytes]] = []  # each tree's nodes and subsets
 
     def during(self, rounds: Callable[[], None]) -> None:
-        """Call ``rounds``, with the team at hand throughout if trees are too quick to wake it."""
-        if self.stay_gathered:
-            self.bench.with_team(rounds)
-        else:
-            rounds()
+        self.bench.during(rounds)
 
     def grow(self, number: int) -> None:
         """Grow the trees of one round from the sample's derivatives, and add them to its scores."""
@@ -98,7 +95,7 @@ class HistogramGrower:
                 steps *= self.settings.learning_rate
                 nodes["value"] = steps[nodes["place"]]
                 sample.raw[0] += steps[leaves]
-            subsets = bench.plans.subsets[: bench.work.rules["subsets_used"][0]]
+            subsets = bench.extras.subsets[: bench.work.rules["subsets_used"][0]]
             return nodes.tobytes(), subsets.tobytes()
         finally:
             self.benches.put(bench)

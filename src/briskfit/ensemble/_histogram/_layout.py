@@ -32,7 +32,7 @@ def _record(integers: str, reals: str = "") -> np.dtype[np.void]:
 
 
 #: ``size`` buckets, then one for the missing, at ``start`` to ``stop`` of a histogram. ``wide`` is
-#: the column's place in `Table.wide`, or -1. ``trend`` is its monotonic constraint.
+#: the column's place in `Extras.wide`, or -1. ``trend`` is its monotonic constraint.
 COLUMN = _record("size start stop wide categorical has_missing trend")
 
 #: The right child is ``left + 1``, and a leaf's ``left`` is 0. ``slot`` is where the node's
@@ -60,8 +60,19 @@ class Table(NamedTuple):
 
     by_row: Array  # uint8 (rows, columns)
     by_column: Array  # uint8 (columns, rows)
-    wide: Array  # uint32 (some columns, rows): those with too many categories for a byte
     columns: Array  # COLUMN
+
+
+class Extras(NamedTuple):
+    """For categories, wide columns and limits on columns. None spares their compile time."""
+
+    wide: Array  # uint32 (some columns, rows): the buckets of those with too many for a byte
+    ranking: Array  # int64 (shards, 4, most buckets): scratch for sorting categories
+    allowed: Array  # uint8 (2, columns): what the small and the large node may split on
+    subsets: Array  # int32
+    group_starts: Array  # int64: the groups of columns that may interact, if that is limited
+    group_members: Array  # int64
+    on_path: Array  # uint8 per column, and all zero between uses
 
 
 class Rows(NamedTuple):
@@ -74,7 +85,5 @@ class Rows(NamedTuple):
 class Histograms(NamedTuple):
     tallies: Array  # int64 (shards, words): pairs by bucket, and all zero between steps
     slots: Array  # int64 (slots, 2, buckets): running sums of gradients and of masses
-    ranking: Array  # int64 (shards, 4, most buckets): scratch for sorting categories
-    allowed: Array  # uint8 (2, columns): what the small and the large node may split on
     offers: Array  # int64 (columns, 2, 2): for those nodes, each column's best (gain, cut)
     shares: Array  # int64: the first column that each thread scans, then the end

@@ -49,21 +49,30 @@ def _span(spans: Array, shard: int, node: int) -> slice:
 
 
 @helper
-def _divide_node(table: Table, rows: Rows, nodes: Array, parent: int, shard: int) -> None:
+def _divide_node(
+    table: Table, rows: Rows, extras: Any, nodes: Array, parent: int, shard: int
+) -> None:
     spans, feature, left = rows.spans[shard], nodes[parent].feature, nodes[parent].left
     start, stop, wide = spans[parent, 0], spans[parent, 1], table.columns[feature].wide
     spare = len(rows.order) // 2 + spans[0, 0]
-    if wide < 0:
-        middle = divide(table.by_column[feature], rows.sides, rows.order, start, stop, spare)
+    if extras is not None and wide >= 0:
+        middle = divide(extras.wide[wide], rows.sides, rows.order, start, stop, spare)
     else:
-        middle = divide(table.wide[wide], rows.sides, rows.order, start, stop, spare)
+        middle = divide(table.by_column[feature], rows.sides, rows.order, start, stop, spare)
     spans[left, 0], spans[left, 1] = start, middle
     spans[left + 1, 0], spans[left + 1, 1] = middle, stop
 
 
 @helper
 def _scan_columns(
-    table: Table, rows: Rows, sums: Histograms, nodes: Array, rules: Any, order: Any, part: int
+    table: Table,
+    rows: Rows,
+    sums: Histograms,
+    extras: Any,
+    nodes: Array,
+    rules: Any,
+    order: Any,
+    part: int,
 ) -> None:
     """Finish both histograms for this part's columns, and find what each column offers."""
     tallies, shards, small = sums.tallies, len(sums.tallies), sums.slots[nodes[order.small].slot]
@@ -80,12 +89,12 @@ def _scan_columns(
             elif not order.by_rows and in_group == 0:
                 last = min(feature + GROUP, end)
                 tally_columns(table.by_row, rows.pairs, rules.packed, some, feature, last, tally)
-        if column.wide >= 0:
+        if extras is not None and column.wide >= 0:
             tally[0] = tally[1] = 0  # its bytes are all zero
             tally = tallies[part][STRIDE * len(table.columns) :]
             for shard in range(shards):
                 some = rows.order[_span(rows.spans, shard, order.small)]
-                tally_wide(table.wide[column.wide], rows.pairs, rules.packed, some, tally)
+                tally_wide(extras.wide[column.wide], rows.pairs, rules.packed, some, tally)
         accumulate(tally, rules, small[0][start:stop], small[1][start:stop])
         for side in range(1 + (order.large >= 0)):
             node = nodes[order.large if side else order.small]
@@ -95,8 +104,8 @@ def _scan_columns(
                 _subtract(gradients, small[0][start:stop])
                 _subtract(masses, small[1][start:stop])
             gain = cut = 0
-            if sums.allowed[side, feature] and can_split(node, rules):
-                gain, cut = offer_cut(gradients, masses, column, node, rules, sums.ranking[part])
+            if can_split(node, rules) and (extras is None or extras.allowed[side, feature]):
+                gain, cut = offer_cut(gradients, masses, column, node, rules, extras, part)
             sums.offers[feature, side, 0], sums.offers[feature, side, 1] = gain, cut
 
 
@@ -120,7 +129,7 @@ def _update(rows: Rows, nodes: Array, shard: int, raw: Array, leaves: Array) -> 
 
 
 @helper(inline=False)
-def take_step(work: Work, kind: int, member: int, step: int) -> None:
+def take_step(work: Work, extras: Any, kind: int, member: int, step: int) -> None:
     """Do every part of a step that is still free. The leader, member 0, opens and closes it."""
     rows, rules, order, shards = work.rows, work.rules[0], work.order[0], len(work.totals)
     if member == 0:
@@ -148,13 +157,13 @@ def take_step(work: Work, kind: int, member: int, step: int) -> None:
                 own[place] = start + place
         elif order.kind == DIVIDE:
             if order.parent >= 0:
-                _divide_node(work.table, rows, work.nodes, order.parent, part)
+                _divide_node(work.table, rows, extras, work.nodes, order.parent, part)
             if order.by_rows:
                 some = rows.order[_span(rows.spans, part, order.small)]
                 cells, tally = work.table.by_row, work.histograms.tallies[part]
                 tally_columns(cells, rows.pairs, rules.packed, some, 0, cells.shape[1], tally)
         elif order.kind == SCAN:
-            _scan_columns(work.table, rows, work.histograms, work.nodes, rules, order, part)
+            _scan_columns(work.table, rows, work.histograms, extras, work.nodes, rules, order, part)
         else:
             _update(rows, work.nodes[: order.n_nodes], part, work.raw[order.score], work.leaves)
         hand_in(work.board)

@@ -16,6 +16,7 @@ _ROWS_PER_TILE = 256
 
 class Bucketed(NamedTuple):
     table: Table
+    wide: Array
     thresholds: Array  # (columns, buckets): what parts each bucket from the next
 
 
@@ -41,15 +42,20 @@ def bucket_table(
         np.minimum(codes, np.uint8(size), out=codes)
         return size
 
-    table = make_table(len(X if rows is None else rows), n_categories > MISSING, bucket, n_jobs)
+    table, wide = make_table(
+        len(X if rows is None else rows), n_categories > MISSING, bucket, n_jobs
+    )
     table.columns["categorical"] = n_categories >= 0
-    return Bucketed(table, _thresholds(low, high, table.columns))
+    return Bucketed(table, wide, _thresholds(low, high, table.columns))
 
 
 def make_table(
     n_rows: int, is_wide: Array, bucket: Callable[[int, Array], int], n_jobs: int | None
-) -> Table:
-    """``bucket(column, codes)`` fills in a column's codes, and returns the code of the missing."""
+) -> tuple[Table, Array]:
+    """The table, and the codes of its wide columns.
+
+    ``bucket(column, codes)`` fills in a column's codes, and returns the code of the missing.
+    """
     n_columns = len(is_wide)
     columns = np.zeros(n_columns, COLUMN)
     columns["wide"] = np.where(is_wide, is_wide.cumsum() - 1, -1)
@@ -70,7 +76,7 @@ def make_table(
     by_row = np.empty((n_rows, n_columns), np.uint8)
     tasks = blocks(n_rows, 16 * _CELLS_PER_TASK // n_columns)
     run(lambda block: _transpose(by_column, *block, by_row), tasks, n_jobs)
-    return Table(by_row, by_column, wide, columns)
+    return Table(by_row, by_column, columns), wide
 
 
 def _thresholds(low: Array, high: Array, columns: Array) -> Array:
