@@ -29,6 +29,7 @@ def _classify(X, queries, y, truth, *, with_faiss=False, **options):
         import faiss
 
         # faiss is handed the float32 that it works in, and a vote that costs next to nothing.
+        # Its wheel brings an old OpenBLAS, which is far slower on processors that it does not know.
         single, single_queries = X.astype(np.float32), queries.astype(np.float32)
 
         def search():

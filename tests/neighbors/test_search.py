@@ -151,3 +151,9 @@ def test_kernel_density_matches_the_peer(kernel):
 def test_bad_input_names_its_cause(rows, options, message):
     with pytest.raises(ValueError, match=message):
         NearestNeighbors(**options).fit(rows).kneighbors(rows)
+
+
+def test_a_radius_transformer_lists_the_nearest_first():
+    graph = neighbors.RadiusNeighborsTransformer().fit(X).transform(np.zeros((1, 3)))
+    lengths = np.linalg.norm(X, axis=1)
+    assert_allclose(graph.data, np.sort(lengths[lengths <= 1]))

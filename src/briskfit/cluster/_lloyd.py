@@ -4,7 +4,7 @@ Only rows whose bounds have crossed are looked at, and only rows that changed cl
 and taken from the sums. Neither shortcut changes a label.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,7 +68,11 @@ class _Run:
         rows, state, centres = self.rows, self.state, self.centres
         ready = rows.prepare(centres)
         if self.shifts is None:
-            rows.map(lambda *block: len(rows.assign(ready, np.arange(*block), state)), len(centres))
+
+            def label_afresh(start: int, stop: int) -> None:
+                rows.assign(ready, np.arange(start, stop), state)
+
+            rows.map(label_afresh, len(centres))
             return None
         if rows.X.size <= _FEW_CELLS:
             return rows.assign(ready, np.arange(rows.count), state)
@@ -130,17 +134,19 @@ def lloyd(rows: Rows, centres: Array, max_iter: int, tolerance: float, verbose: 
     """Move ``centres`` in place, until no label changes or their squared shifts are tolerable."""
     run = _Run(rows, centres)
     labels = run.state.labels
+    say: Any = print if verbose else lambda message: None
     for iteration in range(max_iter):
         moved = run.label()
         if verbose:
             print(f"Iteration {iteration}, inertia {rows.inertia(run.centres, labels)}.")
         if moved is not None and not len(moved):
-            reason = "strict convergence"
+            say(f"Converged at iteration {iteration}: strict convergence.")
             break
-        if (shift := run.average(moved)) <= tolerance or iteration == max_iter - 1:
-            reason = f"center shift {shift} within tolerance {tolerance}" * (shift <= tolerance)
+        if (shift := run.average(moved)) <= tolerance:
+            reason = f"center shift {shift} within tolerance {tolerance}"
+            say(f"Converged at iteration {iteration}: {reason}.")
             run.label()
             break
-    if verbose and reason:
-        print(f"Converged at iteration {iteration}: {reason}.")
+    else:
+        run.label()
     return Clustering(run.centres, labels, run.finish(), iteration + 1)

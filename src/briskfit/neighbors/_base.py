@@ -82,13 +82,13 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         metric, given = self.effective_metric_, self.effective_metric_params_
         allowed = {"kd_tree": KD_TREE_METRICS, "ball_tree": BALL_TREE_METRICS}.get(self.algorithm)
         named = isinstance(metric, str)
-        unlisted = allowed and named and metric not in allowed
-        if unlisted or (
-            self.algorithm == "kd_tree" and (callable(metric) or given.get("w") is not None)
-        ):
+        if self.algorithm == "kd_tree" and (callable(metric) or given.get("w") is not None):
             raise ValueError(
-                f"Metric {metric!r}{' with w' * (given.get('w') is not None)} is not valid for "
-                f"algorithm={self.algorithm!r}; use 'auto'."
+                "algorithm='kd_tree' is not valid for a function, or with 'w'; use 'auto'."
+            )
+        if allowed and named and metric not in allowed:
+            raise ValueError(
+                f"Metric {metric!r} not valid for {self.algorithm}; use algorithm='auto'."
             )
         if metric == "minkowski" and (given["p"] or 1) < 1:
             if allowed:

@@ -118,4 +118,4 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusNeighborsBase):
         self._keep_params(locals())
 
     def transform(self, X: Any) -> Any:
-        return self.radius_neighbors_graph(X, mode=self.mode)
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
