@@ -87,6 +87,8 @@ class RandomForestClassifier(ForestClassifier):
         Whether ``fit`` keeps the trees that it has and adds to them.
     verbose : int, default=0
         Whether to print progress.
+    client : distributed.Client or str, default=None
+        A Dask client, or a scheduler's address. Its workers grow the trees, which are the same.
     {parameters}
 
     Examples
@@ -122,6 +124,7 @@ class RandomForestClassifier(ForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
+        client: Any = None,
     ) -> None:
         self._remember(locals())
 
@@ -163,6 +166,7 @@ class RandomForestRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
+        client: Any = None,
     ) -> None:
         self._remember(locals())
 
@@ -203,6 +207,7 @@ class ExtraTreesClassifier(ForestClassifier):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
+        client: Any = None,
     ) -> None:
         self._remember(locals())
 
@@ -242,5 +247,6 @@ class ExtraTreesRegressor(ForestRegressor):
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = None,
+        client: Any = None,
     ) -> None:
         self._remember(locals())

@@ -1,8 +1,9 @@
 """How a forest is grown and kept. All its trees lie in one set of arrays."""
 
 import copy
-import threading
 import warnings
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,12 +15,12 @@ from briskfit._core import params as rule
 from briskfit._core.estimator import expect, expect_array, expect_indices
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from, subkey
-from briskfit._core.threads import blocks, run
+from briskfit._core.workers import CLIENT, TakesClient
 from briskfit.ensemble._bootstrap import Bootstrap
+from briskfit.ensemble._nursery import Nursery
 from briskfit.tree._estimators import BaseDecisionTree
-from briskfit.tree._growth.grower import Grower
 from briskfit.tree._learner import Training, TreeLearner
-from briskfit.tree._trees import Joiner, Trees
+from briskfit.tree._trees import Trees
 
 _CELLS_PER_TASK = 60_000  # rows times drawn columns, over the trees of one kernel call
 _MOST_DRAWS_PER_ROW = 10_000
@@ -32,31 +33,11 @@ FOREST_RULES = {
     "verbose": rule.VERBOSE,
     "warm_start": rule.BOOLEAN,
     "max_samples": rule.NONE | rule.integer(1) | rule.real(0, ends="()"),
+    "client": CLIENT,
 }
 
 
-class _Gatherer:
-    """Join batches of trees in their order, whichever thread finishes first."""
-
-    def __init__(self, n_batches: int) -> None:
-        self._n_batches, self._next, self._lock = n_batches, 0, threading.Lock()
-        self._early: dict[int, Trees] = {}
-
-    def put(self, index: int, trees: Trees) -> None:
-        with self._lock:
-            self._early[index] = trees
-            while self._n_batches > 1 and self._next in self._early:
-                trees = self._early.pop(self._next)
-                if self._next == 0:
-                    self._joiner = Joiner(trees, 1.5 * self._n_batches * len(trees.splits))
-                self._joiner.add(trees)
-                self._next += 1
-
-    def finish(self) -> Trees:
-        return self._joiner.finish() if self._n_batches > 1 else self._early[0]
-
-
-class BaseForest(TreeLearner):
+class BaseForest(TakesClient, TreeLearner):
     _tree_class: type[BaseDecisionTree]
     n_estimators: int
     bootstrap: bool
@@ -120,24 +101,11 @@ class BaseForest(TreeLearner):
         # A deep node holds few of many classes, so the shares are stored without their zeros.
         sparse = training.target.n_classes > _FEW_CLASSES and training.n_rows > _FEW_ROWS
         size = _CELLS_PER_TASK // (training.n_rows * min(limits.max_features, columns.n_features))
-        batches = [seeds[start:stop] for start, stop in blocks(len(seeds), size)]
-        idle: list[Grower] = []
-        gatherer = _Gatherer(len(batches))
-
-        def grow_batch(index: int) -> None:
-            try:
-                grower = idle.pop()
-            except IndexError:
-                grower = Grower(columns, training.target, limits)
-            some = batches[index]
-            drawn = weights if sampler is None else self._reweigh(sampler.counts(some), training)
-            gatherer.put(index, grower.grow(some, drawn, sparse))
-            idle.append(grower)
-            if self.verbose:
-                print(f"grew batch {index + 1} of {len(batches)}: {len(some)} trees")
-
-        run(grow_batch, range(len(batches)), self.n_jobs)
-        return gatherer.finish()
+        reweigh = partial(self._reweigh, training=replace(training, X=None))
+        nursery = Nursery(columns, training.target, limits, weights, sampler, reweigh, sparse, size)
+        if self.client is None:
+            return nursery.grow(seeds, self.n_jobs, bool(self.verbose))
+        return nursery.grow_on(self.client, seeds, bool(self.verbose))
 
     def _reweigh(self, counts: Array, training: Training) -> Array:
         """The rows' weights in each tree, given how often they were drawn."""

@@ -17,8 +17,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 
 from briskfit._core import params as rules
-from briskfit._core.estimator import Estimator, expect
+from briskfit._core.estimator import expect
 from briskfit._core.parts import has_callbacks
+from briskfit._core.workers import CLIENT, TakesClient, connected
 from briskfit.model_selection._arguments import RULES, calls, routing_is_on
 from briskfit.model_selection._data import Data, Params, Part
 from briskfit.model_selection._evaluate import evaluate
@@ -46,10 +47,11 @@ def _delegate(name: str) -> Any:
     return available_if(is_available)(method)
 
 
-class Search(MetaEstimatorMixin, CallbackSupportMixin, Estimator):
+class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
     _rules = RULES | {
         "refit": rules.BOOLEAN | rules.instance(str) | rules.CALLABLE,
         "time_limit": rules.NONE | rules.real(0, ends="[]"),
+        "client": CLIENT,
     }
 
     estimator: Any
@@ -99,18 +101,23 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, Estimator):
             hooks=hooks if watched else None,
         )
         limits, foreign = (self.n_jobs, self.pre_dispatch), watched or not scoring.is_named
-        executor = choose_executor(self.estimator, candidates, X, *limits, runs_user_code=foreign)
-        context = root.subcontext("search", max_subtasks=n_fits, sequential_subtasks=False)
-        context.call_on_fit_task_begin(estimator=self)
-        results = evaluate(
-            problem,
-            candidates,
-            folds,
-            executor,
-            verbose=self.verbose,
-            deadline=deadline,
-            context=context,
-        )
+        if watched and self.client is not None:
+            raise ValueError("Callbacks cannot follow fits on other machines; drop them or client.")
+        with connected(self.client) as client:
+            executor = choose_executor(
+                self.estimator, candidates, X, *limits, runs_user_code=foreign, client=client
+            )
+            context = root.subcontext("search", max_subtasks=n_fits, sequential_subtasks=False)
+            context.call_on_fit_task_begin(estimator=self)
+            results = evaluate(
+                problem,
+                candidates,
+                folds,
+                executor,
+                verbose=self.verbose,
+                deadline=deadline,
+                context=context,
+            )
         context.call_on_fit_task_end(estimator=self)
 
         self._choose(results)

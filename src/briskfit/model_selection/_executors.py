@@ -1,4 +1,4 @@
-"""Where tasks run: our pool for code known to be thread-safe, and joblib for any other."""
+"""Where tasks run: our pool for code known to be thread-safe, joblib for any other, or Dask."""
 
 import math
 import threading
@@ -16,6 +16,7 @@ from briskfit._core import threads
 from briskfit._core.estimator import Estimator
 from briskfit._core.parts import code_within, is_thread_safe
 from briskfit._core.random import key_from
+from briskfit._core.workers import count_worker_threads, spread
 from briskfit.model_selection._data import Params
 from briskfit.model_selection._progress import no_progress_bar, progress_bar
 
@@ -105,6 +106,19 @@ class Joblib:
         return function()
 
 
+class Dask(Pool):
+    """Tasks go to a client's workers. What `call` does stays here, on our pool."""
+
+    shares_memory = False
+
+    def __init__(self, client: Any, n_jobs: int | None, seed: int | None) -> None:
+        super().__init__(n_jobs, 0, seed)
+        self._client, self.workers = client, count_worker_threads(client)
+
+    def run(self, function: Any, common: Any, tasks: Sequence[Any], admit: Any, done: Any) -> None:
+        spread(self._client, function, common, tasks, done, admit)
+
+
 def _numbered(index: int, function: Any, common: Any, task: Any) -> tuple[int, Any]:
     return index, function(common, task)
 
@@ -137,14 +151,15 @@ def choose_executor(
     pre_dispatch: Any,
     *,
     runs_user_code: bool = False,
+    client: Any = None,
 ) -> Executor:
     values = {id(value): value for candidate in candidates for value in candidate.values()}
     parts = list(code_within([estimator, *values.values()]))
     is_ours = any(isinstance(part, Estimator) for part in parts)
-    if is_ours and not runs_user_code and all(map(is_thread_safe, parts)):
-        seed = key_from(None) if any(map(_is_unseeded, parts)) else None
-        return Pool(n_jobs, _count_bytes(X), seed)
-    return Joblib(n_jobs, pre_dispatch)
+    if client is None and not (is_ours and not runs_user_code and all(map(is_thread_safe, parts))):
+        return Joblib(n_jobs, pre_dispatch)
+    seed = key_from(None) if any(map(_is_unseeded, parts)) else None
+    return Pool(n_jobs, _count_bytes(X), seed) if client is None else Dask(client, n_jobs, seed)
 
 
 def give_seeds(model: Any, seed: int | None, fold: int) -> Any:

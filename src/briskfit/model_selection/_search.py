@@ -45,6 +45,8 @@ class GridSearchCV(Search):
     time_limit : float, optional
         Seconds after which no more fits start, once some candidate has had all of its folds.
         Running fits end, and the refit follows. ``cv_results_["tried"]`` marks what was scored.
+    client : distributed.Client or str, optional
+        A Dask client, or a scheduler's address. Its workers fit the folds; the refit stays here.
 
     Attributes
     ----------
@@ -82,6 +84,7 @@ class GridSearchCV(Search):
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         time_limit: float | None = None,
+        client: Any = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -94,6 +97,7 @@ class GridSearchCV(Search):
         self.error_score = error_score
         self.return_train_score = return_train_score
         self.time_limit = time_limit
+        self.client = client
 
     def _candidates(self) -> list[Params]:
         return list(ParameterGrid(self.param_grid))
@@ -142,6 +146,7 @@ class RandomizedSearchCV(Search):
         error_score: float | str = np.nan,
         return_train_score: bool = False,
         time_limit: float | None = None,
+        client: Any = None,
     ) -> None:
         self.estimator = estimator
         self.param_distributions = param_distributions
@@ -156,6 +161,7 @@ class RandomizedSearchCV(Search):
         self.error_score = error_score
         self.return_train_score = return_train_score
         self.time_limit = time_limit
+        self.client = client
 
     def _candidates(self) -> list[Params]:
         space, count = self.param_distributions, self.n_iter

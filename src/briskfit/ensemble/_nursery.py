@@ -1,0 +1,81 @@
+"""Grow a forest's trees, on threads or on other machines. A tree depends only on its seed."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from briskfit._core.kernel import Array
+from briskfit._core.threads import blocks, run
+from briskfit._core.workers import connected, count_worker_threads, spread
+from briskfit.ensemble._bootstrap import Bootstrap
+from briskfit.tree._growth.columns import Columns
+from briskfit.tree._growth.grower import Grower, Limits
+from briskfit.tree._growth.targets import Target
+from briskfit.tree._trees import Joiner, Trees
+
+_LOTS_PER_THREAD = 4
+
+
+class _Gatherer:
+    """Join batches of trees in their order, whichever thread finishes first."""
+
+    def __init__(self, n_batches: int, verbose: bool) -> None:
+        self._verbose = verbose
+        self._n_batches, self._next, self._lock = n_batches, 0, threading.Lock()
+        self._early: dict[int, Trees] = {}
+
+    def put(self, index: int, trees: Trees) -> None:
+        with self._lock:
+            if self._verbose:
+                print(f"grew batch {index + 1} of {self._n_batches}: {len(trees)} trees")
+            self._early[index] = trees
+            while self._n_batches > 1 and self._next in self._early:
+                trees = self._early.pop(self._next)
+                if self._next == 0:
+                    self._joiner = Joiner(trees, 1.5 * self._n_batches * len(trees.splits))
+                self._joiner.add(trees)
+                self._next += 1
+
+    def finish(self) -> Trees:
+        return self._joiner.finish() if self._n_batches > 1 else self._early[0]
+
+
+@dataclass
+class Nursery:
+    """All that it takes to turn a seed into a tree."""
+
+    columns: Columns
+    target: Target
+    limits: Limits
+    weights: Array  # of the rows, if there is no sampler
+    sampler: Bootstrap | None
+    reweigh: Callable[[Array], Array]  # from how often rows were drawn to their weights
+    sparse: bool
+    batch_size: int  # the trees of one kernel call
+
+    def grow(self, seeds: Array, n_jobs: int | None = None, verbose: bool = False) -> Trees:
+        batches = [seeds[start:stop] for start, stop in blocks(len(seeds), self.batch_size)]
+        idle: list[Grower] = []
+        gatherer = _Gatherer(len(batches), verbose)
+
+        def grow_batch(index: int) -> None:
+            try:
+                grower = idle.pop()
+            except IndexError:
+                grower = Grower(self.columns, self.target, self.limits)
+            some, sampler = batches[index], self.sampler
+            drawn = self.weights if sampler is None else self.reweigh(sampler.counts(some))
+            gatherer.put(index, grower.grow(some, drawn, self.sparse))
+            idle.append(grower)
+
+        run(grow_batch, range(len(batches)), n_jobs)
+        return gatherer.finish()
+
+    def grow_on(self, client: Any, seeds: Array, verbose: bool) -> Trees:
+        with connected(client) as client:
+            size = len(seeds) // (_LOTS_PER_THREAD * count_worker_threads(client))
+            lots = [seeds[start:stop] for start, stop in blocks(len(seeds), size)]
+            gatherer = _Gatherer(len(lots), verbose)
+            spread(client, Nursery.grow, self, lots, gatherer.put)
+        return gatherer.finish()
