@@ -92,10 +92,14 @@ def test_a_file_cannot_steer_the_terminal(run):
     assert "\x1b" not in err
 
 
-def test_demo_leaves_nothing_behind(run):
+def test_demo_leaves_only_its_report(run):
     status, out, _ = run("demo")
     assert (status, "prediction,p_late,p_on time" in out) == (0, True)
-    assert sorted(path.name for path in Path().iterdir()) == ["new.csv", "t.csv"]
+    assert sorted(path.name for path in Path().iterdir()) == [
+        "briskfit-demo.html",
+        "new.csv",
+        "t.csv",
+    ]
 
 
 def test_compiling_is_announced_once(capsys):

@@ -1,9 +1,27 @@
 """From a table to a judged model, and from a model and a table to predictions."""
 
+from briskfit.auto._cluster import Clustering, cluster
+from briskfit.auto._diagnostics import Diagnostics, diagnose
+from briskfit.auto._evaluation import Evaluation, evaluate
 from briskfit.auto._findings import Findings
 from briskfit.auto._model import TableModel
 from briskfit.auto._problem import TrainOptions
+from briskfit.auto._sentences import tag_text
 from briskfit.auto._tagging import TaggerModel
 from briskfit.auto._training import Training, train
 
-__all__ = ["Findings", "TableModel", "TaggerModel", "TrainOptions", "Training", "train"]
+__all__ = [
+    "Clustering",
+    "Diagnostics",
+    "Evaluation",
+    "Findings",
+    "TableModel",
+    "TaggerModel",
+    "TrainOptions",
+    "Training",
+    "cluster",
+    "diagnose",
+    "evaluate",
+    "tag_text",
+    "train",
+]

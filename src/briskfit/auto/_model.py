@@ -49,18 +49,28 @@ class TableModel(Storable):
         """Numbers, or probabilities with a column for each of ``labels``."""
         return self.predictor.predict(values)
 
-    def answer(self, values: pl.DataFrame) -> pl.DataFrame:
-        """``prediction`` and, for classes, ``p_<label>``, for a table's values or any batch."""
+    def answer(self, values: pl.DataFrame, threshold: float | None = None) -> pl.DataFrame:
+        """``prediction`` and, for classes, ``p_<label>``, for a table's values or any batch.
+
+        Of two classes, the positive one is predicted from a probability of ``threshold`` up.
+        """
+        positive = self.positive
+        if threshold is not None:
+            expect(positive is not None, "A threshold needs a model of exactly two classes.")
+            expect(0 <= threshold <= 1, f"A threshold is from 0 to 1, not {threshold}.")
         predictions = self.predict(values)
         if self.labels is None:
             return pl.DataFrame({"prediction": predictions})
         names = unique_names(f"p_{label}" for label in self.labels)
-        best = pl.Series("prediction", self.labels).gather(predictions.argmax(axis=1))
-        return pl.DataFrame(np.round(predictions, 6), names, orient="row").insert_column(0, best)
+        shares, chosen = np.round(predictions, 6), predictions.argmax(axis=1)
+        if threshold is not None and positive is not None:
+            chosen = np.where(shares[:, positive] >= threshold, positive, 1 - positive)
+        best = pl.Series("prediction", self.labels).gather(chosen)
+        return pl.DataFrame(shares, names, orient="row").insert_column(0, best)
 
-    def annotate(self, table: Table) -> pl.DataFrame:
+    def annotate(self, table: Table, threshold: float | None = None) -> pl.DataFrame:
         """The table's cells as they were typed, followed by the answers."""
-        cells, answers = table.cells.frame, self.answer(table.values)
+        cells, answers = table.cells.frame, self.answer(table.values, threshold)
         answers.columns = unique_names(cells.columns + answers.columns)[cells.width :]
         return cells.hstack(answers)
 

@@ -1,6 +1,7 @@
 """What each command does: read, call the library, write and print."""
 
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -15,11 +16,19 @@ from briskfit.cli._console import (
 )
 from briskfit.cli._paths import check_destination, shown, stem
 from briskfit.cli._predict import predict_file
+from briskfit.cli._reporting import write_report
+from briskfit.report import model_page
 from briskfit.tables import ReadOptions, load_table, write_table
 from briskfit.tables._problems import counted, quoted
 
 
-def train_file(file: str, reading: ReadOptions, options: TrainOptions, out: Path | None) -> None:
+def train_file(
+    file: str,
+    reading: ReadOptions,
+    options: TrainOptions,
+    out: Path | None,
+    report: Path | None = None,
+) -> None:
     out = out or Path(f"{stem(file)}.brisk")
     with plain_errors():
         if out.suffix.lower() != ".brisk":  # which also keeps a slip from replacing a table
@@ -29,7 +38,8 @@ def train_file(file: str, reading: ReadOptions, options: TrainOptions, out: Path
         table = load_table(file, reading)
         for note in table.notes:
             remark(note)
-        model = train(table, options).model
+        trained = train(table, options)
+        model = trained.model
     for note in model.findings.notes[len(table.notes) :]:
         remark(note)
     for name, reason in model.findings.left_out.items():
@@ -39,16 +49,22 @@ def train_file(file: str, reading: ReadOptions, options: TrainOptions, out: Path
     for line in _summary(model):
         result(line)
     remark(f"Saved {out}, trained on all {model.findings.rows:,} rows.")
+    write_report(
+        model_page(trained, f"{out.name}, from {shown(file)}"), report or out.with_suffix(".html")
+    )
 
 
 def run_demo() -> None:
+    report = Path(
+        Path.cwd() if os.access(".", os.W_OK) else tempfile.gettempdir(), "briskfit-demo.html"
+    )
     with plain_errors(), tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         past, new, model = "past.csv", "new.csv", Path("past.brisk")
         write_table(deliveries(4_000, seed=1), past)
         write_table(deliveries(5, seed=2).drop("arrival"), new)
         remark("Made up a table of 4,000 deliveries, and five new ones. Which will be late?")
         remark("$ briskfit train past.csv --target arrival")
-        train_file(past, ReadOptions(), TrainOptions("arrival"), model)
+        train_file(past, ReadOptions(), TrainOptions("arrival"), model, report)
         remark("$ briskfit predict past.brisk new.csv")
         predict_file(model, new, ReadOptions(), None, verbatim=False)
 

@@ -7,10 +7,14 @@ from typing import Annotated, Any, Literal
 from typer import Exit, Option, Typer
 
 import briskfit
+from briskfit.cli._cluster import cluster
 from briskfit.cli._console import as_text, prepare_streams
+from briskfit.cli._evaluate import evaluate
 from briskfit.cli._paths import File
 from briskfit.cli._predict import predict
 from briskfit.cli._reading import reads_a_table, split_list
+from briskfit.cli._show import show
+from briskfit.cli._warm_up import warm_up
 
 # Plain help, because importing Rich would take longer than all the rest of `--help`.
 app = Typer(
@@ -67,7 +71,8 @@ def train(
     train_file(file, reading, options, out)
 
 
-app.command()(predict)
+for command in (predict, evaluate, show, cluster, warm_up):
+    app.command()(command)
 
 
 @app.command()

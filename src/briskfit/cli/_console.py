@@ -21,7 +21,7 @@ def as_text(argument: str) -> str:
     return argument.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Text from a user's file must not steer their terminal."""
     return "".join(
         ascii(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter
@@ -30,11 +30,11 @@ def _inert(text: str) -> str:
 
 
 def result(line: str) -> None:
-    print(_inert(line), flush=True)
+    print(inert(line), flush=True)
 
 
 def remark(line: str) -> None:
-    print(_inert(line), file=sys.stderr, flush=True)
+    print(inert(line), file=sys.stderr, flush=True)
 
 
 def result_bytes(data: bytes) -> None:

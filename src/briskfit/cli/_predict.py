@@ -1,55 +1,125 @@
 """The ``predict`` command."""
 
+import io
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
-import briskfit
-from briskfit.cli._console import explaining_compilation, plain_errors, remark, result_bytes
-from briskfit.cli._paths import File, Model, check_destination, shown
+from briskfit.cli._console import (
+    explaining_compilation,
+    plain_errors,
+    remark,
+    result,
+    result_bytes,
+)
+from briskfit.cli._loading import load_trained
+from briskfit.cli._paths import Model, check_destination, shown
 from briskfit.cli._reading import reads_a_table
+
+Out = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file."),
+]
+Verbatim = Annotated[
+    bool, Option("--verbatim", help="Don't escape cells that a spreadsheet would run.")
+]
 
 
 @reads_a_table
 def predict(
     model: Model,
-    file: File,
     reading: Any,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="A .csv, .tsv, .xlsx, .parquet, .json or .jsonl file."),
+    file: Annotated[
+        str | None,
+        Argument(metavar="FILE", help="A table, a tagger's sentences, or - for standard input."),
     ] = None,
-    verbatim: Annotated[
-        bool, Option("--verbatim", help="Don't escape cells that a spreadsheet would run.")
-    ] = False,
+    out: Out = None,
+    ask: Annotated[bool, Option("--ask", help="Type in one row, in place of FILE.")] = False,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", min=0, max=1, help="The least probability for the positive class."),
+    ] = None,
+    verbatim: Verbatim = False,
 ) -> None:
     """Write a table's rows with predictions, by default as CSV to standard output."""
-    predict_file(model, file, reading, out, verbatim)
+    if ask == (file is not None):
+        raise BadParameter("Give either FILE or --ask.")
+    predict_file(model, file, reading, out, verbatim, threshold)
 
 
 def predict_file(
-    model_file: Path, file: str, reading: Any, out: Path | None, verbatim: bool
+    model_file: Path,
+    file: str | None,
+    reading: Any,
+    out: Path | None,
+    verbatim: bool,
+    threshold: float | None = None,
 ) -> None:
-    from briskfit.auto import TableModel
-    from briskfit.tables._problems import counted
-    from briskfit.tables._writing import csv_bytes, output_format, write_table
+    """With no ``file``, ask for the input."""
+    from briskfit.auto import TaggerModel
+    from briskfit.cli._asking import ask_row, tell_answer
+
+    check_out(out, file or "-", model_file)
+    model = load_trained(model_file)
+    with plain_errors():
+        _explain_threshold(model, threshold)
+    if isinstance(model, TaggerModel):
+        _tag(model, file, reading.encoding, out, verbatim)
+        return
+    with plain_errors(file and shown(file)), explaining_compilation():
+        table = model.read(ask_row(model, reading) if file is None else file, reading)
+        for note in table.notes:
+            remark(note)
+        rows = model.annotate(table, threshold)
+    if file is None:
+        tell_answer(model, rows.row(0)[table.cells.frame.width :])
+    if file is not None or out is not None:
+        write_rows(rows, out, verbatim)
+
+
+def _explain_threshold(model: Any, threshold: float | None) -> None:
+    from briskfit.tables._problems import quoted
+
+    if threshold is None:
+        return
+    if model.findings.positive is None:
+        raise ValueError("--threshold is for a model of exactly two classes, and this is not one.")
+    remark(f"Predicting {quoted(model.findings.positive)} from a probability of {threshold:g} up.")
+
+
+def _tag(
+    model: Any, file: str | None, encoding: str | None, out: Path | None, verbatim: bool
+) -> None:
+    from briskfit.auto import tag_text
+    from briskfit.cli._asking import prompt
+
+    with plain_errors(file and shown(file)), explaining_compilation():
+        if file is None:
+            words = tag_text(model, io.StringIO(prompt("Sentence")), "utf-8")
+        else:
+            words = tag_text(model, file, encoding)
+    if out is not None:
+        write_rows(words, out, verbatim)
+        return
+    tagged = words.with_columns(word=words["word"] + "/" + words["tag"])
+    for line in tagged.group_by("sentence", maintain_order=True).agg("word")["word"].list.join(" "):
+        result(line)
+
+
+def check_out(out: Path | None, *inputs: str | Path) -> None:
+    from briskfit.tables._writing import output_format
 
     if out is not None:
         with plain_errors():
             output_format(out)
-            check_destination(out, file, model_file)
-    with plain_errors(model_file):
-        model = briskfit.load(model_file)
-        if not isinstance(model, TableModel):
-            raise ValueError(
-                f"It holds a {type(model).__name__}, and predict needs a model from briskfit train."
-            )
-    with plain_errors(shown(file)), explaining_compilation():
-        table = model.read(file, reading)
-        for note in table.notes:
-            remark(note)
-        rows = model.annotate(table)
+            check_destination(out, *inputs)
+
+
+def write_rows(rows: Any, out: Path | None, verbatim: bool) -> None:
+    from briskfit.tables._problems import counted
+    from briskfit.tables._writing import csv_bytes, write_table
+
     with plain_errors(out):
         if out is None:
             result_bytes(csv_bytes(rows, verbatim=verbatim))

@@ -1,0 +1,180 @@
+"""Run every learner on made-up rows of each usual sort, so that its kernels are compiled."""
+
+import functools
+import io
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from briskfit._core.estimator import Estimator
+from briskfit.auto._cluster import cluster
+from briskfit.auto._diagnostics import diagnose
+from briskfit.auto._problem import TrainOptions
+from briskfit.auto._sample import deliveries
+from briskfit.auto._training import train
+from briskfit.model_selection._search import GridSearchCV
+from briskfit.tables._problems import no_such
+from briskfit.tables._reading import load_table
+
+_MODULES = (
+    *("linear_model", "svm", "naive_bayes", "neighbors", "tree", "ensemble", "neural_network"),
+    *("cluster", "multiclass", "feature_extraction.text", "hmm"),
+)
+#: Several learners choose their method by the table's shape.
+_SHAPES = (120, 4), (5_000, 4), (5_000, 40), (150, 300)
+_BRIEF = {"n_estimators": 3, "max_iter": 4, "n_iter": 2, "n_components": 2, "cv": 2}
+#: Settings that lead to other kernels, each tried on the learners that have all its parameters.
+_VARIANTS: tuple[dict[str, Any], ...] = (
+    {"max_leaf_nodes": 8},
+    {"ccp_alpha": 0.01},
+    {"oob_score": True, "bootstrap": True},
+    {"early_stopping": True},
+    {"subsample": 0.5},
+    {"l1_ratio": 0.5, "solver": "saga", "intercept_scaling": 1},
+    {"penalty": "l1", "max_iter": 3},
+    {"weights": "distance", "p": 1},
+    {"weights": "distance", "metric": "cosine"},
+    {"covariance_type": "full"},
+    {"analyzer": "char_wb", "ngram_range": (2, 3)},
+    {"ngram_range": (1, 2), "stop_words": "english"},
+)
+#: Grids that share work.
+_GRIDS = {"max_depth": [2, 4], "n_neighbors": [2, 4], "alpha": [0.1, 1.0], "C": [0.1, 1.0]}
+_METHODS = "predict", "predict_proba", "decision_function", "transform", "kneighbors"
+
+
+def exercises(names: Sequence[str]) -> dict[str, Callable[[], None]]:
+    """What to run for these learners, modules or ``"commands"``; with no names, for all."""
+    learners = dict(_learners())
+    known = [*_MODULES, *(kind.__name__ for kind in learners), "commands"]
+    for name in names:
+        if name not in known:
+            raise no_such("learner", name, known)
+    chosen: dict[str, Callable[[], None]] = {
+        kind.__name__: functools.partial(_exercise, kind, module)
+        for kind, module in learners.items()
+        if not names or module in names or kind.__name__ in names
+    }
+    return chosen | ({"commands": _commands} if not names or "commands" in names else {})
+
+
+def _learners() -> Iterator[tuple[type, str]]:
+    for name in _MODULES:
+        module = import_module(f"briskfit.{name}")
+        for kind in (getattr(module, each) for each in module.__all__):
+            ours = isinstance(kind, type) and issubclass(kind, Estimator)
+            if ours and not kind.__name__.startswith("Base"):
+                yield kind, name
+
+
+def _exercise(kind: type, module: str) -> None:
+    model = _brief(kind)
+    run = {"hmm": _on_sequences, "feature_extraction.text": _on_text}.get(module, _on_tables)
+    with warnings.catch_warnings(action="ignore"):  # nothing converges in so few steps
+        run(model, True)
+        for variant in _VARIANTS:
+            if variant.keys() <= model.get_params(deep=False).keys() and _takes(model, variant):
+                run(clone(model).set_params(**variant), False)
+
+
+def _takes(model: Any, variant: dict[str, Any]) -> bool:
+    """Logistic regression has ``penalty`` only as an old spelling of ``l1_ratio``."""
+    return "penalty" not in variant or not hasattr(model, "solver")
+
+
+def _brief(kind: type) -> Any:
+    """The learner with few steps. One that is made of others gets a tree."""
+    from briskfit.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    name = kind.__name__
+    member = DecisionTreeClassifier() if name.endswith("Classifier") else DecisionTreeRegressor()
+    if name.startswith(("Stacking", "Voting")):
+        model = kind([("tree", member)])
+    else:
+        model = kind(member) if name.startswith("OneVs") else kind()
+    defaults = model.get_params(deep=False)
+    return model.set_params(**{key: _BRIEF[key] for key in _BRIEF if defaults.get(key)})
+
+
+def _on_tables(model: BaseEstimator, thorough: bool) -> None:
+    rng = np.random.default_rng(0)
+    for shape in _SHAPES if thorough else _SHAPES[:2]:
+        X = rng.random(shape)
+        signal = X[:, 0] + X[:, 1] + rng.random(len(X)) / 4
+        ranks = signal.argsort().argsort() / len(X)
+        classes = [(ranks * count).astype(int) for count in (2, 3, 12)]
+        targets = (
+            classes if is_classifier(model) else [signal if is_regressor(model) else classes[0]]
+        )
+        for (rows, settings), y in itertools.product(_forms(model, X), targets):
+            _use(clone(model).set_params(**settings).fit(rows, y), rows)
+        if has_fit_parameter(model, "sample_weight"):
+            for y in targets:
+                clone(model).fit(X, y, sample_weight=1 + X[:, 2])
+    if thorough and (is_classifier(model) or is_regressor(model)):
+        for name in _GRIDS.keys() & model.get_params(deep=False).keys():
+            if not (name == "alpha" and hasattr(model, "subsample")):  # there, a quantile
+                GridSearchCV(model, {name: _GRIDS[name]}, cv=2).fit(X[:, :4], targets[0])
+
+
+def _forms(model: BaseEstimator, X: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The rows in each form that the learner takes, with the settings that the form needs."""
+    takes, few_values = get_tags(model).input_tags, np.floor(X * 5)
+    yield from ((rows, {}) for rows in (X, X.astype(np.float32), few_values))
+    if takes.sparse:
+        thin = sp.csr_array(np.where(X > 0.7, X, 0))
+        yield from ((rows, {}) for rows in (thin, thin.astype(np.float32)))
+    if takes.allow_nan:
+        yield np.where(X < 0.05, np.nan, X), {}
+    if hasattr(model, "categorical_features"):
+        yield np.column_stack([few_values[:, 0], X[:, 1:]]), {"categorical_features": [0]}
+
+
+def _use(model: Any, X: Any) -> None:
+    methods = [name for name in _METHODS if hasattr(model, name)]
+    for name, rows in itertools.product(methods, (X[:1], X[:600])):
+        if hasattr(model, "radius"):
+            model.radius_neighbors(rows)  # `predict` would refuse a row with no neighbour
+        else:
+            getattr(model, name)(rows)
+    getattr(model, "feature_importances_", None)
+
+
+def _on_text(model: Any, thorough: bool) -> None:
+    texts: Any = ["Plain words, plain words", "Déjà vu: 这碗面很好吃"] * 3
+    counts = sp.csr_array(np.eye(3, dtype=int))
+    for documents in (texts, texts[::2]) if hasattr(model, "analyzer") else (counts,):
+        model.fit_transform(documents)
+        model.transform(documents)
+
+
+def _on_sequences(model: Any, thorough: bool) -> None:
+    if hasattr(model, "tag"):
+        model.fit([[("dogs", "NOUN"), ("bark", "VERB")]]).tag(["cats", "bark"])
+        return
+    rng = np.random.default_rng(0)
+    X = rng.random((200, 2)) if hasattr(model, "covariance_type") else rng.integers(0, 3, (200, 1))
+    model.fit(X, [120, 80])
+    for method in (model.score, model.predict, model.predict_proba):
+        method(X)
+    model.sample(5)
+
+
+def _commands() -> None:
+    """Train on tables with every type of column, for two classes, several and a number."""
+    frame = deliveries(1_500, seed=0)
+    notes = "Went by " + frame["vehicle"] + " in the " + frame["weather"] + " for " + frame["value"]
+    for columns in (frame, frame.with_columns(note=notes)):
+        table = load_table(io.StringIO(columns.write_csv()))
+        for target in ("arrival", "vehicle", "km"):
+            diagnose(train(table, TrainOptions(target)))
+        cluster(table)
+    import_module("matplotlib.font_manager")  # which lists the machine's fonts, once

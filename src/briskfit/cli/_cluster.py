@@ -1,0 +1,54 @@
+"""The ``cluster`` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from briskfit.cli._console import explaining_compilation, plain_errors, remark, result
+from briskfit.cli._paths import File, shown, stem
+from briskfit.cli._predict import Out, Verbatim, check_out, write_rows
+from briskfit.cli._reading import reads_a_table, split_list
+from briskfit.cli._reporting import Report, check_report, write_report
+
+
+@reads_a_table
+def cluster(
+    file: File,
+    reading: Any,
+    k: Annotated[
+        int | None, Option("--k", "-k", metavar="N", min=2, help="By default, the best to 10.")
+    ] = None,
+    use: Annotated[list[str] | None, Option(metavar="A,B,...", help="The only columns.")] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="A,B,...", help="Columns to leave out.")
+    ] = None,
+    out: Out = None,
+    report: Report = None,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For every draw.")] = 0,
+    verbatim: Verbatim = False,
+) -> None:
+    """Group similar rows, label each row and describe each group."""
+    from briskfit import auto
+    from briskfit.report import _words, cluster_page
+    from briskfit.tables import load_table
+    from briskfit.tables._problems import counted, quoted
+
+    report = report or Path(out.parent if out else "", f"{stem(file, 'input')}-clusters.html")
+    check_out(out, file)
+    check_report(report)
+    with plain_errors(shown(file)), explaining_compilation():
+        table = load_table(file, reading)
+        for note in table.notes:
+            remark(note)
+        found = auto.cluster(table, k, use=split_list(use), drop=split_list(drop), seed=seed)
+    write_rows(found.annotate(table), out, verbatim)
+    for name, reason in {} if use else found.left_out.items():
+        remark(f"Left out column {quoted(name)}: {reason}.")
+    tell = remark if out is None else result  # standard output may be taken by the rows
+    tell(_words.cluster_headline(found))
+    for number, (size, traits) in enumerate(zip(found.sizes, found.traits, strict=True), 1):
+        tell(f"Cluster {number}, {counted(size, 'row')}")
+        for trait in traits:
+            tell(f"  {trait}")
+    write_report(cluster_page(found, table, f"Clusters in {shown(file)}"), report)

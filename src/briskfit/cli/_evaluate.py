@@ -1,0 +1,30 @@
+"""The ``evaluate`` command."""
+
+from typing import Any
+
+from briskfit.cli._console import explaining_compilation, plain_errors, remark, result
+from briskfit.cli._loading import load_trained
+from briskfit.cli._paths import File, Model, shown, stem
+from briskfit.cli._reading import reads_a_table
+from briskfit.cli._reporting import Report, check_report, write_report
+
+
+@reads_a_table
+def evaluate(model: Model, file: File, reading: Any, report: Report = None) -> None:
+    """Score a model on a table that has the answers, and write a report."""
+    from briskfit import auto
+    from briskfit.report import _words, model_page
+
+    if report is not None:
+        check_report(report)
+    trained = load_trained(model)
+    with plain_errors(shown(file)), explaining_compilation():
+        evaluation = auto.evaluate(trained, file, reading)
+        found = evaluation.findings
+        for note in found.notes + found.warnings:
+            remark(note)
+        for line in _words.verdict(found):
+            result(line)
+        result(f"In training, on held-out rows: {_words.scores(trained.findings.scores)}")
+        page = model_page(evaluation, f"{model.name} on {shown(file)}")
+    write_report(page, report or model.with_name(f"{model.stem}-on-{stem(file, 'input')}.html"))

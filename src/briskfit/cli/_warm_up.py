@@ -1,0 +1,46 @@
+"""The ``warm-up`` command."""
+
+import time
+from typing import Annotated
+
+from typer import Argument
+
+from briskfit.cli._console import plain_errors, remark, result
+
+
+def warm_up(
+    names: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="NAME...", help="Learners or their modules, or commands. By default, all."
+        ),
+    ] = None,
+) -> None:
+    """Compile the learners now, as when building a container image."""
+    from briskfit._core.compiler import cache_folder, compile_listeners
+    from briskfit.auto._warm_up import exercises
+
+    with plain_errors():
+        chosen = exercises(names or ())
+    with plain_errors(cache_folder()):
+        _check_writable()
+    compiled: list[str] = []
+    compile_listeners.append(compiled.append)
+    try:
+        for number, (name, exercise) in enumerate(chosen.items(), 1):
+            started = time.perf_counter()
+            exercise()
+            remark(f"[{number}/{len(chosen)}] {name}, {time.perf_counter() - started:.1f} s")
+    finally:
+        compile_listeners.remove(compiled.append)
+    result(f"Compiled {len(compiled):,} kernels; the cache is in {cache_folder()}.")
+
+
+def _check_writable() -> None:
+    """Elsewhere a cache that cannot be written only costs time; here it defeats the purpose."""
+    import tempfile
+
+    from briskfit._core.compiler import cache_folder
+
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=cache_folder()).close()
