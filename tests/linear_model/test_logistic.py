@@ -1,9 +1,12 @@
+import itertools
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
 from sklearn import linear_model as peer
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
@@ -136,10 +139,27 @@ def test_spellings_of_the_penalty_and_warm_start():
         model.set_params(alpha=2).fit(X, y)
 
 
-def test_callbacks_see_each_iteration():
-    monitor = ScoringMonitor(scoring="neg_log_loss")
-    model = LogisticRegression().set_callbacks(monitor).fit(*load_iris(return_X_y=True))
-    assert len(monitor.get_logs().data) == model.n_iter_[0] + 1
+class StopWhenAccurate(FitCallback):
+    def __init__(self):
+        self.scores = []
+
+    def setup(self, estimator, context):
+        pass
+
+    teardown = on_fit_task_begin = setup
+
+    def on_fit_task_end(self, estimator, context, *, X=None, y=None, fitted_estimator=None):
+        if context.task_name == "iteration" and fitted_estimator is not None:
+            self.scores.append(fitted_estimator.score(X, y))
+            return self.scores[-1] > 0.95
+        return False
+
+
+def test_a_callback_sees_each_iteration_and_can_stop_the_fit():
+    (X, y), callback = load_iris(return_X_y=True), StopWhenAccurate()
+    model = LogisticRegression().set_callbacks(callback).fit(X, y, np.ones(len(y)))
+    assert len(callback.scores) == model.n_iter_[0] < LogisticRegression().fit(X, y).n_iter_[0]
+    assert callback.scores[-1] == model.score(X, y)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -197,3 +217,18 @@ def test_outliers_and_rare_classes_converge(data_folder):
     X, y = rows[:, :-1], rows[:, -1].astype(int) - 1
     tight = LogisticRegression(tol=1e-7).fit(X, y)
     assert objective(LogisticRegression().fit(X, y), X, y) == pytest.approx(objective(tight, X, y))
+
+
+def test_unsorted_and_repeated_cells_of_a_wide_matrix():
+    X, score, _ = table((100, 3000, 0.01))
+    y = labels(score, 3)
+    backwards = np.concatenate([np.arange(*ends)[::-1] for ends in itertools.pairwise(X.indptr)])
+    values, columns = X.data[backwards], X.indices[backwards]
+    unsorted = sp.csr_array((values, columns, X.indptr), X.shape)
+    halves = sp.csr_array((values.repeat(2) / 2, columns.repeat(2), 2 * X.indptr), X.shape)
+    wanted = LogisticRegression(tol=1e-8).fit(X.toarray(), y).decision_function(X)
+    for matrix in (unsorted, halves):
+        before = matrix.indices.copy()
+        found = LogisticRegression(tol=1e-8).fit(matrix, y).decision_function(matrix)
+        assert_allclose(found, wanted, atol=1e-6)
+        assert_array_equal(matrix.indices, before)

@@ -118,12 +118,7 @@ class Design:
     def positions(self, subsets: Sequence[Any]) -> list[Array]:
         """Each set of the caller's row numbers as positions among the rows that were kept."""
         if len(self) == self.n_given:
-            return [
-                self.rows[subset]
-                if np.asarray(subset).dtype == bool
-                else np.asarray(subset, np.intp)
-                for subset in subsets
-            ]
+            return [self.rows[subset].astype(np.intp) for subset in subsets]
         position = np.full(self.n_given, -1)
         position[self.kept] = np.arange(len(self))
         return [found[found >= 0] for found in (position[subset] for subset in subsets)]

@@ -9,7 +9,7 @@ from sklearn.utils import check_array
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
 from briskfit._core.params import ARRAY, BOOLEAN, NONE, check_values, integer, one_of, real
-from briskfit.linear_model._base import LinearRegressor
+from briskfit.linear_model._base import LinearModel
 from briskfit.linear_model._lasso_solver import Descent, lasso_problem
 from briskfit.linear_model._multitask import multitask_path
 from briskfit.linear_model._rows import Rows, read_rows
@@ -45,7 +45,9 @@ def penalties(rows: Rows, alpha: float, l1_ratio: float) -> tuple[float, float]:
 
 def prefer_columns(rows: Rows, fits: int) -> None:
     """Do without the Gram matrix, if it would cost more than a few fits to the columns."""
-    if "moments" not in vars(rows) and rows.width > 300 * np.sqrt(fits):
+    if "moments" not in vars(rows) and rows.width > (300 if rows.design.sparse else 1000) * np.sqrt(
+        fits
+    ):
         rows.narrow = False
 
 
@@ -77,7 +79,7 @@ def alpha_grid(rows: Rows, alphas: Any, l1_ratio: float, eps: float, positive: b
     return np.geomspace(highest, highest * eps, count) if highest > floor else np.full(count, floor)
 
 
-class _Path(LinearRegressor):
+class _Path(LinearModel):
     """Stands in for an estimator while the input is checked."""
 
     def __init__(self, n_jobs: int | None) -> None:

@@ -94,9 +94,8 @@ class Solver:
         previous, self._penalty, self._undamped_at = self._penalty, penalty, np.inf
         if self._point is None:
             self._point = self._evaluate(self._guess() if self._start is None else self._start)
-            self.objective.design.expect_finite(
-                np.vdot(self._point.gradient, self._point.gradient) * 0 + self._point.value
-            )
+            size = float(np.vdot(self._point.gradient, self._point.gradient))
+            self.objective.design.expect_finite([self._point.value, size])
         elif previous.l2 > 1e4 * penalty.l2:  # taking the old penalty away would cancel digits
             self._point = self._evaluate(self._point.params)
         else:

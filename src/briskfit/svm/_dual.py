@@ -1,5 +1,7 @@
 """Dual coordinate descent, for tables with many columns, such as text."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
@@ -12,6 +14,13 @@ from briskfit.linear_model._newton import Result
 from briskfit.svm._sweeps import Machine, joint_sweep, sweep
 
 
+def _without_zeros(X: Array) -> Any:
+    """``csr_array(X)``, without its detour through coordinates."""
+    stored, columns = X != 0, np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)
+    starts = np.append(0, np.count_nonzero(stored, axis=1).cumsum())
+    return sp.csr_array((X[stored], columns[stored], starts), X.shape)
+
+
 class Dual:
     """The rows of an unshifted design, and a column of ``constant`` for the intercept.
 
@@ -21,7 +30,7 @@ class Dual:
     def __init__(
         self, design: Design, constant: float, tol: float, max_iter: int, key: int
     ) -> None:
-        X = sp.csr_array(design.block(0, len(design)))
+        X = design.X if design.sparse else _without_zeros(design.block(0, len(design)))
         self._matrix, self._constant, self._width = compressed(X), float(constant), design.width
         self._squares = row_norms(X, squared=True) + constant**2
         design.expect_finite(self._squares)

@@ -25,6 +25,8 @@ from briskfit.linear_model._newton import Result, warn_unless
 from briskfit.linear_model._shared import LinearFits, variants
 from briskfit.svm._routes import Machines
 
+_FEW_CELLS = 20_000  # the work is then all in Python, where threads only take turns
+
 
 class _LinearSVM(SharesWork, LinearModel):
     _rules = {
@@ -204,7 +206,7 @@ class LinearSVC(_LinearSVM, LinearClassifier, SparseCoefficients):
             own = np.where(inside, weights, 1.0 if plain is None else plain)
             return machines.path(inside, own, Cs)
 
-        return run(against_rest, range(count), self.n_jobs)
+        return run(against_rest, range(count), self.n_jobs if X.size > _FEW_CELLS else 1)
 
 
 class LinearSVR(_LinearSVM, LinearRegressor):

@@ -40,9 +40,8 @@ class Machines:
         self._constant_column = self.l1 and self.scaling is not None
         if self._constant_column:
             self.X = with_constant(self.X, self.scaling or 0)
-        rows, width = self.X.shape
-        dense = isinstance(self.X, np.ndarray)
-        by_rows = width > _NARROW and not self.l1 and not (dense and self.squared and rows > width)
+        width, dense = self.X.shape[1], isinstance(self.X, np.ndarray)
+        by_rows = width > _NARROW and not self.l1 and not (dense and self.squared)
         self._dual = None
         if by_rows:
             self._rescuable = self.squared or width <= _WIDEST_GRAM
