@@ -4,6 +4,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import naive_bayes as peer
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from briskfit import naive_bayes
@@ -153,9 +154,19 @@ def test_a_class_of_weight_zero_is_never_predicted(model):
     assert_allclose(found[:, 1:], clone(model).fit(X[Y != "a"], Y[Y != "a"]).predict_proba(X))
 
 
-def test_a_column_that_seldom_varies_has_the_floor_of_any_other():
-    rows = [[0, 0], [0, 0], [0, 2], [0, 2], [2, 2], [0, 2]]
-    assert_allclose(GaussianNB().fit(rows, [0, 0, 1, 1, 1, 1]).var_[0], 1e-9)
+def test_a_class_that_is_constant_in_a_column_has_a_wider_floor():
+    rows, y = np.array([[0, 0], [0, 0], [0, 2], [0, 2], [2, 2], [0, 2]]), [0, 0, 1, 1, 1, 1]
+    assert_allclose(GaussianNB().fit(rows, y).var_[0], 1e-9**0.5 * rows.var(axis=0))
+    assert_allclose(GaussianNB(var_smoothing=0.9).fit(rows, y).var_[0], 0.9)  # the half-range is 1
+
+
+def test_pixels_that_a_class_never_inks_do_not_overrule_the_rest():
+    rows, y = load_digits(return_X_y=True)
+    ours, theirs = (
+        kind().fit(rows[:900], y[:900]).score(rows[900:], y[900:])
+        for kind in (GaussianNB, peer.GaussianNB)
+    )
+    assert ours > theirs
 
 
 def test_a_constant_column_has_no_say():

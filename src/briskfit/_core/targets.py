@@ -35,7 +35,7 @@ def check_target(
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """The sorted classes of a column of labels, and each row's class number as ``int32``."""
-    if y.dtype.kind in "iu" and y.min() >= 0 and y.max() < max(len(y), 256):
+    if y.dtype.kind in "iu" and len(y) and y.min() >= 0 and y.max() < max(len(y), 256):
         present = np.bincount(y.astype(np.intp, copy=False)) > 0
         return np.flatnonzero(present).astype(y.dtype), (present.cumsum(dtype=np.int32) - 1)[y]
     if y.dtype.kind == "O":

@@ -183,6 +183,11 @@ class BaseForest(TakesClient, TreeLearner):
         raise NotImplementedError
 
     @property
+    def estimator(self) -> BaseDecisionTree:
+        """An unfitted tree of the kind that the forest grows."""
+        return self._tree_class()
+
+    @property
     def estimators_(self) -> list[Any]:
         """The trees, made on first use. If the list is changed, the forest follows it."""
         self._require("_trees")

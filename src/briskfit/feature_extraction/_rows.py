@@ -82,8 +82,11 @@ def count_holders(data: Array, indices: Array, frequencies: Array) -> None:
 @kernel(reorder=True)
 def weigh_rows(
     data: Array, indices: Array, indptr: Array, sublinear: bool, idf: Array, power: int
-) -> None:
-    """TF-IDF in place. ``idf`` may be empty; ``power`` is the norm's, 1 or 2, or 0 for none."""
+) -> bool:
+    """TF-IDF in place. ``idf`` may be empty; ``power`` is the norm's, 1 or 2, or 0 for none.
+
+    Returns False at a row whose length overflows.
+    """
     for row in range(len(indptr) - 1):
         values = data[indptr[row] : indptr[row + 1]]
         columns = indices[indptr[row] : indptr[row + 1]]
@@ -98,7 +101,10 @@ def weigh_rows(
         for at in range(len(values)):
             value = np.float64(values[at])
             size += value * value if power == 2 else abs(value)
+        if size == np.inf:
+            return False
         if power and size > 0:
             size = np.sqrt(size) if power == 2 else size
             for at in range(len(values)):
                 values[at] /= size
+    return True

@@ -48,11 +48,13 @@ class _Weighting(Estimator):
             expect_array("idf_", idf, np.float64, counts.shape[1])
         indices, indptr = readonly(counts.indices, np.int32), readonly(counts.indptr, np.int64)
         options = bool(self.sublinear_tf), idf, _POWERS[self.norm]
-        run(
+        in_range = run(
             lambda rows: weigh_rows(counts.data, indices, indptr[rows[0] : rows[1] + 1], *options),
             blocks(counts.shape[0], _ENTRIES_PER_BLOCK * counts.shape[0] // (counts.nnz + 1)),
             self.n_jobs,
         )
+        if not all(in_range):
+            raise ValueError("X holds values too large to weigh; rescale it.")
         return counts
 
 

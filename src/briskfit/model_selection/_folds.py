@@ -38,7 +38,7 @@ def _stratify(cv: Any, labels: Array) -> Array | None:
     except ValueError:
         return None
     _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
-    if sizes.max() < cv.n_splits:
+    if sizes.max(initial=0) < cv.n_splits:
         return None
     if sizes.min() < cv.n_splits:
         warnings.warn(

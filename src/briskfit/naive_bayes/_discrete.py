@@ -17,7 +17,7 @@ _LEAST_ALPHA = 1e-10
 
 def log_shares(counts: Array, totals: Array, n_outcomes: int) -> Array:
     """``log(counts / totals)``, in place. Where a total is 0, outcomes are equally likely."""
-    if totals.max() == np.inf:
+    if not totals.max() < np.inf:
         raise ValueError("The sums of the counts overflow; rescale X or the weights.")
     if not totals.all():
         counts += totals == 0

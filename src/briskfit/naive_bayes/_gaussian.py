@@ -44,7 +44,8 @@ class GaussianNB(Tallied):
         The classes' probabilities; None takes them from the data.
     var_smoothing : float, default=1e-9
         This share of a column's overall variance is added to its variance in every class. A class
-        in which the column is constant gets this share of half its range, squared.
+        in which the column is constant gets the square root of this share or, if that is more,
+        this share of half the column's range, squared.
     n_jobs : int or None, default=None
         Threads; None is all cores.
 
@@ -107,9 +108,10 @@ class GaussianNB(Tallied):
         weights, means, squares = moments[:3]
         self.epsilon_ = self.var_smoothing * np.where(spread > 0, spread, 1)
         self.theta_ = means
-        # Where a class is constant, the floor is all its variance. A column that seldom varies has
-        # a tiny one, and would overrule the rest; the most that its range allows is fairer.
-        widest = self.var_smoothing * ((overall[4] - overall[3]) / 2) ** 2
+        # Where a class is constant, the floor is all its variance, and one stray cell would
+        # overrule every other column. So it is wider, the more so if the column seldom varies.
+        half_range = (overall[4] - overall[3]) / 2
+        widest = np.maximum(self.var_smoothing**0.5 * spread, self.var_smoothing * half_range**2)
         variances = squares / np.where(weights > 0, weights, 1) + self.epsilon_
         self.var_ = np.where(squares > 0, variances, np.maximum(variances, widest))
 

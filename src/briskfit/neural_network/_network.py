@@ -10,6 +10,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.inputs import FLOATS, check_features
 from briskfit._core.kernel import Array
+from briskfit._core.overflow import refuse_overflow
 from briskfit.neural_network._activations import ACTIVATIONS
 from briskfit.neural_network._forward import Layers
 from briskfit.neural_network._importances import importances
@@ -85,7 +86,7 @@ class FittedNetwork(Estimator):
 
     def _output(self, X: Any) -> Array:
         layers = self._layers()
-        return layers.output(self._features(X, layers), self.n_jobs)
+        return refuse_overflow(self, layers.output(self._features(X, layers), self.n_jobs))
 
     def activations(self, X: Any) -> list[Array]:
         """The forward pass: ``X``, then each layer's output, one row per row of ``X``."""
