@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-newest lint bench conformance installs
 
 demo: .venv-demo/ready
 	.venv-demo/$(BIN)/briskfit demo
@@ -9,6 +9,27 @@ demo: .venv-demo/ready
 # Kernels check no bounds in use, so the tests turn the checks on.
 test: .venv-test/ready
 	NUMBA_BOUNDSCHECK=1 .venv-test/$(BIN)/python -m pytest -q -n auto --dist loadgroup $(ARGS)
+
+# The newest supported Python, which gets the newest scikit-learn.
+test-newest: PYTHON := python3.13
+test-newest: .venv-newest/ready
+	.venv-newest/$(BIN)/python -m pytest -q -n auto --dist loadgroup $(ARGS)
+
+conformance: .venv-test/ready
+	.venv-test/$(BIN)/python -m conformance $(ARGS)
+
+# The demo, from a wheel and from the last commit, each in an empty environment outside the checkout.
+installs:
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; \
+	unset PYTHONPATH; export NUMBA_CACHE_DIR="$$folder/kernels"; \
+	$(PYTHON) -m pip wheel --quiet --no-deps "$(CURDIR)"; \
+	for source in "$$folder"/*.whl "git+file://$(CURDIR)"; do \
+		mkdir user; cd user; \
+		$(PYTHON) -m venv env; \
+		env/$(BIN)/python -m pip install --quiet "$$source"; \
+		env/$(BIN)/briskfit demo; \
+		cd ..; rm -rf user; \
+	done
 
 lint: .venv-test/ready
 	.venv-test/$(BIN)/ruff check .
@@ -20,6 +41,7 @@ bench: .venv-bench/ready
 	.venv-bench/$(BIN)/python -m benchmarks $(ARGS)
 
 extras-test := [test,lint]
+extras-newest := [test]
 extras-bench := [bench]
 
 .venv-%/ready: pyproject.toml

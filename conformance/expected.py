@@ -1,0 +1,38 @@
+"""The checked-in list of the peers' tests that fail, and why."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+#: What each reason means. Only a gap is a fault of ours.
+REASONS = {
+    "private": "tests a private detail",
+    "stream": "pins a random stream",
+    "wording": "pins a message's wording",
+    "wrong": "pins an answer that we correct",
+    "gap": "a known gap",
+}
+
+
+class Expected(NamedTuple):
+    pattern: str
+    reason: str
+
+    def covers(self, test):
+        """A bare name covers all its parameters, and ``*`` is any text."""
+        expression = ".*".join(map(re.escape, self.pattern.split("*")))
+        return re.fullmatch(rf"{expression}(\[.*\])?", test, re.DOTALL) is not None
+
+
+def read_expected():
+    """The entries of each suite, in the file's order: the first that covers a test decides."""
+    suites = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    expected = {}
+    for suite, entries in suites.items():
+        for pattern, text in entries.items():
+            reason, _, note = text.partition(": ")
+            if reason not in REASONS or not (note or reason == "wording"):
+                raise ValueError(f"{suite} {pattern}: expected 'REASON: why', not {text!r}.")
+            expected.setdefault(suite, []).append(Expected(pattern, reason))
+    return expected
