@@ -15,8 +15,10 @@ _HOMES = {
     "clone": "sklearn",
     "config_context": "sklearn",
     "get_config": "sklearn",
+    "patch": "briskfit._switch",
     "read_table": "briskfit.tables",
     "set_config": "sklearn",
+    "unpatch": "briskfit._switch",
 }
 
 passthrough.install()

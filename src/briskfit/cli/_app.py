@@ -13,6 +13,7 @@ from briskfit.cli._evaluate import evaluate
 from briskfit.cli._paths import File
 from briskfit.cli._predict import predict
 from briskfit.cli._reading import reads_a_table, split_list
+from briskfit.cli._run import RUN_SETTINGS, run
 from briskfit.cli._show import show
 from briskfit.cli._warm_up import warm_up
 
@@ -73,6 +74,7 @@ def train(
 
 for command in (predict, evaluate, show, cluster, warm_up):
     app.command()(command)
+app.command(context_settings=RUN_SETTINGS)(run)
 
 
 @app.command()
