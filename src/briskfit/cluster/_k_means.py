@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from briskfit._core.batches import as_batches
 from briskfit._core.kernel import Array
 from briskfit._core.targets import check_weights
 from briskfit._core.threads import blocks, run
 from briskfit.cluster._base import KMeansBase
+from briskfit.cluster._batched import cluster_batches
 from briskfit.cluster._lloyd import Clustering, lloyd
 from briskfit.cluster._rows import Rows, as_rows
 from briskfit.cluster._seeding import check_enough_rows, check_rows, without_weightless
@@ -84,6 +86,10 @@ class KMeans(KMeansBase):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows. Those of weight 0 take no part, but get a label."""
         self._check_params()
+        if batches := as_batches(X, None, sample_weight):
+            best = cluster_batches(self, batches)
+            self.cluster_centers_, self.labels_, self.inertia_, self.n_iter_ = best
+            return self
         X = check_rows(self, X, reset=True)
         check_enough_rows(X, self.n_clusters)
         if self.algorithm == "elkan" and self.n_clusters == 1:

@@ -129,6 +129,9 @@ class Whole:
 
     def measure(self, size: float) -> None:
         objective = self.objective
+        if objective.is_sample:
+            self.hessian = objective.summed_hessian()
+            return
         if objective.outputs == 1:
             self.hessian = _weighted_gram(objective.design, objective.curvatures()[0], size)
             return

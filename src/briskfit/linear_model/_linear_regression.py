@@ -5,11 +5,13 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
+from briskfit._core.batches import as_batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import expect_array
 from briskfit._core.kernel import Array
 from briskfit._core.params import BOOLEAN, N_JOBS, real
 from briskfit.linear_model._base import LinearRegressor
+from briskfit.linear_model._digest import digest_rows
 from briskfit.linear_model._factors import Spectrum, square_root
 from briskfit.linear_model._least_squares import Solution, solve, solve_positive
 from briskfit.linear_model._rows import Rows, read_rows
@@ -81,7 +83,8 @@ class LinearRegression(LinearRegressor):
         self._check_params()
         if self.positive and sp.issparse(X):
             raise TypeError("Sparse data was passed, but positive=True needs dense data.")
-        rows = read_rows(self, X, y, sample_weight)
+        batches = as_batches(X, y, sample_weight)
+        rows = digest_rows(self, batches) if batches else read_rows(self, X, y, sample_weight)
         for name in ("rank_", "singular_", "_standard_errors", "_degrees_of_freedom"):
             self.__dict__.pop(name, None)
         with serial_blas:

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
+from briskfit._core.batches import as_batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import expect_array
 from briskfit._core.kernel import Array
@@ -23,6 +24,7 @@ from briskfit.linear_model._objective import Objective, Penalty
 from briskfit.linear_model._progress import Progress
 from briskfit.linear_model._shared import LinearFits, variants
 from briskfit.linear_model._summary import Summary, summarise
+from briskfit.linear_model._summed import summed_objective
 
 _MOST_TO_SUMMARISE = 500  # coefficients
 
@@ -157,6 +159,8 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
         return self._penalty(self.alpha / self.C, self.l1_ratio)
 
     def _read(self, X: Any, y: Any, with_l1: bool, sample_weight: Any = None) -> Objective:
+        if batches := as_batches(X, y, sample_weight):
+            return summed_objective(self, batches, with_l1)
         X, codes, weights = read_labelled(self, X, y, sample_weight)
         weights = weigh_classes(self.class_weight, self.classes_, codes, weights)
         return self._objective(X, codes, weights, with_l1)

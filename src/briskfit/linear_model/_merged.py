@@ -20,7 +20,7 @@ def worth_merging(objective: Objective) -> bool:
     """Whether the parameters are so many that handling them rivals a pass over the rows."""
     design = objective.design
     many = design.width * objective.outputs > max(design.cells / 16, 1000)
-    return design.sparse and many and not design.shift.any()
+    return design.sparse and many and not design.shift.any() and not objective.is_sample
 
 
 class MergedNewton(Solver):

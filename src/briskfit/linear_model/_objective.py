@@ -43,6 +43,9 @@ class Objective:
     The last row holds the intercepts of the shifted design, and stays 0 unless ``intercept``.
     """
 
+    #: Whether the design holds only a sample of the rows that `evaluate` adds up.
+    is_sample = False
+
     def __init__(
         self,
         design: Design,
@@ -169,6 +172,10 @@ class Objective:
         )
         loss = _passes.dense_classes_pass(*source, matrix, start, stop, *arrays, self._values)
         return loss, gradient[:size, : self.outputs].copy()
+
+    def summed_hessian(self) -> Array:
+        """The Hessian at the last evaluation, where `is_sample`."""
+        raise NotImplementedError
 
     def probabilities(self, rows: Any = slice(None)) -> Array:
         """For several classes, each one's probability at the last evaluation: (classes, rows)."""

@@ -16,7 +16,7 @@ from briskfit.linear_model._merged import MergedNewton, worth_merging
 from briskfit.linear_model._newton import Newton, Result, Solver, Watcher
 from briskfit.linear_model._objective import Objective, Penalty
 
-_MOST_PARAMETERS = 600  # for which the whole Hessian is formed
+MOST_PARAMETERS = 600  # for which the whole Hessian is formed
 _CLASS_ROUNDS = 10
 _INNER_ITERATIONS = 50
 _INNER_SHARE = 0.01  # of a step's duality gap that may remain
@@ -34,7 +34,7 @@ class ProximalNewton(Solver):
         previous = np.inf
         for iteration in range(1, self.max_iter + 1):
             here = self._point
-            whole = here.params.size <= _MOST_PARAMETERS
+            whole = here.params.size <= MOST_PARAMETERS
             target = self._whole_step(self._damped()) if whole else self._class_steps(penalty)
             growth = (np.abs(target[:-1]) - np.abs(here.params[:-1])).sum()
             direction = here.params - target

@@ -9,6 +9,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import type_of_target
 
+from briskfit._core.batches import as_batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
 from briskfit._core.params import ARRAY, BOOLEAN, N_JOBS, NONE, RANDOM_STATE, integer, one_of, real
@@ -22,6 +23,7 @@ from briskfit.linear_model._base import (
     labels_from,
 )
 from briskfit.linear_model._design import read_features
+from briskfit.linear_model._digest import digest_rows
 from briskfit.linear_model._lasso_solver import Descent, lasso_problem
 from briskfit.linear_model._least_squares import Solution, solve, solve_positive
 from briskfit.linear_model._rows import Rows, read_rows
@@ -70,7 +72,8 @@ class _Ridge(SharesRows, LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one target or several."""
         self._check_params()
-        rows = self._read(X, y, sample_weight)
+        batches = as_batches(X, y, sample_weight)
+        rows = digest_rows(self, batches) if batches else self._read(X, y, sample_weight)
         with serial_blas:
             self._fit_each(rows, [self])
         return self

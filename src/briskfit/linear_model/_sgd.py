@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from briskfit._core.batches import as_batches
 from briskfit._core.kernel import Array
 from briskfit._core.online import declared_classes, encode_among
 from briskfit._core.params import NONE, instance, one_of, real
@@ -38,6 +39,8 @@ class _StochasticClassifier(LinearClassifier, StochasticDescent):
         sample_weight: Any = None,
     ) -> Self:
         """Descend until the objective stops falling, from the given weights or from zero."""
+        if batches := as_batches(X, y, sample_weight):
+            return self._fit_batches(batches, coef_init, intercept_init)
         self._check_settings(partial=False, passive_aggressive_loss="hinge")
         X = check_rows(self, X, reset=True)
         classes, codes = encode_labels(check_target(self, y, X.shape[0], numeric=False))
@@ -341,6 +344,8 @@ class SGDRegressor(LinearRegressor, StochasticDescent):
         sample_weight: Any = None,
     ) -> Self:
         """Descend until the objective stops falling, from the given weights or from zero."""
+        if batches := as_batches(X, y, sample_weight):
+            return self._fit_batches(batches, coef_init, intercept_init)
         return self._learn(X, y, sample_weight, coef_init, intercept_init, False)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -2,16 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from briskfit._core import losses
+from briskfit._core import losses, passes
+from briskfit._core.batches import Batch, Batches
+from briskfit._core.epochs import fit_in_epochs
 from briskfit._core.estimator import expect_array
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.online import hold_out, weighty_rows
+from briskfit._core.online import encode_among, hold_out, weighty_rows
 from briskfit._core.params import (
     BOOLEAN,
     N_JOBS,
@@ -197,6 +199,24 @@ class StochasticDescent(SparseCoefficients):
         self._keep("_iterate", tuple(last) if self.average else None)
         self.t_, self.n_iter_ = last_t, n_iter
         return means.coef.astype(X.dtype, copy=False), means.intercept.astype(X.dtype)
+
+    def _fit_batches(self, batches: Batches, coef: Any, intercept: Any) -> Self:
+        passes.refuse(self, coef_init=coef is not None, intercept_init=intercept is not None)
+        fit_in_epochs(self, batches, StochasticDescent._mean_loss)
+        return self
+
+    def _mean_loss(self, batch: Batch) -> float:
+        """Over the rows, and over the scores if there are several."""
+        plan, scores = self._plan(batch.X, Units()), self._scores(batch.X)
+        scores = scores.reshape(batch.n_rows, -1)
+        targets = batch.y
+        if (classes := getattr(self, "classes_", None)) is not None:
+            labels = np.arange(len(classes)) if len(classes) > 2 else 1
+            targets = np.where(encode_among(batch.y, classes)[:, None] == labels, 1, plan.miss)
+        values = np.empty(scores.shape)
+        pairs = readonly(targets.ravel(), float), readonly(scores.ravel(), float)
+        losses.evaluate_rows(plan.loss, plan.epsilon, *pairs, None, values.ravel(), None, None)
+        return float(np.average(values.mean(axis=1), weights=batch.weights))
 
     def _blend(self, means: Weights, share: float) -> Weights:
         """The mean over this call's steps and the earlier ones, which have this share."""

@@ -42,8 +42,9 @@ def choose_units(
 
     moments, floor = measure(X, rows, weights, earlier), np.ones(1)
     # A regressor's rate is also too short for small columns. A stream is not stretched, since its
-    # first few rows may understate the spread.
-    if y is not None and not partial and not sp.issparse(X):
+    # first few rows may understate the spread, unless they were drawn from all.
+    fair = not partial or hasattr(model, "_batches_are_fair")
+    if y is not None and fair and not sp.issparse(X):
         measurements = _are_measurements(moments)
         needed |= (moments[2, measurements] < _SMALL_VARIANCE).any()
         # Below this, the penalty curves the objective more than the column does.

@@ -3,11 +3,14 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, clone
 
+from briskfit._core import passes
+from briskfit._core.batches import Batch, as_batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect_array
 from briskfit._core.inputs import check_features
@@ -213,9 +216,20 @@ class Tallied(SharesWork, NaiveBayes):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from all the rows at once. NaN is a missing cell."""
-        self._add_rows(X, y, sample_weight, None, first=True)
+        self._add_all(X, y, sample_weight)
         self._estimate()
         return self
+
+    def _add_all(self, X: Any, y: Any, weights: Any) -> None:
+        if (batches := as_batches(X, y, weights)) is None:
+            self._add_rows(X, y, weights, None, first=True)
+            return
+        self._check_params()
+        kinds = ("csr",) if self.__sklearn_tags__().input_tags.sparse else ()
+        options = {"dtypes": NUMBER_TYPES, "sparse": kinds, "finite": False}
+        rows = passes.checked(self, batches, numeric=False, **options)
+        add = partial(_add_batch, passes.count_classes(self, batches).classes)
+        self.__dict__.update(vars(rows.fold(add, clone(self))))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch of rows. The first call must list all ``classes``."""
@@ -252,6 +266,12 @@ class Tallied(SharesWork, NaiveBayes):
         return _SharedTally(copy.copy(self), candidates, X, y, **fit_params)
 
 
+def _add_batch(classes: Array, model: Tallied, batch: Batch) -> Tallied:
+    model = copy.copy(model)  # a worker may have to do this again
+    model._add_rows(*batch, classes, first=not hasattr(model, "classes_"))
+    return model
+
+
 class _SharedTally(SharedFit):
     def __init__(
         self,
@@ -262,7 +282,7 @@ class _SharedTally(SharedFit):
         sample_weight: Any = None,
     ) -> None:
         super().__init__(candidates)
-        model._add_rows(X, y, sample_weight, None, first=True)
+        model._add_all(X, y, sample_weight)
         self._tallied, self.classes_ = model, model.classes_
 
     def model(self, index: int) -> Tallied:

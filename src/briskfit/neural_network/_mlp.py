@@ -7,6 +7,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.metaestimators import available_if
 
+from briskfit._core.batches import as_batches
 from briskfit._core.estimator import expect
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array
@@ -154,6 +155,8 @@ class MLPClassifier(ClassifierMixin, Network):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """``y`` holds a class for each row, or a column of zeros and ones for each label."""
+        if batches := as_batches(X, y, sample_weight):
+            return self._fit_batches(batches)
         return self._learn(X, y, sample_weight, None, False)
 
     @available_if(_is_stochastic)
@@ -325,6 +328,8 @@ class MLPRegressor(RegressorMixin, Network):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """``y`` holds a number for each row, or a column for each output."""
+        if batches := as_batches(X, y, sample_weight):
+            return self._fit_batches(batches)
         return self._learn(X, y, sample_weight, False)
 
     @available_if(_is_stochastic)

@@ -3,14 +3,17 @@
 import math
 import warnings
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from briskfit._core import passes
+from briskfit._core.batches import Batch, Batches
 from briskfit._core.blas import serial_blas
+from briskfit._core.epochs import fit_in_epochs
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.online import hold_out, weighty_rows
 from briskfit._core.params import (
@@ -118,6 +121,18 @@ class Network(FittedNetwork):
                 "dropout needs solver='adam' or 'sgd'; L-BFGS needs a fixed objective."
             )
         return not (hasattr(self, "coefs_") and (partial or self.warm_start))
+
+    def _fit_batches(self, batches: Batches) -> Self:
+        passes.refuse(self, solver=self.solver == "lbfgs")
+
+        def last_loss(learner: Network, _: Batch) -> float:
+            if not learner.n_iter_:  # the interruption was caught, and ended only this batch
+                raise KeyboardInterrupt
+            return learner.loss_
+
+        self.loss_curve_ = curve = fit_in_epochs(self, batches, last_loss)
+        self.loss_, self.best_loss_, self._no_improvement_count = curve[-1], min(curve), 0
+        return self
 
     def _train(
         self, X: Any, targets: Array, weights: Any, outputs: int, fresh: bool, partial: bool
