@@ -24,7 +24,7 @@ _SAMPLE, _SMALLEST_SAMPLE = 1_500, 200  # rows to score on
 _SHUFFLED_ROWS = 12_000  # over all columns
 _SHUFFLED_CELLS = 4_000_000
 _FEWEST_TO_FIT, _MOST_TO_FIT, _STEP = 12, 2_400, 3
-_SECONDS = 0.3  # for each probe, which then makes do with less
+_PATIENCE = 1.0  # seconds; with a slower model, a probe makes do with less
 _WIDE_GAP, _LITTLE_SKILL, _CLIMB = 0.2, 0.2, 0.03
 
 
@@ -63,7 +63,7 @@ def importances(
     """The skill that is lost when a column's cells are swapped for other rows', largest first."""
     trial, started = rows.X.head(_SMALLEST_SAMPLE), time.perf_counter()
     predict(trial)
-    affordable = _SECONDS / (time.perf_counter() - started) * _SMALLEST_SAMPLE * 4
+    affordable = _PATIENCE / (time.perf_counter() - started) * _SMALLEST_SAMPLE
     budget = min(_SHUFFLED_ROWS, affordable, _SHUFFLED_CELLS / trial.width)
     size = int(np.clip(budget / (len(columns) + 1), _SMALLEST_SAMPLE, _SAMPLE))
     repeated = rows.take(np.arange(max(size, len(rows))) % len(rows))  # few rows, several swaps
@@ -113,8 +113,9 @@ def learning_curve(trained: Training) -> LearningCurve | None:
     if np.isnan(last[-1]):
         return None
     order, started = np.random.default_rng(0).permutation(len(rows)), time.perf_counter()
-    for size in min(_MOST_TO_FIT, len(rows) // 2) // _STEP ** np.arange(3)[::-1]:
-        if points and time.perf_counter() - started > _SECONDS + model.findings.seconds / 100:
+    largest = min(max(_MOST_TO_FIT, len(rows) // 20), len(rows) // 2)
+    for size in largest // _STEP ** np.arange(3)[::-1]:
+        if points and time.perf_counter() - started > _PATIENCE + model.findings.seconds / 50:
             break
         # A small sample may be too small for the settings, as for more neighbours than rows.
         with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):

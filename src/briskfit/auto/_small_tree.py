@@ -13,7 +13,7 @@ from briskfit.tree._estimators import DecisionTreeClassifier, DecisionTreeRegres
 from briskfit.tree._outline import Node, Outline
 
 _MOST_ROWS, _MOST_TEXTS, _FEWEST_ROWS, _MOST_CELLS = 8_000, 1_500, 500, 500_000
-_DEPTH, _LEAVES = 3, 8
+_DEPTH, _LEAVES, _SAME_PURITY = 3, 8, 0.1
 _WORDS, _LETTERS = 30, 2_000  # per text column, and read of each text
 
 
@@ -26,6 +26,15 @@ class Branch:
     answer: str | float
     purity: float | None
     branches: list["Branch"]
+
+
+def _say_the_same(branches: list[Branch]) -> bool:
+    """Whether these are leaves of one class, about as sure as each other."""
+    if not branches or any(each.branches for each in branches):
+        return False
+    left, right = branches
+    gap = abs((left.purity or 0) - (right.purity or 0))
+    return left.answer == right.answer and gap < _SAME_PURITY
 
 
 class Readable:
@@ -93,12 +102,13 @@ class Readable:
 
     def _branch(self, model: Any, node: Node) -> Branch:
         value = model.tree_.value[node.number, 0]
+        branches = [self._branch(model, child) for child in node.children]
         return Branch(
             self._condition(model.tree_, node),
             float(model.tree_.n_node_samples[node.number] / len(self.y)),
             self.labels[model.classes_[value.argmax()]] if self.labels else float(value[0]),
             float(value.max()) if self.labels else None,
-            [self._branch(model, child) for child in node.children],
+            [] if self.labels and _say_the_same(branches) else branches,
         )
 
     def _condition(self, tree: Any, node: Node) -> str:

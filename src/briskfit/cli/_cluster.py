@@ -51,4 +51,4 @@ def cluster(
         tell(f"Cluster {number}, {counted(size, 'row')}")
         for trait in traits:
             tell(f"  {trait}")
-    write_report(cluster_page(found, table, f"Clusters in {shown(file)}"), report)
+    write_report(cluster_page(found, table, f"Clusters in {Path(shown(file)).name}"), report)

@@ -1,5 +1,6 @@
 """The ``evaluate`` command."""
 
+from pathlib import Path
 from typing import Any
 
 from briskfit.cli._console import explaining_compilation, plain_errors, remark, result
@@ -26,5 +27,5 @@ def evaluate(model: Model, file: File, reading: Any, report: Report = None) -> N
         for line in _words.verdict(found):
             result(line)
         result(f"In training, on held-out rows: {_words.scores(trained.findings.scores)}")
-        page = model_page(evaluation, f"{model.name} on {shown(file)}")
+        page = model_page(evaluation, f"{model.name} on {Path(shown(file)).name}")
     write_report(page, report or model.with_name(f"{model.stem}-on-{stem(file, 'input')}.html"))

@@ -45,14 +45,14 @@ def _curves(found: Diagnostics, labels: list[str], rows: Any) -> dict[str, Calla
     truth, shares = np.array(labels, object)[found.y[rows]], found.predictions[rows]
     if len(present := set(truth)) < 2:
         return {}
-    positive = found.findings.positive
+    positive, bins = found.findings.positive, int(np.clip(len(rows) // 100, 5, 10))
     about: Any = {"classes": labels, "positive": positive if positive in present else None}
     return {
         "ROC": lambda ax: plot.roc_curve(truth, shares, **about, ax=ax),
         "Precision and recall": lambda ax: plot.precision_recall_curve(
             truth, shares, **about, ax=ax
         ),
-        "Calibration": lambda ax: plot.calibration_curve(truth, shares, **about, ax=ax),
+        "Calibration": lambda ax: plot.calibration_curve(truth, shares, **about, bins=bins, ax=ax),
     }
 
 
