@@ -86,7 +86,7 @@ def test_verdicts(skills, verdict):
 @pytest.mark.parametrize(
     ("kind", "cells", "condition"),
     [
-        ("text", ["a cold soup", "a soup"], "x has 'cold' = "),
+        ("text", ["a cold soup", "a soup"], "x lacks 'cold'"),
         ("number", [None, 1.0], "x is known"),
         ("category", ["red", "blue"], "x = "),
         ("date", np.array(["2024-01-01T03", "2024-01-01T05"], "M8[us]"), "x (hour) ≤ 4"),

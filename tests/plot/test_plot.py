@@ -44,6 +44,8 @@ def test_columns_of_scores_follow_the_models_classes():
     ax = plot.roc_curve(["a", "z", "a"], sure, classes=["z", "absent", "a"])
     assert legend(ax) == ["z (AUC 1.000)", "a (AUC 1.000)"]
     assert legend(plot.roc_curve(range(9), np.eye(9))) == ["all classes (AUC 1.000)"]
+    timid = plot.calibration_curve(range(9), np.eye(9) * 0.55 + 0.05)
+    assert legend(timid) == ["likeliest class (mean gap 0.400)"]
 
 
 @pytest.mark.parametrize("frame", [np.column_stack, pd.DataFrame, pl.DataFrame])

@@ -210,7 +210,8 @@ class _Texts:
         for rows in np.split(members.indices, members.indptr[1:-1]):
             here = self.terms[rows].mean(axis=0)
             surprise = here * np.log((here + 1e-12) / (overall + 1e-12))
-            words = [self.words[n] for n in np.argsort(-surprise)[:_WORDS] if surprise[n] > 0]
+            best = [self.words[n] for n in np.argsort(-surprise)[: 2 * _WORDS] if surprise[n] > 0]
+            words = [word for word in best if sum(word in other for other in best) == 1][:_WORDS]
             shift = self.features[rows].mean(axis=0) - self.features.mean(axis=0)
             mark = max(_NOTABLE, float(np.linalg.norm(shift))) if words else 0.0
             yield mark, f"{self.name} often has {listed(words)}"

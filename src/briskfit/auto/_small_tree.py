@@ -77,17 +77,15 @@ class Readable:
         counts = flags.sum(axis=0)
         shifts = ((flags.T @ (targets - targets.mean(axis=0))) ** 2).sum(axis=1)
         best = np.argsort(-shifts / np.maximum(counts * (len(column) - counts), 1))[:_WORDS]
-        answers = np.where(flags[:, best].toarray().T, "yes", "no")
         return {
-            f"{column.name} has {quoted(words[word])}": pl.Series(each, dtype=pl.Categorical)
-            for word, each in zip(best, answers, strict=True)
+            f"{column.name} has {quoted(words[word])}": pl.Series(each > 0)
+            for word, each in zip(best, flags[:, best].toarray().T, strict=True)
         }
 
     def _grow(self, **settings: Any) -> Any:
         kind = DecisionTreeClassifier if self.labels else DecisionTreeRegressor
-        return kind(categorical_features="from_dtype", random_state=0, **settings).fit(
-            self.X, self.y
-        )
+        model = kind(categorical_features="from_dtype", random_state=0, **settings)
+        return model.fit(self.X.cast({pl.Boolean: pl.Float64}), self.y)
 
     def promising_columns(self, count: int) -> list[str]:
         """The columns that a deep tree gains most from."""
@@ -116,6 +114,9 @@ class Readable:
             return "all rows"
         title, cells = self.titles[node.parent.column], self.X[:, node.parent.column]
         (relation, operand), left = node.condition, node is node.parent.children[0]
+        if cells.dtype == pl.Boolean:
+            name = self.sources[node.parent.column]
+            return title.replace(f"{name} has", f"{name} lacks", 1) if left else title
         if not cells.dtype.is_numeric():
             return f"{title} {relation.replace('!=', '≠')} {operand}"
         if not (cells > float(operand)).any():

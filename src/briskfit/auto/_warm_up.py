@@ -30,7 +30,7 @@ _MODULES = (
 )
 #: Several learners choose their method by the table's shape.
 _SHAPES = (120, 4), (5_000, 4), (5_000, 40), (150, 300)
-_BRIEF = {"n_estimators": 3, "max_iter": 4, "n_iter": 2, "n_components": 2, "cv": 2}
+_BRIEF = {"n_estimators": 3, "max_iter": 4, "n_iter": 2, "n_components": 2, "cv": 2, "Cs": 2}
 #: Settings that lead to other kernels, each tried on the learners that have all its parameters.
 _VARIANTS: tuple[dict[str, Any], ...] = (
     {"max_leaf_nodes": 8},

@@ -86,12 +86,17 @@ def calibration_curve(
 ) -> Any:
     """How often a class came true against the probability that it was given, in even bins.
 
-    The arguments are as for `roc_curve`, but the scores must be probabilities.
+    The arguments are as for `roc_curve`, but the scores must be probabilities. Of more than six
+    classes, the curve is about each row's likeliest one.
     """
     curves = {}
     for name, hits, scores in _against_the_rest(y_true, y_score, classes, positive):
         if scores.min() < 0 or scores.max() > 1 + 1e-6:
             raise ValueError("A calibration curve takes probabilities, from predict_proba.")
+        if len(hits) > len(y_true):  # pooled, where near-zeros would hide every gap
+            best = np.arange(len(y_true)), scores.reshape(len(y_true), -1).argmax(axis=1)
+            name = "likeliest class"
+            hits, scores = (each.reshape(len(y_true), -1)[best] for each in (hits, scores))
         places = np.minimum(scores * bins, bins - 1).astype(int)
         rows, said, seen = (np.bincount(places, each) for each in (None, scores, hits))
         gap = f"mean gap {abs(said - seen).sum() / len(hits):.3f}"
