@@ -50,7 +50,8 @@ def train_file(
         result(line)
     remark(f"Saved {out}, trained on all {model.findings.rows:,} rows.")
     write_report(
-        model_page(trained, f"{out.name}, from {Path(shown(file)).name}"), report or out.with_suffix(".html")
+        model_page(trained, f"{out.name}, from {Path(shown(file)).name}"),
+        report or out.with_suffix(".html"),
     )
 
 

@@ -16,7 +16,7 @@ _SCORED_ON = {
     "test file": "{} of a separate file",
     "training file": "{} that it was trained on",
 }
-_WEAK_SILHOUETTE, _CLEAR_SILHOUETTE = 0.25, 0.5
+_WEAK_SILHOUETTE, _CLEAR_SILHOUETTE = 0.25, 0.7  # an even spread with no groups reaches 0.6
 
 
 def number(value: float) -> str:
@@ -83,6 +83,8 @@ def headline(found: Findings) -> str:
 
 def doubt(found: Findings) -> str:
     metric = found.metric
+    if found.interval[0] == found.interval[1]:
+        return "These rows are too few, or too alike, to give an interval."
     low, high = (percent(v) if metric == "accuracy" else score(v, metric) for v in found.interval)
     sign = METRICS[metric].sign
     clear = min(sign * end for end in found.interval) > sign * found.baseline[metric]
@@ -124,7 +126,7 @@ def cluster_headline(found: Clustering) -> str:
     quality = (
         "stand well apart"
         if found.silhouette >= _CLEAR_SILHOUETTE
-        else "touch each other"
+        else "lie close together"
         if found.silhouette >= _WEAK_SILHOUETTE
         else "overlap, so they are a way to slice the table rather than natural groups"
     )
