@@ -32,7 +32,8 @@ def problem(criterion, n_classes, n_outputs, n_rows, **params):
 
 @pytest.mark.parametrize("case", PROBLEMS, ids=str)
 @pytest.mark.parametrize(("n_rows", "max_depth", "min_rows"), [(30, None, 1), (310, 2, 20)])
-def test_splits_are_the_best_with_missing_values(case, n_rows, max_depth, min_rows):
+def test_splits_are_the_best_with_missing_values(case, n_rows, max_depth, min_rows, monkeypatch):
+    monkeypatch.setattr(columns, "_FEW_ROWS", 0)  # so that buckets are used wherever they can be
     model, X, y, weights = problem(*case, n_rows, max_depth=max_depth, min_samples_leaf=min_rows)
     X[::9, 0] = X[1::5, 2] = np.nan
     assert_greedy(model.fit(X, y, weights), X, y, weights)

@@ -93,7 +93,8 @@ class BaseForest(TakesClient, TreeLearner):
     def _grow(self, training: Training, earlier_seeds: Any = ()) -> Trees:
         self._plan_draws(training)
         limits = self._limits(training.n_rows, random=self._tree_class().splitter == "random")
-        columns, sampler = self._columns(training, exact=False), self._sampler()
+        columns = self._columns(training, random=limits.random, exact=False)
+        sampler = self._sampler()
         key, first = key_from(self.random_state), len(earlier_seeds)
         seeds = np.array([subkey(key, tree) % 2**31 for tree in range(first, self.n_estimators)])
         self._seeds = np.concatenate([earlier_seeds, seeds]).astype(np.int64)

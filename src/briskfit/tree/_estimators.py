@@ -33,7 +33,7 @@ class BaseDecisionTree(TreeLearner):
 
     def _grow(self, training: Training) -> Trees:
         limits = self._limits(training.n_rows, random=self.splitter == "random")
-        columns = self._columns(training, exact=not limits.random)
+        columns = self._columns(training, random=limits.random, exact=True)
         weights = np.ones(training.n_rows) if training.weights is None else training.weights
         seed = key_from(self.random_state)
         return grow_tree(columns, training.target, limits, seed, weights, self.n_jobs)

@@ -16,8 +16,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit.tree._categories import Categories, learn_features, read_features
-from briskfit.tree._growth.columns import BUCKETED, EXACT, ORDERED, Columns
-from briskfit.tree._growth.contract import ABSOLUTE
+from briskfit.tree._growth.columns import Columns, choose_mode
 from briskfit.tree._growth.grower import UNLIMITED, Limits
 from briskfit.tree._growth.targets import CRITERIA, Target
 from briskfit.tree._prune import compact, cut
@@ -153,10 +152,10 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
     def _notice_column_vector(self, y: Array) -> None:
         pass
 
-    def _columns(self, training: Training, *, exact: bool) -> Columns:
+    def _columns(self, training: Training, *, random: bool, exact: bool) -> Columns:
         X = training.X if training.kept is None else training.X[training.kept]
         counts = None if self._categories is None else self._categories.counts()
-        mode = ORDERED if training.target.criterion == ABSOLUTE else EXACT if exact else BUCKETED
+        mode = choose_mode(training.target, random=random, exact=exact)
         return Columns(X, counts, mode, self.n_jobs, training.weights)
 
     def _limits(self, n_rows: int, *, random: bool) -> Limits:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core import simd
-from briskfit._core.kernel import Array, helper
+from briskfit._core.kernel import Array, helper, kernel
 from briskfit.tree._buckets import MISSING, N_BUCKETS
 from briskfit.tree._growth import contract
-from briskfit.tree._growth.cells import Cells, mark_by_value, read_cell
+from briskfit.tree._growth.cells import Cells, mark_by_value, read_rows
 from briskfit.tree._growth.histogram import fill
 
 _FEW_BUCKETS = 16
@@ -31,6 +31,17 @@ class Bucketed(NamedTuple):
     values: Array  # scratch, per row
 
 
+@kernel
+def describe_buckets(low: Array, high: Array, mixed: Array) -> Any:
+    """Mark the buckets that hold several values. Returns how many are used, and if any is mixed."""
+    size, any_mixed = 0, False
+    while low[size] < np.inf:
+        any_mixed |= low[size] < high[size]
+        mixed[size >> 6] |= np.uint64(low[size] < high[size]) << np.uint64(size & 63)
+        size += 1
+    return size, any_mixed
+
+
 @contract.search.case(Bucketed)
 @helper
 def _search(columns: Bucketed, target: Any, rules: Any, node: Any, rows: Array) -> Any:
@@ -45,7 +56,7 @@ def _search(columns: Bucketed, target: Any, rules: Any, node: Any, rows: Array) 
             node.cut = _BY_VALUE
         varies |= count > 1
         # Repeated rows look crowded too, but don't fill more buckets, so they act as weights do.
-        if not crowded or _deal_afresh(columns, rules, node, rows) < count + _count(mixed):
+        if not crowded or _deal_afresh(columns, node, rows) < count + _count(mixed):
             return varies
         codes, limits, fresh, n_buckets = columns.fresh_codes, columns.fresh_limits, True, MISSING
 
@@ -74,7 +85,6 @@ def _is_crowded(target: Any, mixed: Any) -> bool:
 def _scan(target: Any, rules: Any, node: Any, used: Any, limits: Array) -> bool:
     """Offer the gaps between buckets, with the missing on the right and then on the left."""
     missing = np.int64(simd.lane(used, 3) >> np.uint64(63))
-    drawn, crossing = _draw(node, used, limits) if rules.random else (np.nan, -1)
     best_below, best_above, best_side = 0, -1, 0
     for side in range(missing + 1):
         left, below = contract.empty_side(target, node), -1
@@ -85,8 +95,7 @@ def _scan(target: Any, rules: Any, node: Any, used: Any, limits: Array) -> bool:
             while bits:
                 bucket = 64 * word + simd.trailing_zeros(bits)
                 bits &= bits - np.uint64(1)
-                offered = crossing < 0 or below < crossing <= bucket
-                if offered and contract.consider(target, rules, node, left):
+                if contract.consider(target, rules, node, left):
                     best_below, best_above, best_side = below, bucket, side
                 left = contract.add_bucket(target, node, left, bucket, side == missing)
                 below = bucket
@@ -94,41 +103,19 @@ def _scan(target: Any, rules: Any, node: Any, used: Any, limits: Array) -> bool:
         return False
     node.cut = best_below
     highest = limits[N_BUCKETS + best_below] if best_below >= 0 else -np.inf
-    node.threshold = contract.between(highest, limits[best_above], drawn)
+    node.threshold = contract.between(highest, limits[best_above])
     if missing:
         node.missing_left = best_side
     return True
 
 
 @helper
-def _draw(node: Any, used: Any, limits: Array) -> Any:
-    """A random threshold, and the first bucket that lies mostly above it."""
-    first, last = MISSING, 0
-    for word in range(4):
-        bits = simd.lane(used, word) & (~np.uint64(0) >> np.uint64(word == 3))
-        if bits:
-            last = 64 * word + 63 - simd.leading_zeros(bits)
-            first = 64 * word + simd.trailing_zeros(bits) if first == MISSING else first
-    if first >= last:
-        return np.nan, MISSING  # only being missing can make a split
-    drawn = contract.draw_threshold(node, limits[first], limits[N_BUCKETS + last])
-    while last - first > 1:
-        middle = (first + last) >> 1
-        above = limits[middle] / 2 + limits[N_BUCKETS + middle] / 2 > drawn
-        first, last = simd.select(above, first, middle), simd.select(above, middle, last)
-    return drawn, last
-
-
-@helper
-def _deal_afresh(columns: Bucketed, rules: Any, node: Any, rows: Array) -> int:
+def _deal_afresh(columns: Bucketed, node: Any, rows: Array) -> int:
     """Put the node's rows into buckets of equal width. Returns how many they fill."""
-    lowest, highest, limits = np.inf, -np.inf, columns.fresh_limits
-    for place in range(len(rows)):
-        cell = columns.values[place] = read_cell(columns.cells, rows[place], node.trying)
-        lowest, highest = cell if cell < lowest else lowest, cell if cell > highest else highest
+    lowest, highest, missing = read_rows(columns.cells, rows, node.trying, columns.values)
     if not lowest < highest:
         return 0
-    filled, missing = 0, False
+    filled, limits = 0, columns.fresh_limits
     half = 1.0 if highest - lowest < np.inf else 0.5  # the range itself may overflow
     span = highest * half - lowest * half
     for bucket in range(N_BUCKETS):
@@ -142,10 +129,6 @@ def _deal_afresh(columns: Bucketed, rules: Any, node: Any, rows: Array) -> int:
             limits[code] = cell if cell < limits[code] else limits[code]
             limits[top] = cell if cell > limits[top] else limits[top]
         columns.fresh_codes[rows[place]] = code
-        missing |= code == MISSING
-    for bucket in range(1, MISSING if rules.random else 0):  # `_draw` bisects even empty buckets
-        if limits[bucket] == np.inf:
-            limits[bucket] = limits[N_BUCKETS + bucket] = limits[N_BUCKETS + bucket - 1]
     return filled + missing
 
 
@@ -160,21 +143,3 @@ def _mark_left(columns: Bucketed, node: Any, rows: Array, marks: Array) -> None:
     cut = node.cut + turn
     for place in range(len(rows)):
         marks[rows[place]] = (codes[rows[place]] + turn) & MISSING <= cut
-
-
-@contract.start_tree.case(Bucketed)
-@helper
-def _start_tree(columns: Bucketed, weights: Array) -> None:
-    pass
-
-
-@contract.open_node.case(Bucketed)
-@helper
-def _open_node(columns: Bucketed, rules: Any, node: Any, rows: Array) -> None:
-    pass
-
-
-@contract.divide.case(Bucketed)
-@helper
-def _divide(columns: Bucketed, node: Any, marks: Array) -> None:
-    pass

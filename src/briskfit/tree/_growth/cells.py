@@ -29,7 +29,18 @@ def read_cell(cells: Cells, row: Any, column: int) -> float:
             length -= half
         if not length or cells.indices[at] != column:
             return 0.0
-    return cells.doubles[at] if len(cells.doubles) else cells.singles[at]
+    return cells.doubles[np.uint64(at)] if len(cells.doubles) else cells.singles[np.uint64(at)]
+
+
+@helper
+def read_rows(cells: Cells, rows: Array, column: int, values: Array) -> Any:
+    """Copy some cells of a column. Returns the lowest, the highest and whether any is missing."""
+    lowest, highest, missing = np.inf, -np.inf, False
+    for place in range(len(rows)):
+        cell = values[place] = read_cell(cells, rows[place], column)
+        lowest, highest = cell if cell < lowest else lowest, cell if cell > highest else highest
+        missing |= cell != cell
+    return lowest, highest, missing
 
 
 @helper

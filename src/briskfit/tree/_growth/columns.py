@@ -8,19 +8,29 @@ import scipy.sparse as sp
 from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, run
-from briskfit.tree._buckets import N_BUCKETS, bucket_column
-from briskfit.tree._growth.bucketed import Bucketed
+from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_column
+from briskfit.tree._growth.bucketed import Bucketed, describe_buckets
 from briskfit.tree._growth.cells import Cells, read_columns
+from briskfit.tree._growth.contract import ABSOLUTE
+from briskfit.tree._growth.drawn import Drawn
 from briskfit.tree._growth.ordered import ROW, Exact, Ordered, list_items
 from briskfit.tree._growth.sparse import Sparse, sort_columns
 from briskfit.tree._growth.subsets import Subsets
+from briskfit.tree._growth.targets import Target
 
-#: How columns are searched: by buckets alone, at every threshold, or at every threshold without
-#: buckets, for a target that cannot be summed.
-BUCKETED, EXACT, ORDERED = range(3)
+#: How columns are searched: by buckets alone; at every threshold; at every threshold without
+#: buckets, for a target that cannot be summed; or at one random threshold.
+BUCKETED, EXACT, ORDERED, DRAWN = range(4)
 
 _SMALL_CELLS = 1 << 22
 _CELLS_PER_TASK = 1 << 15
+_FEW_ROWS = 256  # below this, sorting is quicker than finding out whether buckets would do
+
+
+def choose_mode(target: Target, *, random: bool, exact: bool) -> int:
+    if random:
+        return DRAWN
+    return ORDERED if target.criterion == ABSOLUTE else EXACT if exact else BUCKETED
 
 
 class Columns:
@@ -51,7 +61,8 @@ class Columns:
             self._by_value = _sort_by_value(sp.csc_array(X), n_jobs)
         else:
             self._cells = _cells_of(X)
-            self._prepare_dense(X.tocsc() if sp.issparse(X) else None, n_jobs)
+            if mode != DRAWN:
+                self._prepare_dense(X.tocsc() if sp.issparse(X) else None, n_jobs)
 
     def _code_categories(self, X: Array, n_categories: Array) -> None:
         self._is_category = n_categories >= 0
@@ -66,6 +77,8 @@ class Columns:
         self._codes = np.empty(shape, np.uint8)
         self._limits = np.zeros((self.n_features, 2 * N_BUCKETS))
         self._items = np.empty(shape if self._mode != BUCKETED else (0, 0), np.uint32)
+        self._n_buckets = np.zeros(self.n_features, np.int64)
+        self._mixed = np.zeros((self.n_features, 4), np.uint64)
         self._list_of = np.full(self.n_features, -1)
         lists = iter(range(self.n_features))
 
@@ -75,30 +88,32 @@ class Columns:
                 read_columns(self._cells, block[0], columns)
             else:
                 columns = csc[:, block[0] : block[1]].T.toarray(order="C").astype(float, copy=False)
-            for feature, column in enumerate(columns, block[0]):
-                if not self._is_category[feature] and not self._bucket(feature, column):
-                    self._list_of[feature] = next(lists)
-                    np.copyto(column, np.inf, where=np.isnan(column))  # NaN slows the sort tenfold
-                    list_items(column, np.argsort(column), self._items[self._list_of[feature]])
+            features = np.arange(*block)
+            listed = ~self._is_category[features]
+            for at in np.flatnonzero(listed & self._may_be_bucketed(columns)):
+                listed[at] = not self._bucket(features[at], columns[at])
+            if listed.any():
+                self._list_of[features[listed]] = own = np.fromiter(lists, int, listed.sum())
+                columns = columns if listed.all() else columns[listed]
+                np.copyto(columns, np.inf, where=np.isnan(columns))  # NaN slows the sort tenfold
+                list_items(columns, np.argsort(columns), own, self._items)
 
         width = max(_CELLS_PER_TASK // self.n_rows, min(8, self.n_features // 16))
         run(prepare, blocks(self.n_features, width), n_jobs)
         self._items = self._items[: self._list_of.max() + 1]
-        self._n_buckets = np.count_nonzero(self._limits[:, :N_BUCKETS] < np.inf, axis=1)
-        mixed = self._limits[:, :N_BUCKETS] < self._limits[:, N_BUCKETS:]
-        self._mixed = np.packbits(mixed, axis=1, bitorder="little").view("<u8")
+
+    def _may_be_bucketed(self, columns: Array) -> Any:
+        if self._mode != EXACT or self.n_rows < _FEW_ROWS:
+            return self._mode == BUCKETED
+        start = np.sort(columns[:, : 2 * N_BUCKETS])
+        return np.count_nonzero(start[:, :-1] < start[:, 1:], axis=1) < MISSING
 
     def _bucket(self, feature: int, column: Array) -> bool:
         """Bucket a column, and say whether buckets will do for it."""
-        if self._mode == ORDERED:
-            return False
-        if self._mode == EXACT and len(column) >= N_BUCKETS:
-            start = np.sort(column[: 2 * N_BUCKETS])
-            if np.count_nonzero(start[:-1] < start[1:]) >= N_BUCKETS:
-                return False
         low, high = self._limits[feature, :N_BUCKETS], self._limits[feature, N_BUCKETS:]
         bucket_column(column, self._codes[feature], low, high, weights=self._weights)
-        return self._mode == BUCKETED or not (low < high).any()
+        self._n_buckets[feature], mixed = describe_buckets(low, high, self._mixed[feature])
+        return self._mode == BUCKETED or not mixed
 
     def searcher(self, *, once: bool) -> Any:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
@@ -107,6 +122,8 @@ class Columns:
             owner, seen = np.zeros(n_rows, np.int64), np.zeros(self.n_features + 1, np.int64)
             items = np.empty(n_rows + 1, np.uint32)
             return Sparse(self._cells, self._by_value, owner, seen, items, np.empty(n_rows))
+        if self._mode == DRAWN:
+            return Drawn(self._cells, np.empty(n_rows), np.empty(n_rows, np.uint32))
         scratch = np.empty(n_rows, np.uint8), np.empty(2 * N_BUCKETS), np.empty(n_rows)
         tables = self._codes, self._limits, self._n_buckets, self._mixed
         bucketed = Bucketed(self._cells, *tables, *scratch)

@@ -163,15 +163,13 @@ def draw_threshold(node: Any, lowest: float, highest: float) -> float:
 
 
 @helper
-def between(below: float, above: float, drawn: float) -> float:
-    """A threshold that parts two neighbouring values: ``drawn`` if it does, or else the middle.
+def between(below: float, above: float) -> float:
+    """A threshold that parts two neighbouring values: their middle, if there is room for one.
 
     ``above`` is NaN or infinite when only missing values lie above.
     """
     if not above < np.inf:
         return np.inf
-    if below <= drawn < above:
-        return drawn
     middle = below / 2 + above / 2
     return middle if below <= middle < above else below
 

@@ -14,15 +14,7 @@ import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import below, derive
-from briskfit.tree._growth import (  # noqa: F401  (most are here for the bodies they supply)
-    bucketed,
-    contract,
-    many_sums,
-    medians,
-    one_sum,
-    ordered,
-    sparse,
-)
+from briskfit.tree._growth import contract, kinds  # noqa: F401  (it supplies the bodies)
 from briskfit.tree._growth.subsets import apply_subset, search_subsets
 from briskfit.tree._nodes import BY_SUBSET, subset_room
 

@@ -34,13 +34,15 @@ class Exact(NamedTuple):
 
 
 @kernel
-def list_items(column: Array, order: Array, items: Array) -> None:
-    """Make items from the ``order`` that sorts a column in which infinity stands for missing."""
-    previous = np.nan
-    for place in range(len(order)):
-        cell = column[order[place]]
-        items[place] = order[place] + NEW_VALUE * (cell != previous) + IS_MISSING * (cell == np.inf)
-        previous = cell
+def list_items(columns: Array, orders: Array, lists: Array, all_items: Array) -> None:
+    """Make ``lists`` from the ``orders`` that sort columns in which infinity stands for missing."""
+    for index in range(len(lists)):
+        column, order, items = columns[index], orders[index], all_items[lists[index]]
+        previous = np.nan
+        for place in range(len(order)):
+            cell = column[order[place]]
+            flags = NEW_VALUE * (cell != previous) + IS_MISSING * (cell == np.inf)
+            items[place], previous = order[place] + flags, cell
 
 
 @helper
@@ -75,36 +77,18 @@ def _search(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -
         second += 1
     if second == len(items):
         return False
-    drawn, only = _draw(columns, node, items[:present]) if rules.random else (np.nan, -1)
     for side in range(1 + (present < len(items))):
         left = contract.empty_side(target, node)
         for place in range(present, len(items) if side else 0):
             left = contract.add_row(target, node, left, items[place] & ROW)
-        best = scan_items(target, rules, node, left, items[: present + 1 - side], only)
+        best = scan_items(target, rules, node, left, items[: present + 1 - side], -1)
         if best >= 0:
             below = _value(columns, node, items[best - 1]) if best else -np.inf
-            node.threshold = contract.between(below, _value(columns, node, items[best]), drawn)
+            node.threshold = contract.between(below, _value(columns, node, items[best]))
             node.cut = best
             if present < len(items):
                 node.missing_left = side
     return True
-
-
-@helper(inline=False)
-def _draw(columns: Ordered, node: Any, items: Array) -> Any:
-    """A random threshold, and the place of the first item above it."""
-    first, last = 0, len(items) - 1
-    lowest, highest = _value(columns, node, items[first]), _value(columns, node, items[last])
-    if lowest == highest:
-        return np.nan, len(items)
-    drawn = contract.draw_threshold(node, lowest, highest)
-    while last - first > 1:
-        middle = (first + last) >> 1
-        if _value(columns, node, items[middle]) > drawn:
-            last = middle
-        else:
-            first = middle
-    return drawn, last
 
 
 @contract.mark_left.case(Ordered)
@@ -149,13 +133,6 @@ def _start_tree(columns: Ordered, weights: Array) -> None:
             stays = np.uint64(weights[item & ROW] > 0)
             news = item & NEW_VALUE & (stays - np.uint64(1))
             kept += stays
-
-
-@contract.open_node.case(Ordered)
-@contract.open_node.case(Exact)
-@helper
-def _open_node(columns: Any, rules: Any, node: Any, rows: Array) -> None:
-    pass
 
 
 @contract.search.case(Exact)

@@ -119,7 +119,7 @@ def _scan(
             best += first
             below = 0.0 if above_zero and best == gap else columns.values[items[best - 1] & ROW]
             above = 0.0 if not above_zero and best == gap else columns.values[items[best] & ROW]
-            node.threshold = contract.between(below, above, drawn)
+            node.threshold = drawn if rules.random else contract.between(below, above)
 
 
 @contract.mark_left.case(Sparse)
@@ -140,9 +140,3 @@ def _start_tree(columns: Sparse, weights: Array) -> None:
         columns.owner[row] = 0
     for feature in range(len(columns.seen)):
         columns.seen[feature] = 0
-
-
-@contract.divide.case(Sparse)
-@helper
-def _divide(columns: Sparse, node: Any, marks: Array) -> None:
-    pass
