@@ -128,3 +128,10 @@ def test_shares_stored_without_zeros_are_the_members_shares(max_leaf_nodes):
     shares = stored.predict_proba(pixels)
     np.testing.assert_allclose(shares, np.mean([m.predict_proba(pixels) for m in forest], axis=0))
     np.testing.assert_array_equal(shares, forest.predict_proba(pixels))
+
+
+def test_a_fast_wave_is_found_among_noise_columns():
+    x = np.random.default_rng(0).uniform(0, 2 * np.pi, (55_000, 3))
+    y = np.sin(200 * x[:, 0])
+    forest = RandomForestRegressor(2, random_state=0).fit(x[5000:], y[5000:])
+    assert forest.score(x[:5000], y[:5000]) > 0.99

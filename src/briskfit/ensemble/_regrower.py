@@ -10,8 +10,8 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit.ensemble._histogram._exact import Ranked, RankedGrower, distinct_values, rank_table
 from briskfit.tree._categories import Categories
-from briskfit.tree._growth.columns import BUCKETED, EXACT, ORDERED, Columns
-from briskfit.tree._growth.contract import ABSOLUTE, GINI, SQUARED
+from briskfit.tree._growth.columns import Columns, choose_mode
+from briskfit.tree._growth.contract import GINI, SQUARED
 from briskfit.tree._growth.grower import Grower, Limits
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._trees import Trees
@@ -77,8 +77,7 @@ class Regrower:
 
     @cached_property
     def _general(self) -> Grower:
-        by_medians = self.target.criterion == ABSOLUTE
-        mode = ORDERED if by_medians else BUCKETED if self.limits.random else EXACT
+        mode = choose_mode(self.target, random=self.limits.random, exact=True)
         return Grower(self.table.columns(mode), self.target, self.limits)
 
     def during(self, rounds: Callable[[], None]) -> None:

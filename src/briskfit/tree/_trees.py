@@ -20,7 +20,7 @@ from briskfit.tree._walk import Detours, Paths, paint_rows, walk
 PER_NODE = ("splits", "flags", "value", "impurity", "weight", "count")
 
 _WALKS_PER_TASK = 50_000  # rows times trees: enough to be worth another thread
-_DENSE_CELLS = 1 << 21  # sparse rows are spread over this many cells at a time
+_DENSE_CELLS = 1 << 15  # per tree: sparse rows are spread over this many cells at a time
 
 
 @dataclass(eq=False, repr=False)
@@ -184,7 +184,9 @@ class Trees(Storable):
         size = max(worthwhile, min(least, -(-n_rows // 2)), 8)
 
         def offer(rows: Array, start: int, cells: Array) -> None:
-            plain = not (len(self.subsets) or np.isnan(cells).any())
+            # With many columns and few trees, looking for NaN costs more than allowing for it.
+            few_trees = cells.size > max(4096, 32 * len(trees) * len(rows))
+            plain = not (len(self.subsets) or few_trees or np.isnan(cells).any())
             visit(None if plain else self._detours, readonly(rows), start)
 
         def take_dense(block: tuple[int, int]) -> None:
@@ -192,7 +194,8 @@ class Trees(Storable):
             offer(rows, block[0], rows)
 
         def take_sparse(block: tuple[int, int]) -> None:
-            height = min(max(8, _DENSE_CELLS // n_columns), block[1] - block[0])
+            room = min(_DENSE_CELLS * len(trees), 64 * _DENSE_CELLS)
+            height = min(max(8, room // n_columns), block[1] - block[0])
             dense = np.zeros((height, n_columns))
             for start in range(*block, height):
                 checkpoint()

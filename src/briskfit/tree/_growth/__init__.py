@@ -2,6 +2,6 @@
 
 One loop (`loop`) visits nodes. It is compiled for one kind of *target*, which sums rows and rates
 a split (`one_sum`, `many_sums`, `medians`), and one kind of *columns*, which offers a feature's
-splits (`bucketed`, `ordered`, `drawn`, `sparse`), with `subsets` beside it for categories. `contract` says
-what each must do. `columns`, `targets`, `grower` and `branches` drive it from Python.
+splits (`bucketed`, `ordered`, `drawn`, `sparse`), with `subsets` beside it for categories.
+`contract` says what each must do. `columns`, `targets`, `grower` and `branches` drive it.
 """

@@ -1,8 +1,12 @@
 """Search a column by summing a node's rows into its buckets.
 
-A mask of the buckets in use spares a small node the other 250. When a node's rows crowd into a few
-buckets that each hold several values, they are dealt into fresh buckets over their own range, so
-resolution never runs out.
+A mask of the buckets in use spares a small node the other 250. So that resolution never runs out,
+the rows are dealt into fresh buckets and searched again in two cases:
+
+- They crowd into a few buckets that each hold several values.
+- The target swings from bucket to bucket about as much as any split can gain. It then varies within
+  the buckets too, and an exact search would cut one swing off an end of the node's range. So the
+  fresh buckets are packed into the two ends.
 """
 
 from typing import Any, NamedTuple
@@ -50,13 +54,19 @@ def _search(columns: Bucketed, target: Any, rules: Any, node: Any, rows: Array) 
     while True:
         used = fill(target, node, rows, codes, n_buckets)
         count, mixed = _count(used), used & simd.load(columns.mixed, 4 * node.trying, 4)
-        few = (count <= _FEW_BUCKETS) & (len(rows) > count) & (not fresh)
-        crowded = few and _is_crowded(target, mixed)
+        n_mixed, crowded, swing = 0 if fresh else _count(mixed), False, 0.0
+        if (n_mixed > 0) & (count <= _FEW_BUCKETS) & (len(rows) > count):
+            crowded = _count_rows(target, mixed) >= 2 * n_mixed
+        elif (n_mixed > 0) & (len(rows) >= 4 * count):
+            swing = _total_swing(target, node, used) / count
         if _scan(target, rules, node, used, limits) and fresh:
             node.cut = _BY_VALUE
         varies |= count > 1
+        if not (crowded or 3 * swing > node.gain > 0):
+            return varies
         # Repeated rows look crowded too, but don't fill more buckets, so they act as weights do.
-        if not crowded or _deal_afresh(columns, node, rows) < count + _count(mixed):
+        zoom, enough = (2.0, count + n_mixed) if crowded else (count / 2, 24)
+        if _deal_afresh(columns, node, rows, zoom) < enough:
             return varies
         codes, limits, fresh, n_buckets = columns.fresh_codes, columns.fresh_limits, True, MISSING
 
@@ -70,15 +80,28 @@ def _count(mask: Any) -> int:
 
 
 @helper
-def _is_crowded(target: Any, mixed: Any) -> bool:
-    """Whether the buckets of several values hold two rows or more on average."""
-    spare_rows, any_mixed = 0.0, False
+def _count_rows(target: Any, mask: Any) -> float:
+    total = 0.0
     for word in range(4):
-        bits = simd.lane(mixed, word)
+        bits = simd.lane(mask, word)
         while bits:
-            spare_rows += target.buckets[64 * word + simd.trailing_zeros(bits), 2] - 2
-            bits, any_mixed = bits & (bits - np.uint64(1)), True
-    return any_mixed and spare_rows >= 0
+            total += target.buckets[64 * word + simd.trailing_zeros(bits), 2]
+            bits &= bits - np.uint64(1)
+    return total
+
+
+@helper
+def _total_swing(target: Any, node: Any, used: Any) -> float:
+    """About what it would gain to make every bucket a leaf."""
+    total = 0.0
+    for word in range(4):
+        bits = simd.lane(used, word)
+        while bits:
+            bucket, empty = 64 * word + simd.trailing_zeros(bits), contract.empty_side(target, node)
+            alone = contract.add_bucket(target, node, empty, bucket, False)
+            total += contract.promise(target, node, alone) / alone[1]
+            bits &= bits - np.uint64(1)
+    return total
 
 
 @helper
@@ -110,8 +133,11 @@ def _scan(target: Any, rules: Any, node: Any, used: Any, limits: Array) -> bool:
 
 
 @helper
-def _deal_afresh(columns: Bucketed, node: Any, rows: Array) -> int:
-    """Put the node's rows into buckets of equal width. Returns how many they fill."""
+def _deal_afresh(columns: Bucketed, node: Any, rows: Array, zoom: float) -> int:
+    """Put the node's rows into buckets of equal width. Returns how many they fill.
+
+    Half of the buckets cover the lowest ``1 / zoom`` of the range, and half the highest.
+    """
     lowest, highest, missing = read_rows(columns.cells, rows, node.trying, columns.values)
     if not lowest < highest:
         return 0
@@ -123,7 +149,9 @@ def _deal_afresh(columns: Bucketed, node: Any, rows: Array) -> int:
     for place in range(len(rows)):
         cell, code = columns.values[place], MISSING
         if cell == cell:
-            code = int((cell * half - lowest * half) / span * (MISSING - 1))
+            along = (cell * half - lowest * half) / span * zoom
+            upper = along - zoom + 1
+            code = int(((along if along < 1 else 1.0) + (upper if upper > 0 else 0.0)) * 127)
             top = N_BUCKETS + code
             filled += limits[code] == np.inf
             limits[code] = cell if cell < limits[code] else limits[code]
