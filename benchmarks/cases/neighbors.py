@@ -1,10 +1,24 @@
 """Nearest neighbours. Unless a case says otherwise, it times a fit and one batch of predictions."""
 
+import os
+from unittest import mock
+
 import numpy as np
+from threadpoolctl import threadpool_info
 
 from benchmarks import data
 from benchmarks.cases.descent import news
 from benchmarks.harness import Race, case
+
+
+def _import_faiss():
+    """Its wheel brings an old OpenBLAS that is far slower on processors that it does not know, so
+    it is told to use the kernels that NumPy's chose.
+    """
+    chosen = [each["architecture"] for each in threadpool_info() if each.get("architecture")]
+    with mock.patch.dict(os.environ, {"OPENBLAS_CORETYPE": chosen[0]} if chosen else {}):
+        import faiss
+    return faiss
 
 
 def _classifiers(**options):
@@ -26,10 +40,8 @@ def _classify(X, queries, y, truth, *, with_faiss=False, **options):
         for name, model in _classifiers(**options).items()
     }
     if with_faiss:
-        import faiss
-
+        faiss = _import_faiss()
         # faiss is handed the float32 that it works in, and a vote that costs next to nothing.
-        # Its wheel brings an old OpenBLAS, which is far slower on processors that it does not know.
         single, single_queries = X.astype(np.float32), queries.astype(np.float32)
 
         def search():
