@@ -51,18 +51,28 @@ class Grid:
         return f"{first} ({shown}){more}"
 
 
+@dataclass
+class Head:
+    """What the top of a table settles about all its rows."""
+
+    header: list[str]
+    has_header: bool
+    width: int
+    #: Each column's position in a row. The first rows to be read decide which are in use.
+    columns: dict[str, int] | None = None
+
+
 def find_table(grid: Grid, options: ReadOptions, schema: Schema | None) -> Cells:
     """The table's rows and names. The ``schema`` of training says what header to expect."""
     notes: list[str] = []
+    grid, head = find_head(grid, options, schema, notes)
+    return rows_under(head, grid, options, notes, last=True)
 
-    def without(rows: Any, reason: str) -> Grid:
-        kept = np.ones(grid.frame.height, bool)
-        kept[rows] = False
-        if kept.all():
-            return grid
-        notes.append(f"Skipped {grid.describe(np.flatnonzero(~kept))}: {reason}.")
-        return grid.take(kept)
 
+def find_head(
+    grid: Grid, options: ReadOptions, schema: Schema | None, notes: list[str]
+) -> tuple[Grid, Head]:
+    """The rows below the header, and the header."""
     grid = _without_empty_rows(grid)
     if grid.frame.is_empty():
         raise TableError("The file is empty.")
@@ -78,23 +88,53 @@ def find_table(grid: Grid, options: ReadOptions, schema: Schema | None) -> Cells
     if options.header:
         at = start
     if at is not None and top.is_units(at + 1):
-        grid = without([at + 1], "it gives units")
-    grid = without(slice(start), "it is above the table")
-    header = [""] * width
-    if at is not None:
-        header = grid.row(0)
-        grid = grid.take(slice(1, None))
-        grid = without(_rows_equal_to(grid, header), "it repeats the header")
-    grid = without(_footer(grid, width), "it is a total or a remark below the table")
-    width = max(width, _filled_width(header))
-    broken = _broken_rows(grid, width, _filled_width(header))
+        grid = _without(grid, [at + 1], "it gives units", notes)
+    grid = _without(grid, slice(start), "it is above the table", notes)
+    if at is None:
+        return grid, Head([""] * width, False, width)
+    return grid.take(slice(1, None)), Head(grid.row(0), True, width)
+
+
+def rows_under(
+    head: Head, grid: Grid, options: ReadOptions, notes: list[str], *, last: bool
+) -> Cells:
+    """Some of a table's rows. Only the ``last`` can end in totals and remarks."""
+    named = _filled_width(head.header)
+    width = max(head.width, named)
+    if head.columns is not None:  # a later batch, whose grid has a width of its own
+        absent = range(grid.frame.width, width)
+        padding = (pl.lit(None, pl.String).alias(str(position)) for position in absent)
+        grid = _without_empty_rows(replace(grid, frame=grid.frame.with_columns(padding)))
+    if head.has_header:
+        header = head.header + [""] * grid.frame.width
+        grid = _without(grid, _rows_equal_to(grid, header), "it repeats the header", notes)
+    if last:
+        footer = _footer(grid, head.width)
+        grid = _without(grid, footer, "it is a total or a remark below the table", notes)
+    broken = _broken_rows(grid, width, named)
     remarks = broken & grid.frame.to_series().str.starts_with("#").fill_null(False).to_numpy()
     if (broken & ~remarks).any() and not options.skip_broken:
         raise _broken_error(grid, np.flatnonzero(broken & ~remarks), width)
-    grid = without(broken, f"it does not have {counted(width, 'cell')}")
-    frame = _named(grid.frame[:, :width], header[:width])
+    grid = _without(grid, broken, f"it does not have {counted(width, 'cell')}", notes)
+    used = _named(grid.frame[:, :width], head.header[:width])
+    head.columns = used if head.columns is None else head.columns
+    if late := set(used.values()) - set(head.columns.values()):
+        raise TableError(
+            f"Column {max(late) + 1} has no name, and no value before about line "
+            f"{grid.lines[0]:,}. Give it a name in a header."
+        )
+    frame = pl.DataFrame({name: grid.frame.to_series(at) for name, at in head.columns.items()})
     lines = pl.Series(grid.lines)
-    return Cells(frame, lines, grid.place, at is not None, grid.separator, notes=notes)
+    return Cells(frame, lines, grid.place, head.has_header, grid.separator, notes=notes)
+
+
+def _without(grid: Grid, rows: Any, reason: str, notes: list[str]) -> Grid:
+    kept = np.ones(grid.frame.height, bool)
+    kept[rows] = False
+    if kept.all():
+        return grid
+    notes.append(f"Skipped {grid.describe(np.flatnonzero(~kept))}: {reason}.")
+    return grid.take(kept)
 
 
 def _rows_where(frame: pl.DataFrame, test: Any) -> NDArray[np.intp]:
@@ -191,8 +231,8 @@ def _broken_error(grid: Grid, rows: NDArray[np.intp], width: int) -> TableError:
     )
 
 
-def _named(frame: pl.DataFrame, header: list[str]) -> pl.DataFrame:
-    """The columns under their names, less those with neither a name nor a value."""
+def _named(frame: pl.DataFrame, header: list[str]) -> dict[str, int]:
+    """The columns' positions by name, less those with neither a name nor a value."""
     columns = frame.get_columns()
     filled = [
         position
@@ -202,4 +242,4 @@ def _named(frame: pl.DataFrame, header: list[str]) -> pl.DataFrame:
     if filled and not any(header):  # only its position names a column, so gaps must stay
         filled = list(range(filled[-1] + 1))
     names = unique_names(header[n] or default_name(place) for place, n in enumerate(filled))
-    return pl.DataFrame(dict(zip(names, (columns[n] for n in filled), strict=True)))
+    return dict(zip(names, filled, strict=True))

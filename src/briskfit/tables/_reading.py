@@ -106,11 +106,13 @@ def _whole_if_possible(column: pl.Series) -> pl.Series:
 
 
 def load_table(
-    source: Source | pl.DataFrame, options: ReadOptions | None = None, schema: Schema | None = None
+    source: Source | pl.DataFrame | Cells,
+    options: ReadOptions | None = None,
+    schema: Schema | None = None,
 ) -> Table:
     """Read a file or a frame. With a ``schema``, only the columns that it types get values."""
     options = options or ReadOptions()
-    cells = _read_cells(source, options, schema)
+    cells = read_cells(source, options, schema)
     _check_size(cells)
     _apply_names(cells, options.names, schema)
     named = cells if schema is None else _under_known_names(cells, schema)
@@ -126,9 +128,11 @@ def load_table(
     return Table(cells, values, learned, cells.notes + notes)
 
 
-def _read_cells(
-    source: Source | pl.DataFrame, options: ReadOptions, schema: Schema | None
+def read_cells(
+    source: Source | pl.DataFrame | Cells, options: ReadOptions, schema: Schema | None
 ) -> Cells:
+    if isinstance(source, Cells):
+        return source
     if isinstance(source, pl.DataFrame):
         return Cells.numbered(_records.flatten(source))
     if isinstance(source, str | os.PathLike) and source not in ("-", "") and Path(source).is_dir():

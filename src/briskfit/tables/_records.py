@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -20,8 +21,14 @@ def is_parquet(data: bytes) -> bool:
 
 
 def read_parquet(data: bytes) -> Cells:
-    try:
+    with parquet_errors():
         return Cells.numbered(flatten(pl.read_parquet(data)))
+
+
+@contextlib.contextmanager
+def parquet_errors() -> Iterator[None]:
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise TableError(f"The Parquet file is damaged: {str(error).splitlines()[0]}.") from error
 

@@ -21,9 +21,9 @@ from briskfit.tables._problems import FREE_BYTES, MAX_GROWTH, TableError, listed
 Source = str | os.PathLike[str] | IO[Any]
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932", "cp1251"]
-_PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
+PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _PIECE_BYTES = 1 << 24
 
 
@@ -37,12 +37,12 @@ def read_bytes(source: Source) -> bytes:
         return data.encode()
     try:
         return _unpack(data)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise TableError(f"The compressed file cannot be unpacked: {error}.") from error
 
 
 def _unpack(data: bytes) -> bytes:
-    for magic, packer in _PACKERS.items():
+    for magic, packer in PACKERS.items():
         if re.match(magic, data):
             return _read_within_limit(packer.open(io.BytesIO(data)), len(data))
     if data.startswith(b"\x28\xb5\x2f\xfd"):
@@ -51,7 +51,7 @@ def _unpack(data: bytes) -> bytes:
         return data
     archive = zipfile.ZipFile(io.BytesIO(data))
     if _WORKBOOK_PARTS & set(archive.namelist()):
-        _check_growth(sum(member.file_size for member in archive.infolist()), len(data))
+        check_growth(sum(member.file_size for member in archive.infolist()), len(data))
         return data
     members = [
         name
@@ -67,12 +67,12 @@ def _read_within_limit(stream: IO[bytes], packed: int) -> bytes:
     unpacked = io.BytesIO()
     with stream:
         while piece := stream.read(_PIECE_BYTES):
-            _check_growth(unpacked.tell() + len(piece), packed)
+            check_growth(unpacked.tell() + len(piece), packed)
             unpacked.write(piece)
     return unpacked.getvalue()
 
 
-def _check_growth(unpacked: int, packed: int) -> None:
+def check_growth(unpacked: int, packed: int) -> None:
     if unpacked > max(FREE_BYTES, MAX_GROWTH * packed):
         raise TableError(
             f"The file unpacks to more than {MAX_GROWTH} times its size, which is the limit. "
@@ -80,7 +80,7 @@ def _check_growth(unpacked: int, packed: int) -> None:
         )
 
 
-def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+def to_utf8(data: bytes, encoding: str | None, first_line: int = 1) -> tuple[bytes, str]:
     """The text in UTF-8 with ``\\n`` for every line end, and the encoding that it was in."""
     if encoding is None:
         # With no threshold every valid reading is listed. The first is not always UTF-8 even
@@ -95,7 +95,7 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     except LookupError:
         raise TableError(f"There is no text encoding {quoted(encoding)}.") from None
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + first_line
         raise TableError(f"Line {line:,} is not in {encoding}; try another --encoding.") from None
     if 10 * text.count(b"\0", 0, 1000) > min(len(text), 1000):
         raise TableError("The file is no table, or it needs an --encoding such as utf-16-le.")

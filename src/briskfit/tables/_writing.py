@@ -13,6 +13,7 @@ from briskfit._core.files import replacing
 from briskfit.tables._problems import TableError, quoted
 
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
+NUMBER_TYPES = (pl.Int64, pl.Float64)
 _FORMULA = r"^\s*[-+=@＝＋－＠]"
 #: Starts like a formula, but a spreadsheet shows it: a signed number, or signs and nothing else.
 _HARMLESS = (
@@ -20,7 +21,9 @@ _HARMLESS = (
 )
 
 
-def csv_bytes(frame: pl.DataFrame, *, verbatim: bool = False, separator: str = ",") -> bytes:
+def csv_bytes(
+    frame: pl.DataFrame, *, verbatim: bool = False, separator: str = ",", with_header: bool = True
+) -> bytes:
     """UTF-8. Unless ``verbatim``, an apostrophe goes before what a spreadsheet would run."""
     if not verbatim:
         names = _escaped(pl.Series(frame.columns))
@@ -28,8 +31,10 @@ def csv_bytes(frame: pl.DataFrame, *, verbatim: bool = False, separator: str = "
         header = pl.DataFrame([names.to_list()], orient="row")
     else:
         header = pl.DataFrame([frame.columns], orient="row")
-    parts = (part.write_csv(separator=separator, include_header=False) for part in (header, frame))
-    return "".join(parts).encode()
+    parts = (header, frame) if with_header else (frame,)
+    return "".join(
+        each.write_csv(separator=separator, include_header=False) for each in parts
+    ).encode()
 
 
 def _escaped(column: pl.Series) -> pl.Series:
@@ -50,15 +55,18 @@ def _write_text(frame: pl.DataFrame, file: BinaryIO, verbatim: bool, separator: 
     file.write(data)
 
 
-def _with_numbers(frame: pl.DataFrame) -> pl.DataFrame:
-    """Columns of text as numbers, where those would be spelled just the same."""
+def as_numbers(column: pl.Series, dtype: Any) -> pl.Series | None:
+    """A column of text as numbers, if those would be spelled just the same."""
+    numbers = column.cast(dtype, strict=False)
+    spelled = numbers.cast(pl.String)
+    same = spelled.eq_missing(column) | spelled.str.strip_suffix(".0").eq_missing(column)
+    return numbers if same.all() and numbers.is_finite().all() else None
 
+
+def _with_numbers(frame: pl.DataFrame) -> pl.DataFrame:
     def restored(column: pl.Series) -> pl.Series:
-        for dtype in (pl.Int64, pl.Float64) if column.dtype == pl.String and column.count() else ():
-            numbers = column.cast(dtype, strict=False)
-            spelled = numbers.cast(pl.String)
-            same = spelled.eq_missing(column) | spelled.str.strip_suffix(".0").eq_missing(column)
-            if same.all() and numbers.is_finite().all():
+        for dtype in NUMBER_TYPES if column.dtype == pl.String and column.count() else ():
+            if (numbers := as_numbers(column, dtype)) is not None:
                 return numbers
         return column
 

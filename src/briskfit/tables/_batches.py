@@ -1,0 +1,268 @@
+"""Read one file, or a pattern of them, a batch of rows at a time.
+
+A batch goes through the same steps as a whole table. What the first settles about the layout holds
+for the rest of its file, and what it settles about spelling holds for all.
+"""
+
+import contextlib
+import glob
+import io
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from briskfit._core.memory import megabytes
+from briskfit._core.threads import blocks
+from briskfit.tables import _corpora, _records, _workbook
+from briskfit.tables._cells import Cells
+from briskfit.tables._delimited import split_text
+from briskfit.tables._layout import find_head, rows_under
+from briskfit.tables._names import match_names
+from briskfit.tables._options import ReadOptions
+from briskfit.tables._problems import TableError, listed, quoted
+from briskfit.tables._reading import Table, load_table, read_cells
+from briskfit.tables._stream import decoded, open_stream, whole_records
+from briskfit.tables._types import ColumnType, Schema
+
+#: Is told the rows read so far, and the share of the input that they are, if that is known.
+Progress = Callable[[int, float | None], None]
+
+_GROWTH = 64  # of text in memory, at worst, as it is split, typed, answered and written
+_BATCH_BYTES = (200_000, 32_000_000)
+_WHOLE_GROWTH = 12  # of the formats that are read whole
+_MOST_NOTES = 20
+
+
+def find_files(source: str) -> list[str]:
+    """The files of a pattern such as ``logs/*.csv``, by name. A file that exists is no pattern."""
+    if source == "-" or Path(source).exists() or not any(mark in source for mark in "*?["):
+        return [source]
+    found = sorted(each for each in glob.glob(source, recursive=True) if Path(each).is_file())  # noqa: PTH207
+    if not found:
+        raise TableError(f"No file matches {source}.")
+    return found
+
+
+def batch_bytes(room: int) -> int:
+    return int(np.clip(room // _GROWTH, *_BATCH_BYTES))
+
+
+def cell_batches(
+    source: str,
+    options: ReadOptions,
+    schema: Schema | None,
+    room: int,
+    progress: Progress | None = None,
+) -> Iterator[Cells]:
+    """Every batch has the first one's columns. ``room`` is the memory that reading may take."""
+    files = find_files(source)
+    sizes = [Path(file).stat().st_size if file != "-" else 0 for file in files]
+    names: list[str] = []
+    rows = 0
+    for number, file in enumerate(files):
+        with _naming(file if len(files) > 1 else None):
+            for cells, consumed in _file_batches(file, options, schema, room):
+                if len(files) > 1:
+                    cells.place = f"{file} {cells.place}"
+                names = names or cells.frame.columns
+                rows += cells.frame.height
+                if progress:
+                    done = sum(sizes[:number]) + min(consumed, sizes[number])
+                    progress(rows, done / sum(sizes) if sum(sizes) else None)
+                yield _with_columns(cells, names)
+
+
+@contextlib.contextmanager
+def _naming(file: str | None) -> Iterator[None]:
+    try:
+        yield
+    except TableError as error:
+        raise error if file is None else TableError(f"{file}: {error}") from None
+
+
+def _with_columns(cells: Cells, names: list[str]) -> Cells:
+    if cells.frame.columns != names:
+        found = match_names(names, cells.frame.columns)
+        if not len(found) == len(names) == cells.frame.width:
+            raise TableError(
+                f"The columns are {listed(cells.frame.columns)}, but the first file's are "
+                f"{listed(names)}."
+            )
+        cells.frame = pl.DataFrame({name: cells.frame[found[name]] for name in names})
+    return cells
+
+
+def _file_batches(
+    file: str, options: ReadOptions, schema: Schema | None, room: int
+) -> Iterator[tuple[Cells, float]]:
+    """Each batch, and how many of the file's bytes have been read."""
+    if file not in ("-", "") and Path(file).is_dir():
+        yield read_cells(file, options, schema), 0
+        return
+    size = batch_bytes(room)
+    with open_stream(file) as stream:
+        chunks = iter(lambda: stream.read(size), b"")
+        first, second = next(chunks, b""), next(chunks, b"")
+        chunks = itertools.chain([first, second], chunks)
+        if _records.is_parquet(first) and _is_stored_plainly(file):
+            yield from _parquet_batches(Path(file), size)
+        elif second and _is_delimited(first):
+            for cells in _text_batches(chunks, options, schema, size):
+                yield cells, stream.consumed
+        else:
+            yield read_cells(_whole(chunks, room), options, schema), stream.consumed
+
+
+def _is_stored_plainly(file: str) -> bool:
+    if file == "-" or not Path(file).is_file():
+        return False
+    with Path(file).open("rb") as stored:
+        return stored.read(4) == b"PAR1"
+
+
+def _is_delimited(start: bytes) -> bool:
+    text = start[:100_000].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\r", b"")
+    packed = start.startswith((b"PK\x03\x04", b"\x28\xb5\x2f\xfd"))
+    binary = packed or _records.is_parquet(start) or _workbook.is_workbook(start)
+    return not (binary or _records.is_json(text) or _corpora.is_conllu(text))
+
+
+def _whole(chunks: Iterable[bytes], room: int) -> io.BytesIO:
+    data = io.BytesIO()
+    for chunk in chunks:
+        data.write(chunk)
+        if data.tell() * _WHOLE_GROWTH > room:
+            raise TableError(
+                f"A file of this format is read whole, and {megabytes(room)} is too little for "
+                "it. Save it as CSV or Parquet, which are read in batches, or raise --memory."
+            )
+    data.seek(0)
+    return data
+
+
+def _text_batches(
+    chunks: Iterator[bytes], options: ReadOptions, schema: Schema | None, size: int
+) -> Iterator[Cells]:
+    notes: list[str] = []
+    head, separator, lines = None, options.separator, 0
+    for text, last in whole_records(decoded(chunks, options.encoding, notes), separator, size // 2):
+        grid = split_text(text, separator, schema.names if schema else ())
+        grid.lines += lines
+        lines, separator = lines + text.count(b"\n"), grid.separator
+        if head is None:
+            grid, head = find_head(grid, options, schema, notes)
+        cells = rows_under(head, grid, options, notes.copy(), last=last)
+        notes.clear()
+        if cells.frame.height:
+            yield cells
+        else:
+            notes += cells.notes
+
+
+def _parquet_batches(path: Path, size: int) -> Iterator[tuple[Cells, float]]:
+    with _records.parquet_errors():
+        table = pl.scan_parquet(path, glob=False, hive_partitioning=False, low_memory=True)
+        count, top = table.select(pl.len()).collect().item(), table.head(1000).collect()
+        row_bytes = max(top.estimated_size() / max(1, top.height), 4 * top.width, 1)
+        for start, stop in blocks(count, int(2 * size / row_bytes)):
+            cells = Cells.numbered(_records.flatten(table.slice(start, stop - start).collect()))
+            cells.lines += start
+            yield cells, path.stat().st_size * stop / max(1, count)
+
+
+def typed_batches(
+    batches: Iterable[Cells], options: ReadOptions, schema: Schema
+) -> Iterator[Table]:
+    """Tables with the ``schema``'s columns. Past a few, notes are only counted."""
+    told, untold = set[str](), 0
+    for number, (cells, last) in enumerate(marking_last(batches)):
+        table = load_table(cells, options, schema)
+        types = table.schema.types
+        if number:
+            for name, before in schema.types.items():
+                _expect_same_spelling(name, before, types[name], cells, options)
+        schema = replace(schema, types=types)
+        fresh = [note for note in table.notes if note not in told]
+        table.notes = fresh[: max(0, _MOST_NOTES - len(told))] if number else fresh
+        told.update(table.notes)
+        untold += len(fresh) - len(table.notes)
+        if last and untold:
+            table.notes.append(f"Left out {untold:,} more notes like these.")
+        yield table
+
+
+def _expect_same_spelling(
+    name: str, before: ColumnType, now: ColumnType, cells: Cells, options: ReadOptions
+) -> None:
+    """Earlier rows have been read, and perhaps answered, by what they or training showed."""
+    if (
+        before.kind == "date"
+        and options.day_first is None
+        and before.day_first not in (None, now.day_first)
+    ):
+        what, cure = "order of day and month", "pass --day-first or --month-first"
+    elif (
+        before.kind == "number" and not options.decimal and before.decimal not in ("", now.decimal)
+    ):
+        what, cure = "decimal mark", "pass --decimal"
+    elif (before.unit == "%") != (now.unit == "%"):
+        what, cure = "use of the percent sign", "spell the column alike throughout"
+    else:
+        return
+    raise TableError(
+        f"From about {cells.locate(0)}, column {quoted(name)} shows another {what} than the rows "
+        f"above were read with; {cure}."
+    )
+
+
+def marking_last(items: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
+    """Each item, and whether it is the last."""
+    rest = iter(items)
+    item = next(rest, None)
+    while item is not None:
+        following = next(rest, None)
+        yield item, following is None
+        item = following
+
+
+class Sample:
+    """Rows drawn evenly from the batches that are added: all of them, for as long as they fit."""
+
+    def __init__(self, most_bytes: float, seed: int = 0) -> None:
+        self._most_bytes, self._random = most_bytes, np.random.default_rng(seed)
+        self._parts: list[tuple[Cells, np.ndarray]] = []
+        self._share, self._bytes = 1.0, 0.0
+        self.seen = 0
+
+    def add(self, cells: Cells) -> None:
+        self.seen += cells.frame.height
+        self._keep(cells, self._random.random(cells.frame.height))
+        while self._bytes > self._most_bytes:
+            self._parts, parts, self._bytes = [], self._parts[::-1], 0
+            self._share *= 0.8
+            while parts:
+                self._keep(*parts.pop())
+
+    def _keep(self, cells: Cells, draws: np.ndarray) -> None:
+        kept = draws < self._share
+        frame = cells.frame
+        if not kept.all():  # adding nothing copies a string out of the batch's buffer, to free it
+            frame = frame.filter(kept).with_columns(pl.col(pl.String) + "")
+        self._parts.append(
+            (replace(cells, frame=frame, lines=cells.lines.filter(kept)), draws[kept])
+        )
+        self._bytes += frame.estimated_size() + 16 * frame.height * frame.width
+
+    def cells(self) -> Cells:
+        parts = [cells for cells, _ in self._parts]
+        frame = pl.concat([each.frame for each in parts], how="vertical_relaxed", rechunk=True)
+        places = {each.place for each in parts}
+        lines = pl.concat([each.lines.cast(pl.Int64) for each in parts])
+        notes = list(dict.fromkeys(note for each in parts for note in each.notes))[:_MOST_NOTES]
+        place = places.pop() if len(places) == 1 else "some file's line"
+        return replace(parts[0], frame=frame, lines=lines, place=place, notes=notes)
