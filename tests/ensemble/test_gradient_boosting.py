@@ -115,3 +115,19 @@ def test_the_trees_of_histogram_boosting_add_up_to_it():
         y.mean() + sum(each.predict(X) for each in model.estimators_[:, 0]), model.predict(X)
     )
     assert model.estimators_[0, 0].tree_.n_node_samples[0] == len(y)
+
+
+@pytest.mark.parametrize("kind", [Regressor, HistGradientBoostingRegressor])
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_magnitudes_that_would_spoil_the_gains_are_refused(kind, scale):
+    X, y = fine_table()
+    with pytest.raises(ValueError, match="magnitude in y"):
+        kind().fit(X, y * scale)
+    with pytest.raises(ValueError, match="magnitude in sample_weight"):
+        kind().fit(X, y, y * scale)
+
+
+@pytest.mark.parametrize("scale", [1e-90, 1e90])
+def test_the_unit_of_the_weights_does_not_matter(scale):
+    (X, y), model = fine_table(), Regressor(n_estimators=3, random_state=0)
+    assert_allclose(model.fit(X, y, y * scale).predict(X), model.fit(X, y, y).predict(X))

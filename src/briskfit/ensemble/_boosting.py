@@ -20,6 +20,8 @@ from briskfit.tree._categories import Categories
 from briskfit.tree._estimators import DecisionTreeRegressor
 from briskfit.tree._trees import Trees
 
+_LARGEST = 1e100  # gains are squares of weighted sums, and must stay within float64
+
 _members: WeakKeyDictionary[Trees, Array] = WeakKeyDictionary()
 
 
@@ -63,6 +65,15 @@ class Part(NamedTuple):
         for start, quota in zip(sizes.cumsum() - sizes, quotas, strict=True):
             drawn[order[start : start + max(quota, 0)]] = True
         return drawn
+
+
+def _check_magnitude(name: str, values: Array | None) -> None:
+    largest = 0 if values is None else float(max(values.max(), -values.min()))
+    if largest and not 1 / _LARGEST <= largest <= _LARGEST:
+        raise ValueError(
+            f"The largest magnitude in {name} is {largest:g}, and boosting needs one between "
+            f"{1 / _LARGEST:g} and {_LARGEST:g}. Rescale it."
+        )
 
 
 class Grower(Protocol):
@@ -159,6 +170,8 @@ class Boosting(SharesWork, Estimator):
         n_rows = cells.shape[0]
         y, weights = self._learn_target(y, check_weights(sample_weight, n_rows), n_rows)
         train = Part(cells, None, y, weights).weighty()
+        _check_magnitude("y", train.y)
+        _check_magnitude("sample_weight", train.weights)
         if train.rows is not None and self._categories is not None and not resumes:
             # A category that only weightless rows have stays unknown.
             train = train._replace(X=self._learn_features(_safe_indexing(X, train.rows)), rows=None)

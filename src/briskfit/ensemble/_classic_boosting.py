@@ -34,6 +34,7 @@ _TREE_PARAMS = (
     "max_leaf_nodes",
     "ccp_alpha",
 )
+_LARGEST_WEIGHT = 1e40  # the tree squares sums of weight times target
 _HISTORIES = ("train_score_", "oob_scores_", "oob_improvement_")
 
 
@@ -115,6 +116,8 @@ class ClassicBoosting(Boosting):
         self.max_features_ = template._count_features()
         sample = Sample(objective, train.y, None, self._scores_of(train.X), threads)
         weights = np.ones(len(train.y)) if train.weights is None else train.weights
+        if not 1 / _LARGEST_WEIGHT <= weights.max() <= _LARGEST_WEIGHT:
+            weights = weights / weights.max()
         grower = ExactGrower(self, template, table, sample, weights)
         earlier = [self._trees] if hasattr(self, "_trees") else []
         first, began = self._n_rounds if earlier else 0, time.perf_counter()
