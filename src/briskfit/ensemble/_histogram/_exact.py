@@ -162,6 +162,6 @@ def _lay_out(
         split.threshold, split.feature, split.jump = np.nan, 0, 0
         if node.left:
             own, right = values[columns[node.feature].start :], nodes[node.left + 1].place
-            split.threshold = between(own[node.cut], own[node.above], np.nan)
+            split.threshold = between(own[node.cut], own[node.above])
             split.feature, split.jump = node.feature, right - at
             flags[at] = MISSING_LEFT * (moments[_WEIGHT, at + 1] > moments[_WEIGHT, right])
