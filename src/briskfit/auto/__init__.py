@@ -5,8 +5,8 @@ from briskfit.auto._diagnostics import Diagnostics, diagnose
 from briskfit.auto._evaluation import Evaluation, evaluate
 from briskfit.auto._findings import Findings
 from briskfit.auto._model import TableModel
-from briskfit.auto._problem import TrainOptions
 from briskfit.auto._sentences import tag_text
+from briskfit.auto._options import TrainOptions
 from briskfit.auto._tagging import TaggerModel
 from briskfit.auto._training import Training, train
 

@@ -30,21 +30,25 @@ class Rows:
         return replace(self, X=X, y=y, positions=positions, units=units)
 
 
-def rows_with_target(table: Table, target: str, notes: list[str]) -> Array:
+def rows_with_target(
+    table: Table, target: str, notes: list[str], among: Array | None = None
+) -> Array:
     """The positions of the rows that have an answer. The others are counted in ``notes``."""
     column = table.values[target]
     known = column.is_finite().fill_null(False) if column.dtype.is_float() else column.is_not_null()
-    if not known.all():
-        rows = (~known).arg_true()
-        where = table.cells.locate(rows[0])
+    wanted = np.ones(len(column), bool) if among is None else among
+    if len(rows := np.flatnonzero(wanted & ~known.to_numpy())):
+        where = table.cells.locate(int(rows[0]))
         notes.append(f"Left out {counted(len(rows), 'row')} with no target, the first at {where}.")
-    return np.flatnonzero(known.to_numpy())
+    return np.flatnonzero(wanted & known.to_numpy())
 
 
-def labelled_rows(table: Table, target: str, labels: list[str] | None) -> tuple[Rows, list[str]]:
+def labelled_rows(
+    table: Table, target: str, labels: list[str] | None, among: Array | None = None
+) -> tuple[Rows, list[str]]:
     """A table's rows for scoring a model that has these ``labels``, and notes on them."""
     notes: list[str] = []
-    positions = rows_with_target(table, target, notes)
+    positions = rows_with_target(table, target, notes, among)
     if not len(positions):
         raise TableError(f"Column {quoted(target)} is empty, so there is nothing to score.")
     values = table.values[positions]
@@ -53,17 +57,28 @@ def labelled_rows(table: Table, target: str, labels: list[str] | None) -> tuple[
     return Rows(values, y, positions, np.arange(len(y))), notes
 
 
-def _match(column: pl.Series, labels: list[str], notes: list[str]) -> Array:
-    """Labels that differ only in case, spaces or a final stop match, if they do so one to one."""
-    found = column.unique().sort().to_list()
+def match_labels(found: list[str], labels: list[str]) -> dict[str, int]:
+    """The place in ``labels`` of each found label that has one.
+
+    Labels that differ only in case, spaces or a final stop match, if they do so one to one.
+    """
     places = {label: place for place, label in enumerate(labels)}
     codes = {label: places[label] for label in found if label in places}
     ours = _by_key([label for label in labels if label not in codes])
-    respelled = []
     for key, theirs in _by_key([label for label in found if label not in codes]).items():
         if len(theirs) == len(ours.get(key, ())) == 1:
             codes[theirs[0]] = places[ours[key][0]]
-            respelled.append(f"{quoted(theirs[0])} as {quoted(ours[key][0])}")
+    return codes
+
+
+def _match(column: pl.Series, labels: list[str], notes: list[str]) -> Array:
+    found = column.unique().sort().to_list()
+    codes = match_labels(found, labels)
+    respelled = [
+        f"{quoted(label)} as {quoted(labels[code])}"
+        for label, code in codes.items()
+        if label.removesuffix(".0") != labels[code] != label
+    ]
     if not codes:
         raise TableError(f"The labels are {listed(found)}, but the model's are {listed(labels)}.")
     if respelled:

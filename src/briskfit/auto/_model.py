@@ -43,7 +43,12 @@ class TableModel(Storable):
         self, source: Source | pl.DataFrame, options: ReadOptions | None = None
     ) -> tuple[Table, Rows]:
         """Read rows that have the target too. The table's notes say how labels were matched."""
-        return read_labelled(source, options, self.schema, self.target_type, self.labels)
+        target = self.findings.target
+        types = self.schema.types | {target: self.target_type}
+        table = load_table(source, options, replace(self.schema, types=types))
+        rows, notes = labelled_rows(table, target, self.labels)
+        table.notes += notes
+        return table, rows
 
     def predict(self, values: pl.DataFrame) -> Array:
         """Numbers, or probabilities with a column for each of ``labels``."""
@@ -82,17 +87,3 @@ class TableModel(Storable):
         expect(all(isinstance(label, str) for label in labels), "a label is not text")
         expect(len(labels) == self.predictor.n_classes, "labels and classes differ")
         expect(self.findings.positive in (None, *labels), "the positive class is no label")
-
-
-def read_labelled(
-    source: Source | pl.DataFrame,
-    options: ReadOptions | None,
-    schema: Schema,
-    target_type: ColumnType,
-    labels: list[str] | None,
-) -> tuple[Table, Rows]:
-    target = str(schema.target)
-    table = load_table(source, options, replace(schema, types=schema.types | {target: target_type}))
-    rows, notes = labelled_rows(table, target, labels)
-    table.notes += notes
-    return table, rows

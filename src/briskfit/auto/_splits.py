@@ -1,43 +1,46 @@
-"""Shuffled, stratified folds that cope with rare classes and with copied rows."""
-
-import math
-from typing import Any
+"""Shuffled, stratified folds that cope with rare classes, groups, copied rows and time."""
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
+from briskfit._core.kernel import Array
 from briskfit.auto._problem import Problem
-from briskfit.tables._encoder import first_of_equal_rows
 
-Split = tuple[NDArray[np.intp], NDArray[np.intp]]
-
-_ROOM = 20  # possible rows per real one, above which equal rows are copies and not chance
+Split = tuple[Array, Array]
 
 
 def splits(problem: Problem, count: int, seed: int) -> list[Split]:
-    """Up to ``count`` pairs of training and test rows. The test rows make up one partition."""
-    originals = _originals(problem)
-    rng = np.random.default_rng(seed)
-    rows = rng.permutation(np.unique(originals))
-    if problem.labels is not None:
-        rows = rows[np.argsort(problem.y[rows], kind="stable")]
-    folds = np.empty(len(originals), np.intp)
-    folds[rows] = np.arange(len(rows)) % count
-    folds = folds[originals]
-    return [
-        (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
-        for fold in range(min(count, len(rows)))
-    ]
+    """Up to ``count`` pairs of training and test rows, with about one row in ``count`` to test.
 
-
-def _originals(problem: Problem) -> NDArray[Any]:
-    """For each row, the row of which it is a copy, or itself. Copies stay on one side.
-
-    With a few columns of few values, rows repeat by nature, and new rows will repeat them too.
+    Rows of one unit stay on one side. Both sides are shuffled, so their first rows are a sample.
     """
-    X = problem.X
-    room = sum(math.log(column.n_unique()) for column in X)
-    if room < math.log(_ROOM * X.height):
-        return np.arange(X.height)
-    return first_of_equal_rows(X.with_columns(pl.Series(problem.target, problem.y)))
+    rng = np.random.default_rng(seed)
+    _, first, units, sizes = np.unique(
+        problem.units, return_index=True, return_inverse=True, return_counts=True
+    )
+    order = rng.permutation(len(units))
+    if problem.split_by == "latest":
+        ages = _ages(sizes, count)[units[order]]
+        return [(order[ages > age], order[ages == age]) for age in _testable(ages, count)]
+    dealt = rng.permutation(len(first))
+    if problem.split_by == "groups":
+        dealt = dealt[np.argsort(-sizes[dealt], kind="stable")]
+    if problem.labels is not None:
+        dealt = dealt[np.argsort(problem.y[first[dealt]], kind="stable")]
+    folds = np.empty(len(first), np.intp)
+    folds[dealt] = (np.arange(len(dealt)) + rng.integers(count)) % min(count, len(dealt))
+    folds = folds[units[order]]
+    return [(order[folds != fold], order[folds == fold]) for fold in range(min(count, len(dealt)))]
+
+
+def _ages(sizes: Array, count: int) -> Array:
+    """For each moment, how many shares of the rows come after it. The first is the oldest alone."""
+    later = sizes.sum() - sizes.cumsum()
+    ages = later * count // sizes.sum()
+    ages[0] = count
+    return ages
+
+
+def _testable(ages: Array, count: int) -> Array:
+    """The latest periods, each of which is tested after training on all that came before."""
+    present = np.unique(ages)[:-1]
+    return present[: max(1, min(count, len(present)) * 3 // 5)]

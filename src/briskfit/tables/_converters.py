@@ -17,6 +17,8 @@ from briskfit.tables._categories import category_codes
 
 FEW_CATEGORIES = 64
 _MOST_TERMS = 200_000
+_MOST_BYTES_FOR_PAIRS = 5_000_000  # of words, such as "not good"
+_LONGEST_WORD = 20  # bytes; text with fewer spaces is cut into pairs of characters anyway
 _FEW_TEXTS = 200  # below this, words that occur once are kept
 
 
@@ -61,7 +63,10 @@ class Numbers(Converter):
         return self.convert(column)
 
     def convert(self, column: pl.Series) -> Parts:
-        return Parts({"": np.nan_to_num(_floats(column), True, np.nan, self.high, self.low)})
+        values = _floats(column)
+        if np.isinf(values).any():
+            values = np.nan_to_num(values, True, np.nan, self.high, self.low)
+        return Parts({"": values})
 
 
 class Dates(Converter):
@@ -72,6 +77,7 @@ class Dates(Converter):
         fields = {
             "": clock.epoch("us") / 1e6,
             "month": clock.month(),
+            "day of year": clock.ordinal_day(),
             "day": clock.day(),
             "weekday": clock.weekday(),
             "hour": clock.hour() + clock.minute() / 60,
@@ -112,6 +118,16 @@ class Categories(Converter):
         expect(len(set(self.categories)) == len(self.counts), "categories and counts differ")
 
 
+class Codes(Categories):
+    """Numbers that name things, such as shops or postcodes. Their order may still tell."""
+
+    def convert(self, column: pl.Series) -> Parts:
+        parts = super().convert(column)
+        values = _floats(column)
+        parts.numbers["number"] = np.where(np.isinf(values), np.nan, values)
+        return parts
+
+
 def one_hot(codes: NDArray[Any], width: int) -> sp.csr_array:
     """A row for each code, which is empty for -1."""
     known = codes >= 0
@@ -126,8 +142,14 @@ class Text(Converter):
     smoothing = 0.2  # a word's weight in a row is far below 1
 
     def fit(self, column: pl.Series) -> Parts:
+        size = int(column.str.len_bytes().sum())
+        spaced = _LONGEST_WORD * int(column.head(1000).str.count_matches(r"\s").sum())
+        pairs = size < _MOST_BYTES_FOR_PAIRS and spaced > column.head(1000).str.len_bytes().sum()
         vectorizer = TfidfVectorizer(
-            sublinear_tf=True, min_df=1 if len(column) < _FEW_TEXTS else 2, max_features=_MOST_TERMS
+            sublinear_tf=True,
+            ngram_range=(1, 2 if pairs else 1),
+            min_df=1 if len(column) < _FEW_TEXTS else 2,
+            max_features=_MOST_TERMS,
         )
         self.vectorizer: TfidfVectorizer | None = None
         try:
@@ -156,5 +178,6 @@ CONVERTERS: dict[str, type[Converter]] = {
     "date": Dates,
     "unix": Dates,
     "category": Categories,
+    "code": Codes,
     "text": Text,
 }

@@ -1,7 +1,9 @@
 """From a typed table to the matrix that a learner takes."""
 
+import copy
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,20 +13,23 @@ from sklearn.base import TransformerMixin
 
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.params import BOOLEAN, NONE, instance, one_of
-from briskfit.tables._converters import CONVERTERS, PERIODS, Converter, Parts, one_hot
-from briskfit.tables._evidence import Outcomes, scores
+from briskfit._core.threads import run
+from briskfit.tables._converters import CONVERTERS, Converter, Dates, Parts, one_hot
+from briskfit.tables._evidence import Outcomes, inner_folds, scores
+from briskfit.tables._forms import Features, Key, Scales, dense, relevance
+from briskfit.tables._joint import add_up, joint_effects, residuals
 from briskfit.tables._problems import TableError, listed
+from briskfit.tables._usable import is_named_as_code
 
-_MOST_DEVIATIONS = 10.0  # one wild cell must not swamp a row's other features
-_BINS = 10
+SPARSE_FORMS = ("sparse", "counts")
+FORMS = ("codes", "scaled", "weighted", "ramps", *SPARSE_FORMS)
 
+_MOST_DATES = 5  # whose differences become features
+_MOST_JOINT_OUTCOMES = 8
+_MOST_CELLS = 500_000  # to weigh features by
+_ROWS_WORTH_THREADS = 5_000
 
-class _Features(NamedTuple):
-    """A table's parts, gathered by sort."""
-
-    numbers: dict[tuple[str, str], NDArray[Any]]  # by column and suffix
-    codes: dict[str, NDArray[Any]]
-    terms: dict[str, Any]
+Numbers = dict[Key, NDArray[Any]]
 
 
 class TableEncoder(TransformerMixin, Estimator):
@@ -32,10 +37,12 @@ class TableEncoder(TransformerMixin, Estimator):
 
     Parameters
     ----------
-    form : {"codes", "scaled", "sparse", "counts"}, default="codes"
+    form : {"codes", "scaled", "weighted", "ramps", "sparse", "counts"}, default="codes"
         "codes" is for trees: numbers with NaN, and category codes marked in ``categorical_``.
-        "scaled" is for distances and networks: standardised, filled in and one-hot. In both, text
-        and wide categories become a few scores of what they say about the target.
+        "scaled" is standardised, filled in and one-hot. "weighted" is for distances: as "scaled",
+        with each feature stretched by how much it tells of the target. "ramps" is for networks: as
+        "scaled", with a ramp between each two quantiles of a number. In these four, text and wide
+        categories become a few scores of what they say about the target.
         "sparse" is for linear models: as "scaled", but with a column per word and category.
         "counts" is for naive Bayes: as "sparse", with numbers cut into bins, so never negative.
     kinds : dict, optional
@@ -60,11 +67,7 @@ class TableEncoder(TransformerMixin, Estimator):
     [[30.0, 1.0], [nan, 0.0], [50.0, nan]]
     """
 
-    _rules = {
-        "form": one_of("codes", "scaled", "sparse", "counts"),
-        "kinds": NONE | instance(Mapping),
-        "classes": BOOLEAN,
-    }
+    _rules = {"form": one_of(*FORMS), "kinds": NONE | instance(Mapping), "classes": BOOLEAN}
 
     def __init__(
         self, form: str = "codes", *, kinds: Mapping[str, str] | None = None, classes: bool = True
@@ -73,151 +76,189 @@ class TableEncoder(TransformerMixin, Estimator):
         self.kinds = kinds
         self.classes = classes
 
-    def fit(self, X: pl.DataFrame, y: Any = None) -> "TableEncoder":
-        self.fit_transform(X, y)
+    def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
+        self.learn(X, y)
         return self
 
     def fit_transform(self, X: pl.DataFrame, y: Any = None) -> Any:
+        return self.shape(self.learn(X, y))
+
+    def transform(self, X: pl.DataFrame) -> Any:
+        return self.shape(self.extract(X))
+
+    def as_form(self, form: str) -> Self:
+        """This fitted encoder, for another form. One of a sparse form has learned no scores."""
+        other = copy.copy(self)
+        other.form = form
+        return other
+
+    def learn(self, X: pl.DataFrame, y: Any = None, twins: Any = None) -> Features:
+        """Fit, and give the training rows' features, which `shape` turns into any form.
+
+        No row's score depends on the target of a row that has the same number in ``twins``, which
+        by default are the rows that equal it.
+        """
         self._check_params()
         self.converters_: dict[str, Converter] = {
             column.name: CONVERTERS[self._kind(column)]() for column in X
         }
-        features = _gather({name: each.fit(X[name]) for name, each in self.converters_.items()})
+        numbers, codes, terms = self._convert(X, "fit")
+        self.coded_, self.termed_ = list(codes), list(terms)
+        keys = [key for key, values in numbers.items() if _varies(values)] or list(numbers)[:1]
+        self.n_plain_ = len(keys)  # the numbers that are not scores come first
         self.effects_: dict[str, NDArray[Any]] = {}
-        if y is not None and features.terms and not self._is_sparse:
-            outcomes = Outcomes(np.asarray(y), self.classes)
-            twins = first_of_equal_rows(X)
-            for name, terms in features.terms.items():
-                smoothing = self.converters_[name].smoothing
-                self.effects_[name] = outcomes.effects(terms, smoothing)
-                _add_scores(features, name, outcomes.scores_out_of_fold(terms, smoothing, twins))
-        varying = [key for key, values in features.numbers.items() if _varies(values)]
-        self.numbers_ = varying or list(features.numbers)[:1]
-        numbers = self._numbers(features, X.height)
-        self._learn_scales(numbers)
-        self.coded_, self.termed_ = list(features.codes), list(features.terms)
-        return self._assemble(features, numbers)
+        self.joint_effects_: dict[str, NDArray[Any]] = {}
+        features = Features(_columns(numbers, keys, X.height), codes, terms)
+        self.scales_ = Scales(keys, features.numbers)
+        if y is not None and terms and self.form not in SPARSE_FORMS:
+            folds = inner_folds(first_of_equal_rows(X) if twins is None else twins)
+            learned = self._learn_scores(features, Outcomes(np.asarray(y), self.classes), folds)
+            keys = keys + list(learned)
+            features = features._replace(numbers=_columns(numbers | learned, keys, X.height))
+            self.scales_ = Scales(keys, features.numbers)
+        self.weights_ = None if y is None else self._weigh(features, np.asarray(y))
+        return features
 
-    def transform(self, X: pl.DataFrame) -> Any:
+    def extract(self, X: pl.DataFrame) -> Features:
+        """The features of new rows."""
         self._require("converters_")
         if absent := sorted(self.converters_.keys() - set(X.columns)):
             raise TableError(f"The table lacks {listed(absent)}.")
-        features = _gather({name: each.convert(X[name]) for name, each in self.converters_.items()})
-        for name, effects in self.effects_.items():
-            _add_scores(features, name, scores(features.terms[name], effects))
-        return self._assemble(features, self._numbers(features, X.height))
+        numbers, codes, terms = self._convert(X, "convert")
+        numbers |= _name_scores(
+            {name: scores(terms[name], each) for name, each in self.effects_.items()},
+            {name: add_up(terms[name], each) for name, each in self.joint_effects_.items()},
+        )
+        return Features(_columns(numbers, self.scales_.keys, X.height), codes, terms)
+
+    def shape(self, features: Features) -> Any:
+        """The matrix of this encoder's form."""
+        if self.form == "codes":
+            codes = [np.where(each < 0, np.nan, each) for each in features.codes.values()]
+            return np.vstack([features.numbers.T, *codes]).T
+        numbers, scales = features.numbers[:, : self._n_numbers], self.scales_
+        blocks = scales.binned(numbers) if self.form == "counts" else scales.standardised(numbers)
+        blocks += scales.ramps(numbers) if self.form == "ramps" else []
+        for name, each in features.codes.items():
+            blocks.append(one_hot(each, len(self.converters_[name].labels())))
+        if self.form == "counts" or (self.form == "sparse" and features.terms):
+            return sp.hstack([*map(sp.csr_array, blocks), *features.terms.values()], format="csr")
+        matrix = dense(blocks, np.float32 if self.form == "ramps" else np.float64)
+        if self.form == "weighted" and self.weights_ is not None:
+            matrix *= self.weights_
+        return matrix
 
     @property
     def categorical_(self) -> NDArray[np.bool_]:
         if self.form != "codes":
-            return np.zeros(len(self.get_feature_names_out()), bool)
-        return np.arange(len(self.numbers_) + len(self.coded_)) >= len(self.numbers_)
+            return np.zeros(sum(1 for _ in self.sources()), bool)
+        return np.arange(self._n_numbers + len(self.coded_)) >= self._n_numbers
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array(
             [f"{name} ({part})" if part else name for name, part in self.sources()], object
         )
 
-    def sources(self) -> Iterator[tuple[str, str]]:
+    def sources(self) -> Iterator[Key]:
         """For each feature, the column that it comes from and which part of it it is."""
-        if self.form == "counts":
-            for name, part in self.numbers_:
-                yield from ((name, f"{part} bin {n + 1}".strip()) for n in range(_BINS))
-        else:
-            yield from self.numbers_
         if self.form == "codes":
+            yield from self.scales_.keys
             yield from ((name, "") for name in self.coded_)
             return
-        if self.form != "counts":
-            gaps = (self.numbers_[n] for n in np.flatnonzero(self.gaps_))
-            yield from ((name, f"{part} missing".strip()) for name, part in gaps)
-            for name, part in filter(lambda key: key[1] in PERIODS, self.numbers_):
-                yield from ((name, f"{part} {wave}") for wave in ("sine", "cosine"))
-        for name in self.coded_ + self.termed_ * self._is_sparse:
+        if self.form == "counts":
+            yield from self.scales_.binned_keys(self._n_numbers)
+        else:
+            yield from self.scales_.standardised_keys(self._n_numbers)
+        if self.form == "ramps":
+            yield from self.scales_.ramp_keys()
+        for name in self.coded_ + self.termed_ * (self.form in SPARSE_FORMS):
             yield from ((name, label) for label in self.converters_[name].labels())
 
     @property
-    def _is_sparse(self) -> bool:
-        return self.form in ("sparse", "counts")
+    def _n_numbers(self) -> int:
+        return self.n_plain_ if self.form in SPARSE_FORMS else len(self.scales_.keys)
 
     def _kind(self, column: pl.Series) -> str:
-        if self.kinds and column.name in self.kinds:
-            return self.kinds[column.name]
-        if column.dtype in (pl.Date, pl.Datetime):
-            return "date"
-        return "number" if column.dtype.is_numeric() else "category"
+        kind = "number" if column.dtype.is_numeric() else "category"
+        kind = "date" if column.dtype in (pl.Date, pl.Datetime) else kind
+        kind = (self.kinds or {}).get(column.name, kind)
+        is_code = kind == "number" and is_named_as_code(column.name) and (column % 1 == 0).all()
+        return "code" if is_code else kind
 
-    def _numbers(self, features: _Features, n_rows: int) -> NDArray[Any]:
-        return _columns([features.numbers[name, part] for name, part in self.numbers_], n_rows)
-
-    def _learn_scales(self, numbers: NDArray[Any]) -> None:
-        if self.form == "codes":
-            return
-        self.gaps_ = np.isnan(numbers).any(axis=0)
-        known = [column[~np.isnan(column)] for column in numbers.T]
-        known = [column if len(column) else np.zeros(1) for column in known]
-        if self.form == "counts":
-            shares = np.arange(1, _BINS) / _BINS
-            self.edges_ = np.reshape([np.quantile(each, shares) for each in known], (-1, _BINS - 1))
-        else:
-            self.means_ = np.array([column.mean() for column in known])
-            self.scales_ = np.array([column.std() or 1.0 for column in known])
-
-    def _assemble(self, features: _Features, numbers: NDArray[Any]) -> Any:
-        if self.form == "codes":
-            codes = [np.where(each < 0, np.nan, each) for each in features.codes.values()]
-            return _columns([*numbers.T, *codes], len(numbers))
-        blocks: list[Any] = (
-            self._binned(numbers) if self.form == "counts" else [self._standardised(numbers)]
+    def _convert(self, X: pl.DataFrame, method: str) -> tuple[Numbers, dict, dict]:
+        """Every column's parts, gathered by sort."""
+        columns, names = X.to_dict(), list(self.converters_)
+        converted: list[Parts] = run(
+            lambda name: getattr(self.converters_[name], method)(columns[name]),
+            names,
+            None if X.height > _ROWS_WORTH_THREADS else 1,
         )
-        for name, codes_of_one in features.codes.items():
-            blocks.append(one_hot(codes_of_one, len(self.converters_[name].labels())))
-        if self._is_sparse:
-            return sp.hstack([*map(sp.csr_array, blocks), *features.terms.values()], format="csr")
-        return np.hstack([blocks[0], *(block.toarray() for block in blocks[1:])])
+        parts = dict(zip(names, converted, strict=True))
+        numbers = {
+            (name, part): each for name in names for part, each in parts[name].numbers.items()
+        }
+        dates = [name for name in names if isinstance(self.converters_[name], Dates)]
+        for first, second in combinations(dates[:_MOST_DATES], 2):
+            seconds = numbers[second, ""] - numbers[first, ""]
+            numbers[second, f"days after {first}"] = seconds / 86_400
+        codes = {name: each.codes for name, each in parts.items() if each.codes is not None}
+        terms = {name: each.terms for name, each in parts.items() if each.terms is not None}
+        return numbers, codes, terms
 
-    def _standardised(self, numbers: NDArray[Any]) -> NDArray[Any]:
-        scaled = np.clip(
-            (numbers - self.means_) / self.scales_, -_MOST_DEVIATIONS, _MOST_DEVIATIONS
-        )
-        waves = [
-            wave(2 * np.pi * values / PERIODS[part])
-            for (_, part), values in zip(self.numbers_, numbers.T, strict=True)
-            if part in PERIODS
-            for wave in (np.sin, np.cos)
-        ]
-        gaps = np.isnan(numbers[:, self.gaps_])
-        return np.nan_to_num(np.column_stack([scaled, gaps, *waves]), copy=False)
+    def _learn_scores(self, features: Features, outcomes: Outcomes, folds: Any) -> Numbers:
+        """Scores of each column of terms: from its terms one by one, and from all together."""
+        alone, together = {}, {}
+        terms = features.terms
 
-    def _binned(self, numbers: NDArray[Any]) -> list[Any]:
-        return [
-            one_hot(np.where(np.isnan(values), -1, np.searchsorted(edges, values)), _BINS)
-            for edges, values in zip(self.edges_, numbers.T, strict=True)
-        ]
+        def learn_alone() -> None:
+            for name in terms:
+                smoothing = self.converters_[name].smoothing
+                self.effects_[name], alone[name] = outcomes.learn(terms[name], smoothing, folds)
+
+        def learn_together() -> None:
+            if outcomes.columns.shape[1] <= _MOST_JOINT_OUTCOMES:
+                left = residuals(self.as_form("scaled").shape(features), outcomes.columns)
+                found = joint_effects(list(terms.values()), left, folds)
+                for name, pair in zip(terms, found, strict=True):
+                    self.joint_effects_[name], together[name] = pair
+
+        run(lambda step: step(), [learn_together, learn_alone])
+        return _name_scores(alone, together)
+
+    def _weigh(self, features: Features, y: NDArray[Any]) -> NDArray[Any]:
+        scaled = self.as_form("scaled")
+        step = 1 + len(y) * len(scaled.categorical_) // _MOST_CELLS
+        codes = {name: each[::step] for name, each in features.codes.items()}
+        some = scaled.shape(Features(features.numbers[::step], codes, {}))
+        return relevance(some, y[::step], self.classes)
 
     def _check_state(self) -> None:
         self._check_params()
         converters = self.converters_
         expect(all(isinstance(each, Converter) for each in converters.values()), "no converter")
+        expect(isinstance(self.scales_, Scales), "the scales are absent")
         expect(all(name in converters for name, _ in self.sources()), "a feature has no column")
-        for name, effects in self.effects_.items():
-            expect_array("effects_", effects, np.floating, len(converters[name].labels()), None)
+        for extra, learned in enumerate((self.effects_, self.joint_effects_)):
+            for name, effects in learned.items():
+                count = len(converters[name].labels()) + extra
+                expect_array("the effects", effects, np.floating, count, None)
 
 
-def _gather(parts: dict[str, Parts]) -> _Features:
-    return _Features(
-        {(name, part): values for name in parts for part, values in parts[name].numbers.items()},
-        {name: each.codes for name, each in parts.items() if each.codes is not None},
-        {name: each.terms for name, each in parts.items() if each.terms is not None},
-    )
+def _name_scores(alone: dict[str, Any], together: dict[str, Any]) -> Numbers:
+    sorts = {"score": alone, "effect": together}
+    if len(together) > 1:
+        sorts["and others, effect"] = {next(iter(together)): sum(together.values())}
+    return {
+        (name, f"{sort} {place + 1}"): values
+        for sort, by_column in sorts.items()
+        for name, columns in by_column.items()
+        for place, values in enumerate(columns.T)
+    }
 
 
-def _add_scores(features: _Features, name: str, columns: NDArray[Any]) -> None:
-    features.numbers.update({(name, f"score {n + 1}"): each for n, each in enumerate(columns.T)})
-
-
-def _columns(columns: list[NDArray[Any]], n_rows: int) -> NDArray[Any]:
-    return np.array(columns, np.float64).reshape(len(columns), n_rows).T
+def _columns(numbers: Numbers, keys: list[Key], n_rows: int) -> NDArray[Any]:
+    columns = [numbers[name, part] for name, part in keys]
+    return np.array(columns, np.float64).reshape(len(keys), n_rows).T
 
 
 def _varies(values: NDArray[Any]) -> bool:

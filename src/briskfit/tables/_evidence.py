@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-_FOLDS = 5
+FOLDS = 5
 _MOST_CLASSES = 32  # the commonest get a score each
 
 
@@ -27,23 +27,24 @@ class Outcomes:
         else:
             self.columns = (np.asarray(y, np.float64)[:, None] - np.mean(y)) / (np.std(y) or 1.0)
 
-    def effects(self, terms: Any, smoothing: float, rows: Any = slice(None)) -> NDArray[Any]:
-        """One row per term and one column per outcome, learned from ``rows``."""
-        terms, outcomes = terms[rows], self.columns[rows].astype(np.float64)
-        count = len(outcomes)
-        overall = (outcomes.sum(axis=0) + 0.5 * self.classes) / (count + 1)
-        weights = terms.T @ np.ones((count, 1))
-        means = (terms.T @ outcomes + smoothing * overall) / (weights + smoothing)
-        return (_logit(means) - _logit(overall) if self.classes else means - overall).astype("f4")
-
-    def scores_out_of_fold(self, terms: Any, smoothing: float, twins: NDArray[Any]) -> NDArray[Any]:
-        """Scores of training rows, each from effects that never saw that row or its ``twins``."""
-        folds = np.random.default_rng(0).permutation(twins.max() + 1)[twins] % _FOLDS
+    def learn(self, terms: Any, smoothing: float, folds: NDArray[Any]) -> tuple[Any, Any]:
+        """Effects, by term and outcome, and each row's scores from the other folds' effects."""
+        insides = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
+        parts = [terms[inside] for inside in insides]
+        outcomes = np.column_stack([self.columns, np.ones(len(folds))])
+        sums = [part.T @ outcomes[inside] for part, inside in zip(parts, insides, strict=True)]
+        whole, totals = sum(sums), outcomes.sum(axis=0)
         result = np.empty(self.columns.shape)
-        for fold in range(_FOLDS):
-            inside = folds == fold
-            result[inside] = scores(terms[inside], self.effects(terms, smoothing, ~inside))
-        return result
+        for inside, part, own in zip(insides, parts, sums, strict=True):
+            others = totals - outcomes[inside].sum(axis=0)
+            result[inside] = scores(part, self._effects(whole - own, others, smoothing))
+        return self._effects(whole, totals, smoothing), result
+
+    def _effects(self, sums: Any, totals: NDArray[Any], smoothing: float) -> NDArray[Any]:
+        """From sums of the outcomes by term and in all. The last outcome is always 1."""
+        overall = (totals[:-1] + 0.5 * self.classes) / (totals[-1] + 1)
+        means = (sums[:, :-1] + smoothing * overall) / (sums[:, -1:] + smoothing)
+        return (_logit(means) - _logit(overall) if self.classes else means - overall).astype("f4")
 
 
 def _logit(share: NDArray[Any]) -> NDArray[Any]:
@@ -53,3 +54,8 @@ def _logit(share: NDArray[Any]) -> NDArray[Any]:
 def scores(terms: sp.csr_array, effects: NDArray[Any]) -> NDArray[Any]:
     weights = terms @ np.ones((terms.shape[1], 1))
     return (terms @ effects) / np.where(weights > 0, weights, 1.0)
+
+
+def inner_folds(twins: NDArray[Any]) -> NDArray[Any]:
+    """A fold for each row. Rows with the same number in ``twins`` share one."""
+    return np.random.default_rng(0).permutation(twins.max() + 1)[twins] % FOLDS

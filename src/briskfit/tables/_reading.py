@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -40,6 +40,9 @@ class Table:
     #: How this file's columns were read. ``types[name].parse`` reads further batches alike.
     schema: Schema
     notes: list[str]
+    #: The path that it was read from, if any, and what the user said about it.
+    path: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
 
 
 def read_table(
@@ -125,7 +128,8 @@ def load_table(
     else:
         notes += _compare_types(types, schema.types)
     learned = Schema(named.frame.columns, types, cells.has_header)
-    return Table(cells, values, learned, cells.notes + notes)
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) and source != "-" else None
+    return Table(cells, values, learned, cells.notes + notes, path, options)
 
 
 def read_cells(

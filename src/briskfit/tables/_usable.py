@@ -12,12 +12,17 @@ _ID_NAME = re.compile(
     r"(?:^| )(?:id|uuid|guid)$|^id |^(?:row ?\w*|index|idx|key|no|nr|#|serial(?: no| number)?)$"
     r"|^unnamed 0$|编号|序号|学号|工号|番号"
 )
+_CODE_NAME = re.compile(r"(?:^| )(?:\w*code|zip|postal|plz|sku)$|邮编|代码|编码")
 _FEWEST_ROWS = 8  # with fewer, every column looks like an id
 _LONG_NUMBER = 100_000
 
 
 def is_named_as_id(name: str) -> bool:
     return _ID_NAME.search(name_words(name)) is not None
+
+
+def is_named_as_code(name: str) -> bool:
+    return is_named_as_id(name) or _CODE_NAME.search(name_words(name)) is not None
 
 
 def unusable_columns(values: pl.DataFrame, types: Mapping[str, ColumnType]) -> dict[str, str]:

@@ -1,0 +1,140 @@
+"""Shape a table's features as each kind of learner needs them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from briskfit._core.estimator import Storable, expect_array
+from briskfit.tables._converters import PERIODS, one_hot
+
+#: A column's name, and which part of it a feature is.
+Key = tuple[str, str]
+
+_MOST_DEVIATIONS = 10.0  # one wild cell must not swamp a row's other features
+_MOST_ROWS = 20_000  # to take quantiles from
+_BINS = 10
+_MOST_RAMPS = 160  # in all
+
+
+class Features(NamedTuple):
+    """What all forms are made from."""
+
+    #: NaN where missing.
+    numbers: NDArray[Any]
+    #: By column, and -1 where missing.
+    codes: dict[str, NDArray[Any]]
+    terms: dict[str, Any]
+
+    def head(self, count: int) -> "Features":
+        if count >= len(self.numbers):
+            return self
+        codes = {name: each[:count] for name, each in self.codes.items()}
+        terms = {name: each[:count] for name, each in self.terms.items()}
+        return Features(self.numbers[:count], codes, terms)
+
+
+class Scales(Storable):
+    """How the numbers were spread in training. Each method also takes only the first few."""
+
+    def __init__(self, keys: list[Key], numbers: NDArray[Any]) -> None:
+        self.keys = keys
+        absent = np.isnan(numbers)
+        self.gaps = absent.any(axis=0)
+        counts = np.maximum(len(numbers) - absent.sum(axis=0), 1)
+        reach = np.fmax(np.fmax.reduce(np.abs(numbers), axis=0), 1e-300)  # squares can overflow
+        shrunk = np.where(absent, 0, numbers / reach)
+        means = shrunk.sum(axis=0) / counts
+        shrunk -= means
+        shrunk[absent] = 0
+        deviations = np.sqrt(np.einsum("ij,ij->j", shrunk, shrunk) / counts) * reach
+        self.means, self.deviations = means * reach, np.where(deviations > 0, deviations, 1.0)
+        ordered = np.sort(numbers[:: 1 + len(numbers) // _MOST_ROWS], axis=0)
+        last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
+        places = np.outer(np.linspace(0, 1, _BINS + 1), last).round().astype(int)
+        self.edges = np.nan_to_num(np.take_along_axis(ordered, places, axis=0).T)
+
+    def standardised(self, numbers: NDArray[Any]) -> list[NDArray[Any]]:
+        """The numbers in deviations, which of them are missing, and waves for those that cycle."""
+        width = numbers.shape[1]
+        scaled = (numbers - self.means[:width]) / self.deviations[:width]
+        np.clip(scaled, -_MOST_DEVIATIONS, _MOST_DEVIATIONS, out=scaled)
+        absent = np.isnan(scaled)
+        scaled[absent] = 0
+        waves = [
+            np.nan_to_num(wave((2 * np.pi / PERIODS[part] * values).astype("f4")))[:, None]
+            for (_, part), values in zip(self.keys, numbers.T, strict=False)
+            if part in PERIODS
+            for wave in (np.sin, np.cos)
+        ]
+        return [scaled, absent[:, self.gaps[:width]], *waves]
+
+    def standardised_keys(self, width: int) -> Iterator[Key]:
+        keys = self.keys[:width]
+        yield from keys
+        for (name, part), gaps in zip(keys, self.gaps, strict=False):
+            if gaps:
+                yield name, f"{part} missing".strip()
+        for name, part in filter(lambda key: key[1] in PERIODS, keys):
+            yield from ((name, f"{part} {wave}") for wave in ("sine", "cosine"))
+
+    def binned(self, numbers: NDArray[Any]) -> list[Any]:
+        return [
+            one_hot(np.where(np.isnan(values), -1, np.searchsorted(edges[1:-1], values)), _BINS)
+            for edges, values in zip(self.edges, numbers.T, strict=False)
+        ]
+
+    def binned_keys(self, width: int) -> Iterator[Key]:
+        for name, part in self.keys[:width]:
+            yield from ((name, f"{part} bin {n + 1}".strip()) for n in range(_BINS))
+
+    def ramps(self, numbers: NDArray[Any]) -> list[NDArray[Any]]:
+        """Features that each rise from -1/2 to 1/2 between two quantiles of one number."""
+        spans = list(self._spans())
+        ramps = np.empty((len(spans), len(numbers)), np.float32)
+        for ramp, (place, low, high) in zip(ramps, spans, strict=True):
+            ramp[:] = np.clip((numbers[:, place] - low) / (high - low), 0, 1) - 0.5
+            if self.gaps[place] or np.isnan(ramp.sum()):
+                ramp[np.isnan(ramp)] = 0
+        return [ramps.T]
+
+    def ramp_keys(self) -> Iterator[Key]:
+        for place, low, _ in self._spans():
+            name, part = self.keys[place]
+            yield name, f"{part} above {low:.6g}".strip()
+
+    def _spans(self) -> Iterator[tuple[int, float, float]]:
+        stride = next((n for n in (1, 2, 5) if _BINS // n * len(self.keys) <= _MOST_RAMPS), 0)
+        for place, edges in enumerate(self.edges if stride else ()):
+            if len(ends := np.unique(edges[::stride])) > 2:
+                yield from ((place, *ends[n : n + 2]) for n in range(len(ends) - 1))
+
+    def _check_state(self) -> None:
+        width = len(self.keys)
+        expect_array("gaps", self.gaps, np.bool_, width)
+        expect_array("means", self.means, np.floating, width)
+        expect_array("deviations", self.deviations, np.floating, width)
+        expect_array("edges", self.edges, np.floating, width, _BINS + 1)
+
+
+def dense(blocks: list[Any], dtype: Any) -> NDArray[Any]:
+    blocks = [block.astype(dtype).toarray() if sp.issparse(block) else block for block in blocks]
+    matrix = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks)), dtype)
+    return np.concatenate(blocks, axis=1, out=matrix)
+
+
+def relevance(scaled: NDArray[Any], y: NDArray[Any], classes: bool) -> NDArray[Any]:
+    """A weight for each feature: its spread between classes over its spread within them.
+
+    Numbers are cut into classes by their deciles. No feature's weight is quite 0.
+    """
+    y = y if classes else np.searchsorted(np.quantile(y, np.arange(1, _BINS) / _BINS), y)
+    _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    scaled = scaled - scaled.mean(axis=0)
+    between = ((one_hot(codes, len(counts)).T @ scaled) ** 2 / counts[:, None]).sum(axis=0)
+    total = np.maximum((scaled**2).sum(axis=0), 1e-12)
+    within = (1 - between / total) * (len(y) - 1) / max(len(y) - len(counts), 1)
+    ratios = np.maximum(1 / np.maximum(within, 1e-3) - 1, 0)
+    return np.sqrt(ratios + 0.2 * np.median(ratios) + 1e-3)
