@@ -25,7 +25,9 @@ def _public(name, target, classes):
     import briskfit
 
     frame = briskfit.read_table(data_file(name)).rename({target: "target"})
-    return frame.with_columns("class " + pl.col("target").cast(pl.String)) if classes else frame
+    return (
+        frame.with_columns(target="class " + pl.col("target").cast(pl.String)) if classes else frame
+    )
 
 
 def _generated(name, rows, seed):

@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `briskfit --help` waits for neither NumPy nor Numba.
 _HOMES = {
+    "AutoClassifier": "briskfit.auto",
+    "AutoRegressor": "briskfit.auto",
     "ModelFileError": "briskfit.modelfile",
     "load": "briskfit.modelfile",
     "save": "briskfit.modelfile",

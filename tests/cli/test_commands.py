@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import subprocess
 import sys
@@ -34,8 +35,8 @@ def run(tmp_path, monkeypatch, capsys):
 def test_train_then_predict(run):
     status, out, _ = run("train t.csv --target 类别")
     assert status == 0
-    assert "On 15 held-out rows: accuracy" in out
-    assert "Always guessing '矮': accuracy 0.533" in out
+    assert "of 15 rows that it had not seen" in out
+    assert "always guessing '矮' gets 53.3%" in out
     header, first, second = run("predict t.brisk new.csv")[1].splitlines()
     assert header == "note,身高,code,prediction,p_矮,p_高"
     assert first.startswith("""'=1+1,"190,0",001,高,""")
@@ -68,6 +69,10 @@ def test_reading_options_and_standard_input(run, monkeypatch):
         ("train t.csv --target 3 --out old.csv", "ends in .brisk"),
         ("train t.csv --target 3 --out no/m.brisk", "no folder no"),
         ("train t.csv --target 3 --type code", "COLUMN=TYPE"),
+        ("train t.csv", "Say with --target"),
+        ("train t.csv --target 3 --time soon", "--time takes seconds"),
+        ("train t.csv --target 3 --grid 5", "NAME=A,B"),
+        ("train t.csv --target 3 --test new.csv --out old.brisk", "In new.csv: The file lacks"),
         ("predict no.brisk new.csv --out old.csv", "no.brisk: No such file"),
         ("predict old.brisk new.csv --out old.csv", "old.brisk"),
         ("predict other.brisk new.csv --out old.csv", "It holds a TableEncoder"),
@@ -139,3 +144,27 @@ def test_without_fork_or_utf8_in_a_folder_beyond_ascii(tmp_path):
     assert rb"'\u7c7b\u522b'" in python(code, "train", table, "--target", "类别", **options)
     out = python(code, "predict", folder / "表.brisk", table, **options)
     assert out.decode().startswith("code,身高,类别,prediction,p_矮,p_高\n002,140,矮,矮,")
+
+
+def test_training_options_and_json(run):
+    options = "--models knn,network --grid n_neighbors=2,3 --grid network.hidden_layer_sizes=8x4"
+    status, out, _ = run(
+        f"train t.csv --target 3 --use 身高 --metric f1 --time 5m --json {options}"
+    )
+    found = json.loads(out)
+    assert (status, next(iter(found["scores"])), found["positive"]) == (0, "F1", "高")
+    settings = {trial["name"]: trial["settings"] for trial in found["comparison"]}
+    assert settings["neural network"]["hidden_layer_sizes"] == [8, 4]
+    assert "time=300.0" in found["code"]
+
+
+def test_conllu_trains_a_tagger(run):
+    word = "{}\t{}\t_\t{}\t_\t_\t_\t_\t_\t_\n".format
+    nouns = "dogs", "cats", "birds", "cows", "bees", "owls"
+    Path("t.conllu").write_text(
+        "\n".join(word(1, n, "NOUN") + word(2, "go", "VERB") for n in nouns)
+    )
+    assert "hidden Markov tagger" in run("train t.conllu")[1]
+    Path("new.txt").write_text("ants go\n")
+    assert "VERB" in run("predict t.brisk new.txt")[1]
+    assert Path("t.html").exists()

@@ -34,7 +34,9 @@ def table():
 @pytest.fixture(scope="module")
 def pages(table):
     return {
-        "classes": model_page(train(table, TrainOptions("last")), "</title><i>"),
+        "classes": model_page(
+            train(table, TrainOptions("last", positive="高" + MARKUP)), "</title><i>"
+        ),
         "numbers": model_page(train(table, TrainOptions("first"))),
         "clusters": cluster_page(cluster(table), table),
     }

@@ -11,7 +11,7 @@ import briskfit
 from briskfit.tables import TableEncoder, TableError, load_table
 from briskfit.tables._usable import unusable_columns
 
-FORMS = ["codes", "scaled", "sparse", "counts"]
+FORMS = ["codes", "scaled", "weighted", "ramps", "sparse", "counts"]
 
 
 def mixed(rows=600, seed=0):
@@ -67,7 +67,7 @@ def test_scales_come_from_training():
 
 def test_dates_give_their_parts():
     frame = pl.DataFrame({"t": [datetime(1970, 1, 1), datetime(2024, 3, 25, 13, 30)]})
-    assert TableEncoder().fit_transform(frame)[1].tolist() == [1711373400, 3, 25, 1, 13.5]
+    assert TableEncoder().fit_transform(frame)[1].tolist() == [1711373400, 3, 85, 25, 1, 13.5]
 
 
 def test_a_respelled_category_is_recognised():

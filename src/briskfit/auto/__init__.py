@@ -2,15 +2,19 @@
 
 from briskfit.auto._cluster import Clustering, cluster
 from briskfit.auto._diagnostics import Diagnostics, diagnose
+from briskfit.auto._estimators import AutoClassifier, AutoRegressor
 from briskfit.auto._evaluation import Evaluation, evaluate
 from briskfit.auto._findings import Findings
 from briskfit.auto._model import TableModel
-from briskfit.auto._sentences import tag_text
 from briskfit.auto._options import TrainOptions
+from briskfit.auto._sentences import tag_text
+from briskfit.auto._tagger_training import train_tagger
 from briskfit.auto._tagging import TaggerModel
 from briskfit.auto._training import Training, train
 
 __all__ = [
+    "AutoClassifier",
+    "AutoRegressor",
     "Clustering",
     "Diagnostics",
     "Evaluation",
@@ -24,4 +28,5 @@ __all__ = [
     "evaluate",
     "tag_text",
     "train",
+    "train_tagger",
 ]

@@ -231,8 +231,8 @@ class _Race:
     def _trials(self, weights: dict[Entrant, float], score: float) -> list[Trial]:
         sign, trials = METRICS[self.metric.name].sign, []
         for each in self.entrants:
-            sampled = each.size.rows < 0.95 * len(self.folds[0][0]) and each.opinions
-            remark = ", ".join(filter(None, [each.out, sampled and f"on {each.size.rows:,} rows"]))
+            sampled = each.size.rows < 0.95 * len(self.folds[0][0]) and bool(each.opinions)
+            remark = ", ".join(filter(None, [each.out, f"on {each.size.rows:,} rows" * sampled]))
             settings = each.candidates[each.best] if each.opinions else {}
             share = float(weights.get(each, 0) / sum(weights.values()))
             trials.append(

@@ -116,7 +116,7 @@ def _probe(family: Family, n_classes: int) -> Any:
 
 
 def _give(entrants: list[Entrant], name: str, values: list[Any], n_classes: int) -> None:
-    """Hand values to the entrant that ``model.parameter`` names, or to all that have ``parameter``."""
+    """Hand values to the entrant in ``model.parameter``, or to all that have ``parameter``."""
     *model, parameter = re.split(r"\.|__", name, maxsplit=1)
     meant = [each for each in entrants if not model or each.family is _find_family(model[0])]
     if not meant:

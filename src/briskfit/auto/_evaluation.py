@@ -42,7 +42,7 @@ def evaluate(
     trained, positive = model.findings, None
     if isinstance(model, TaggerModel):
         table = load_table(source, options)
-        rows, predictions = _tag(model, table)
+        rows, predictions = tag_rows(model, table)
     else:
         table, rows = model.read_labelled(source, options)
         predictions, positive = model.predict(rows.X), model.positive
@@ -76,7 +76,7 @@ def evaluate(
     return Evaluation(model, findings, table, rows, predictions)
 
 
-def _tag(model: TaggerModel, table: Table) -> tuple[Rows, Array]:
+def tag_rows(model: TaggerModel, table: Table) -> tuple[Rows, Array]:
     tags = itertools.chain.from_iterable(model.tagger.predict(sentences(table, "form")))
     places = {tag: place for place, tag in enumerate(model.labels)}
     rows, notes = labelled_rows(table, model.findings.target, model.labels)

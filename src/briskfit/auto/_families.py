@@ -148,7 +148,7 @@ class Boosting(Family):
         most = min(_MOST_ROUNDS, _MOST_LEAVES / leaves / size.outputs, 100 + size.rows / 2)
         rounds = int(max(min(rounds, most), _FEWEST_ROUNDS))
         reach = 25 if size.n_classes else 50
-        return {
+        grid: Grid = {
             "learning_rate": [round(min(max(reach / rounds, 0.04), 0.25), 2)],
             "max_iter": steps_up_to(rounds, 8, 1.3),
             "max_leaf_nodes": [leaves],
@@ -156,7 +156,10 @@ class Boosting(Family):
             "l2_regularization": [1.0 if size.outputs == 1 else 0.1],
             "max_features": [0.4 if size.width > 5 else 0.7],
             "max_bins": [255 if size.rows > 2_000 and size.width < 300 else 63],
-        } | ({"loss": ["poisson"]} if size.skew > self.skewed else {})
+        }
+        if size.skew > self.skewed:
+            grid["loss"] = ["poisson"]
+        return grid
 
     def cost(self, size: Size, settings: Settings) -> float:
         leaves = settings["max_leaf_nodes"] or 256

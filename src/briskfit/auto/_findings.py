@@ -1,7 +1,8 @@
 """What training found out, as plain data that is saved with the model."""
 
 import hashlib
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import polars as pl
@@ -88,6 +89,11 @@ class Findings(Storable):
     def metric(self) -> str:
         """The headline's name."""
         return next(iter(self.scores))
+
+    def to_json(self) -> str:
+        """One line of strict JSON, in which a score that is undefined is null."""
+        plain = json.loads(json.dumps(asdict(self), default=str), parse_constant=lambda name: None)
+        return json.dumps(plain)
 
     def _check_state(self) -> None:
         expect(self.scores and self.baseline.keys() == self.scores.keys(), "a score is absent")

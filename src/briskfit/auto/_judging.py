@@ -8,7 +8,6 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit.auto._findings import Findings
 from briskfit.auto._labels import Rows, labelled_rows
-from briskfit.auto._metrics import METRICS
 from briskfit.auto._options import TrainOptions
 from briskfit.auto._problem import FEWEST_ROWS, Problem
 from briskfit.auto._rows import condition, meeting
@@ -75,9 +74,6 @@ def doubts(found: Findings, problem: Problem, seen: int) -> list[str]:
         warnings.append(
             f"The test file repeats {counted(seen, 'training row')}, which flatters the score."
         )
-    sign = METRICS[name].sign
-    if not min(sign * end for end in found.interval) > sign * found.baseline[name]:
-        warnings.append(f"The model's {name} is not clearly better than that of always guessing.")
     if found.held_out_rows < _FEW_ROWS:
         warnings.append(f"The score is rough: it rests on {counted(found.held_out_rows, 'row')}.")
     if rare := _rare_classes(problem.labels or [], problem.y):

@@ -34,7 +34,10 @@ class Material:
         if n_selected is not None and n_selected < X.width:
             X = _select(problem, n_selected, seed)
         form = "sparse" if set(forms) <= set(SPARSE_FORMS) else "codes"
-        self.encoder = TableEncoder(form, kinds=problem.kinds, classes=bool(self.n_classes))
+        kinds = {
+            name: "phrases" if kind == "text" else kind for name, kind in problem.kinds.items()
+        }
+        self.encoder = TableEncoder(form, kinds=kinds, classes=bool(self.n_classes))
         self.features = self.encoder.learn(X, problem.y, problem.units)
 
     def lesson(self, form: str, rows: int | None = None) -> Lesson:

@@ -58,16 +58,16 @@ class TrainOptions:
                 raise TableError(f"Give {name} as a list, not as one string.")
 
 
-def rebuilding_code(table: Table, options: TrainOptions) -> str:
+def rebuilding_code(table: Table, options: TrainOptions, function: str = "train") -> str:
     """Python that trains the same model. Names in capitals stand for what was not a file."""
     reading = _changed(table.options, ReadOptions())
     source = "SOURCE" if table.path is None else repr(table.path)
     return (
         "import briskfit\n"
-        "from briskfit.auto import TrainOptions, train\n"
+        f"from briskfit.auto import TrainOptions, {function}\n"
         f"from briskfit.tables import {'ReadOptions, ' * bool(reading)}load_table\n\n"
         f"table = load_table({source}{f', ReadOptions({reading})' * bool(reading)})\n"
-        f"model = train(table, TrainOptions({_changed(options, TrainOptions())})).model\n"
+        f"model = {function}(table, TrainOptions({_changed(options, TrainOptions())})).model\n"
         "briskfit.save(model, 'model.brisk')\n"
     )
 

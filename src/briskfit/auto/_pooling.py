@@ -94,7 +94,7 @@ class Pool:
         return found.x, float(found.fun)
 
     def choose(self, prices: Sequence[float]) -> dict[int, float]:
-        """Weights for the opinions that lower the loss by more than the share that is their price."""
+        """Weights for the opinions that save a larger share of the loss than their price."""
         members = list(range(len(self.opinions)))
         weights, cost = self.weigh(members)
         whole = cost if self.baseline.ndim else len(self.y)  # a 1% lower RMSE gains 0.01 a row

@@ -9,22 +9,37 @@ from briskfit.auto._problem import Problem
 _MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 2_000_000, 10_000, 30
 _MOST_SUSPECTS = 3
 # The share of the target's variation that a suspect leaves unexplained, at most...
-_OF_CLASSES, _OF_NUMBERS = 0.5, 0.05
+_OF_CLASSES, _OF_NUMBERS = 0.2, 0.05
 # ...and that as a share of what the best innocent column leaves.
 _OF_THE_NEXT = 0.65
+# The same for merely being filled in, as a lifeboat's number is for those who were saved.
+_BY_PRESENCE = 0.8
 
 
 def suspicious_columns(problem: Problem) -> list[str]:
-    """Up to three columns that explain most of the target, and far more than any other does."""
+    """Columns that explain nearly all of the target, or much of it by being filled in at all."""
     rows = np.unique(problem.units, return_index=True)[1]  # copies would vouch for each other
     rows = rows if problem.split_by == "random" else np.arange(len(problem))
     most = min(_MOST_ROWS, max(_MOST_CELLS // problem.X.width, 500))
     some = problem.take(np.random.default_rng(0).permutation(rows)[:most])
     if len(some) < _FEWEST_ROWS or len(np.unique(some.y)) < 2:
         return []
-    left = {
-        column.name: _unexplained(_bins(column), some.y, bool(problem.labels))
+    telling = [
+        column.name
         for column in some.X
+        if problem.labels
+        and column.null_count()
+        and _unexplained(column.is_null().to_numpy().astype(int), some.y, True) < _BY_PRESENCE
+    ]
+    names = list(dict.fromkeys(_outstanding(some) + telling))
+    return names if len(names) < problem.X.width else []
+
+
+def _outstanding(problem: Problem) -> list[str]:
+    """Up to three columns that explain far more than any other does."""
+    left = {
+        column.name: _unexplained(_bins(column), problem.y, bool(problem.labels))
+        for column in problem.X
         if problem.kinds[column.name] != "text"
     }
     names = sorted(left, key=left.__getitem__)
@@ -39,7 +54,8 @@ def suspicious_columns(problem: Problem) -> list[str]:
 def _bins(column: pl.Series) -> Array:
     """A number for each category, or for each of some quantiles, and one for the missing."""
     if column.dtype == pl.String:
-        return column.rank("dense").fill_null(0).to_numpy()
+        codes = column.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return np.where(np.bincount(codes)[codes] > 1, codes + 1, 0)  # the unique ones share a bin
     ranks = (column.rank("min") - 1).fill_null(len(column)).to_numpy().astype(np.int64)
     return ranks * min(len(column) // 6, 64) // len(column)
 

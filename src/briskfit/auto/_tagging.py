@@ -1,4 +1,4 @@
-"""Train a tagger from a CoNLL-U file."""
+"""A tagger with its findings, and the sentences of a CoNLL-U table."""
 
 from dataclasses import dataclass
 

@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from briskfit._core.estimator import Estimator
 from briskfit.auto._cluster import cluster
 from briskfit.auto._diagnostics import diagnose
-from briskfit.auto._problem import TrainOptions
+from briskfit.auto._options import TrainOptions
 from briskfit.auto._sample import deliveries
 from briskfit.auto._training import train
 from briskfit.model_selection._search import GridSearchCV

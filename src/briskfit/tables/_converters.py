@@ -142,12 +142,9 @@ class Text(Converter):
     smoothing = 0.2  # a word's weight in a row is far below 1
 
     def fit(self, column: pl.Series) -> Parts:
-        size = int(column.str.len_bytes().sum())
-        spaced = _LONGEST_WORD * int(column.head(1000).str.count_matches(r"\s").sum())
-        pairs = size < _MOST_BYTES_FOR_PAIRS and spaced > column.head(1000).str.len_bytes().sum()
         vectorizer = TfidfVectorizer(
             sublinear_tf=True,
-            ngram_range=(1, 2 if pairs else 1),
+            ngram_range=(1, self._longest_phrase(column)),
             min_df=1 if len(column) < _FEW_TEXTS else 2,
             max_features=_MOST_TERMS,
         )
@@ -164,6 +161,9 @@ class Text(Converter):
             return self._parts(column, None)
         return self._parts(column, self.vectorizer.transform(column.fill_null("").to_list()))
 
+    def _longest_phrase(self, column: pl.Series) -> int:
+        return 1
+
     @staticmethod
     def _parts(column: pl.Series, terms: Any) -> Parts:
         length = np.log1p(_floats(column.str.len_chars()))
@@ -173,6 +173,15 @@ class Text(Converter):
         return [] if self.vectorizer is None else self.vectorizer.get_feature_names_out().tolist()
 
 
+class Phrases(Text):
+    """As `Text`, with pairs of words too, unless there is very much of it."""
+
+    def _longest_phrase(self, column: pl.Series) -> int:
+        some = column.head(1_000).str
+        spaced = _LONGEST_WORD * some.count_matches(r"\s").sum() > some.len_bytes().sum()
+        return 2 if spaced and column.str.len_bytes().sum() < _MOST_BYTES_FOR_PAIRS else 1
+
+
 CONVERTERS: dict[str, type[Converter]] = {
     "number": Numbers,
     "date": Dates,
@@ -180,4 +189,5 @@ CONVERTERS: dict[str, type[Converter]] = {
     "category": Categories,
     "code": Codes,
     "text": Text,
+    "phrases": Phrases,
 }

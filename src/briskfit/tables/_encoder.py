@@ -46,7 +46,8 @@ class TableEncoder(TransformerMixin, Estimator):
         "sparse" is for linear models: as "scaled", but with a column per word and category.
         "counts" is for naive Bayes: as "sparse", with numbers cut into bins, so never negative.
     kinds : dict, optional
-        "number", "category", "text" or "date" by column. Others go by their data type.
+        "number", "category", "text" or "date" by column, or "phrases" for text whose pairs of words
+        count too. Others go by their data type.
     classes : bool, default=True
         Whether ``y`` holds classes or numbers.
 

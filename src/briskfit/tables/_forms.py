@@ -1,6 +1,7 @@
 """Shape a table's features as each kind of learner needs them."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,7 +110,7 @@ class Scales(Storable):
         stride = next((n for n in (1, 2, 5) if _BINS // n * len(self.keys) <= _MOST_RAMPS), 0)
         for place, edges in enumerate(self.edges if stride else ()):
             if len(ends := np.unique(edges[::stride])) > 2:
-                yield from ((place, *ends[n : n + 2]) for n in range(len(ends) - 1))
+                yield from ((place, low, high) for low, high in pairwise(ends))
 
     def _check_state(self) -> None:
         width = len(self.keys)
