@@ -23,6 +23,7 @@ from briskfit.auto._training import train
 from briskfit.model_selection._search import GridSearchCV
 from briskfit.tables._problems import no_such
 from briskfit.tables._reading import load_table
+from briskfit.tree._estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
 _MODULES = (
     *("linear_model", "svm", "naive_bayes", "neighbors", "tree", "ensemble", "neural_network"),
@@ -30,25 +31,27 @@ _MODULES = (
 )
 #: Several learners choose their method by the table's shape.
 _SHAPES = (120, 4), (5_000, 4), (5_000, 40), (150, 300)
+_LARGE_SHAPES = (30_000, 40), (150_000, 4)
 _BRIEF = {"n_estimators": 3, "max_iter": 4, "n_iter": 2, "n_components": 2, "cv": 2, "Cs": 2}
-#: Settings that lead to other kernels, each tried on the learners that have all its parameters.
-_VARIANTS: tuple[dict[str, Any], ...] = (
-    {"max_leaf_nodes": 8},
-    {"ccp_alpha": 0.01},
-    {"oob_score": True, "bootstrap": True},
-    {"early_stopping": True},
-    {"subsample": 0.5},
-    {"l1_ratio": 0.5, "solver": "saga", "intercept_scaling": 1},
-    {"penalty": "l1", "max_iter": 3},
-    {"weights": "distance", "p": 1},
-    {"weights": "distance", "metric": "cosine"},
-    {"covariance_type": "full"},
-    {"analyzer": "char_wb", "ngram_range": (2, 3)},
-    {"ngram_range": (1, 2), "stop_words": "english"},
-)
+#: Settings that lead to other kernels, by a part of the learners' names.
+_VARIANTS: dict[str, list[dict[str, Any]]] = {
+    "DecisionTree": [{"max_leaf_nodes": 8}, {"ccp_alpha": 0.01}],
+    "DecisionTreeRegressor": [{"criterion": "absolute_error"}],
+    "RandomForest": [{"oob_score": True}],
+    "BoostingRegressor": [{"loss": "absolute_error"}],
+    "HistGradient": [{"early_stopping": True}],
+    "LogisticRegressionCV": [{"l1_ratios": [1.0], "solver": "saga"}],
+    "SGD": [{"penalty": "elasticnet"}, {"average": True}],
+    "LinearSVC": [{"loss": "hinge"}, {"penalty": "l1"}],
+    "MixedNB": [{"distributions": "kde"}],
+    "KNeighbors": [{"p": 1}, {"metric": "cosine"}, {"n_neighbors": 100}],
+    "MLP": [{"solver": "lbfgs"}, {"solver": "sgd"}],
+    "GaussianHMM": [{"covariance_type": "full"}],
+    "Vectorizer": [{"analyzer": "char"}, {"analyzer": "char_wb"}, {"ngram_range": (1, 2)}],
+}
 #: Grids that share work.
 _GRIDS = {"max_depth": [2, 4], "n_neighbors": [2, 4], "alpha": [0.1, 1.0], "C": [0.1, 1.0]}
-_METHODS = "predict", "predict_proba", "decision_function", "transform", "kneighbors"
+_METHODS = "predict", "predict_proba", "decision_function", "transform", "kneighbors", "decision_path"
 
 
 def exercises(names: Sequence[str]) -> dict[str, Callable[[], None]]:
@@ -80,20 +83,13 @@ def _exercise(kind: type, module: str) -> None:
     run = {"hmm": _on_sequences, "feature_extraction.text": _on_text}.get(module, _on_tables)
     with warnings.catch_warnings(action="ignore"):  # nothing converges in so few steps
         run(model, True)
-        for variant in _VARIANTS:
-            if variant.keys() <= model.get_params(deep=False).keys() and _takes(model, variant):
+        for part, variants in _VARIANTS.items():
+            for variant in variants if part in kind.__name__ else ():
                 run(clone(model).set_params(**variant), False)
-
-
-def _takes(model: Any, variant: dict[str, Any]) -> bool:
-    """Logistic regression has ``penalty`` only as an old spelling of ``l1_ratio``."""
-    return "penalty" not in variant or not hasattr(model, "solver")
 
 
 def _brief(kind: type) -> Any:
     """The learner with few steps. One that is made of others gets a tree."""
-    from briskfit.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
     name = kind.__name__
     member = DecisionTreeClassifier() if name.endswith("Classifier") else DecisionTreeRegressor()
     if name.startswith(("Stacking", "Voting")):
@@ -108,21 +104,41 @@ def _on_tables(model: BaseEstimator, thorough: bool) -> None:
     rng = np.random.default_rng(0)
     for shape in _SHAPES if thorough else _SHAPES[:2]:
         X = rng.random(shape)
-        signal = X[:, 0] + X[:, 1] + rng.random(len(X)) / 4
-        ranks = signal.argsort().argsort() / len(X)
-        classes = [(ranks * count).astype(int) for count in (2, 3, 12)]
-        targets = (
-            classes if is_classifier(model) else [signal if is_regressor(model) else classes[0]]
-        )
-        for (rows, settings), y in itertools.product(_forms(model, X), targets):
-            _use(clone(model).set_params(**settings).fit(rows, y), rows)
-        if has_fit_parameter(model, "sample_weight"):
-            for y in targets:
+        for y in _targets(model, X):
+            for rows, settings in _forms(model, X):
+                _use(clone(model).set_params(**settings).fit(rows, y), rows)
+            if has_fit_parameter(model, "sample_weight"):
                 clone(model).fit(X, y, sample_weight=1 + X[:, 2])
-    if thorough and (is_classifier(model) or is_regressor(model)):
+    if not thorough or hasattr(model, "fit_resample"):
+        return
+    for shape, dtype in itertools.product(_LARGE_SHAPES, (np.float64, np.float32)):
+        X = rng.random(shape, dtype)
+        fitted = clone(model).fit(X, _targets(model, X)[0])
+        if hasattr(model, "predict") and not hasattr(model, "radius"):
+            fitted.predict(X[:3_000])
+    if get_tags(model).input_tags.sparse:
+        counts = _word_counts(rng)
+        for rows, y in itertools.product((counts, counts / 2), _targets(model, X[:400])[:2]):
+            _use(clone(model).fit(rows, y), rows)
+    if is_classifier(model) or is_regressor(model):
         for name in _GRIDS.keys() & model.get_params(deep=False).keys():
             if not (name == "alpha" and hasattr(model, "subsample")):  # there, a quantile
-                GridSearchCV(model, {name: _GRIDS[name]}, cv=2).fit(X[:, :4], targets[0])
+                search = GridSearchCV(model, {name: _GRIDS[name]}, cv=2)
+                search.fit(X[:200].astype(float), _targets(model, X[:200])[0])
+
+
+def _targets(model: BaseEstimator, X: Any) -> list[Any]:
+    """A number for a regressor, and for a classifier two, a few and many classes."""
+    signal = X[:, :3] @ [1.0, 1.0, 0.3]
+    classes = [signal.argsort().argsort() * count // len(X) for count in (2, 3, 12)]
+    return classes if is_classifier(model) else [signal] if is_regressor(model) else classes[:1]
+
+
+def _word_counts(rng: np.random.Generator) -> Any:
+    """As from a vectorizer: wide, thin, and with each row's columns in no order."""
+    columns = np.concatenate([rng.choice(3_000, 10, replace=False) for _ in range(400)])
+    cells = rng.integers(1, 4, 4_000), columns.astype(np.int32), np.arange(401, dtype=np.int32) * 10
+    return sp.csr_array(cells, shape=(400, 3_000))
 
 
 def _forms(model: BaseEstimator, X: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
