@@ -12,6 +12,7 @@ import pytest
 import briskfit
 from briskfit.auto._warm_up import exercises
 from briskfit.cli import main
+from briskfit.cli._console import remark, result, working
 from briskfit.tables import TableEncoder
 
 
@@ -115,3 +116,29 @@ def test_warm_up(run):
     status, out, err = run("warm-up GaussianNB HMMTagger")
     assert (status, out.startswith("Compiled "), "[2/2] HMMTagger" in err) == (0, True, True)
     assert {"Ridge", "KMeans", "TfidfVectorizer", "commands"} < exercises(()).keys()
+
+
+def test_progress_shows_only_on_a_terminal_and_leaves_results_alone(capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    for terminal in (False, True):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda terminal=terminal: terminal)
+        with working("Busy"):
+            result("answer")
+            remark("[red]cell[/]")
+        out, err = capsys.readouterr()
+        assert (out, "Busy" in err, "[red]cell[/]" in err) == ("answer\n", terminal, True)
+
+
+def test_a_tagger_tags_plain_sentences_and_is_evaluated(run):
+    def sentence(noun):
+        words = [("the", "DET"), (noun, "NOUN"), ("sleeps", "VERB"), (".", "PUNCT")]
+        lines = (f"{n}\t{w}\t_\t{t}\t_\t_\t0\t_\t_\t_\n" for n, (w, t) in enumerate(words, 1))
+        return "".join(lines) + "\n"
+
+    Path("c.conllu").write_text("".join(sentence(f"{letter}at") for letter in "bcfhmprv"))
+    assert run("train c.conllu")[0] == 0
+    tagged = "the/DET gnat/NOUN sleeps/VERB ./PUNCT\n"
+    assert run("predict c.brisk -", "the gnat sleeps.\n\n" * 2)[1] == tagged * 2
+    assert run("predict c.brisk --ask", "the gnat sleeps.\n")[1] == tagged
+    assert "100.0% of 4 words" in run("evaluate c.brisk -", sentence("gnat"))[1]
+    assert "Expects a sentence" in run("show c.brisk")[1]

@@ -51,7 +51,14 @@ _VARIANTS: dict[str, list[dict[str, Any]]] = {
 }
 #: Grids that share work.
 _GRIDS = {"max_depth": [2, 4], "n_neighbors": [2, 4], "alpha": [0.1, 1.0], "C": [0.1, 1.0]}
-_METHODS = "predict", "predict_proba", "decision_function", "transform", "kneighbors", "decision_path"
+_METHODS = (
+    "predict",
+    "predict_proba",
+    "decision_function",
+    "transform",
+    "kneighbors",
+    "decision_path",
+)
 
 
 def exercises(names: Sequence[str]) -> dict[str, Callable[[], None]]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from briskfit.cli._console import explaining_compilation, plain_errors, remark, result
+from briskfit.cli._console import plain_errors, remark, result, working
 from briskfit.cli._paths import File, shown, stem
 from briskfit.cli._predict import Out, Verbatim, check_out, write_rows
 from briskfit.cli._reading import reads_a_table, split_list
@@ -37,7 +37,7 @@ def cluster(
     report = report or Path(out.parent if out else "", f"{stem(file, 'input')}-clusters.html")
     check_out(out, file)
     check_report(report)
-    with plain_errors(shown(file)), explaining_compilation():
+    with plain_errors(shown(file)), working("Clustering"):
         table = load_table(file, reading)
         for note in table.notes:
             remark(note)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from briskfit.cli._console import explaining_compilation, plain_errors, remark, result
+from briskfit.cli._console import plain_errors, remark, result, working
 from briskfit.cli._loading import load_trained
 from briskfit.cli._paths import File, Model, shown, stem
 from briskfit.cli._reading import reads_a_table
@@ -19,7 +19,7 @@ def evaluate(model: Model, file: File, reading: Any, report: Report = None) -> N
     if report is not None:
         check_report(report)
     trained = load_trained(model)
-    with plain_errors(shown(file)), explaining_compilation():
+    with plain_errors(shown(file)), working("Scoring"):
         evaluation = auto.evaluate(trained, file, reading)
         found = evaluation.findings
         for note in found.notes + found.warnings:

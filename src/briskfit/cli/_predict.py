@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from briskfit.cli._console import (
-    explaining_compilation,
     plain_errors,
     remark,
     result,
     result_bytes,
+    working,
 )
 from briskfit.cli._loading import load_trained
 from briskfit.cli._paths import Model, check_destination, shown
@@ -67,8 +67,10 @@ def predict_file(
     if isinstance(model, TaggerModel):
         _tag(model, file, reading.encoding, out, verbatim)
         return
-    with plain_errors(file and shown(file)), explaining_compilation():
-        table = model.read(ask_row(model, reading) if file is None else file, reading)
+    with plain_errors():
+        source = ask_row(model, reading) if file is None else file
+    with plain_errors(file and shown(file)), working("Predicting"):
+        table = model.read(source, reading)
         for note in table.notes:
             remark(note)
         rows = model.annotate(table, threshold)
@@ -94,11 +96,10 @@ def _tag(
     from briskfit.auto import tag_text
     from briskfit.cli._asking import prompt
 
-    with plain_errors(file and shown(file)), explaining_compilation():
-        if file is None:
-            words = tag_text(model, io.StringIO(prompt("Sentence")), "utf-8")
-        else:
-            words = tag_text(model, file, encoding)
+    with plain_errors():
+        source = io.StringIO(prompt("Sentence")) if file is None else file
+    with plain_errors(file and shown(file)), working("Tagging"):
+        words = tag_text(model, source, "utf-8" if file is None else encoding)
     if out is not None:
         write_rows(words, out, verbatim)
         return

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from briskfit.cli._console import plain_errors, remark, result
+from briskfit.cli._console import plain_errors, progress, remark, result
 
 
 def warm_up(
@@ -29,7 +29,8 @@ def warm_up(
     try:
         for number, (name, exercise) in enumerate(chosen.items(), 1):
             started = time.perf_counter()
-            exercise()
+            with progress(name):
+                exercise()
             remark(f"[{number}/{len(chosen)}] {name}, {time.perf_counter() - started:.1f} s")
     finally:
         compile_listeners.remove(compiled.append)
