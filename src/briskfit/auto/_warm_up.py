@@ -119,7 +119,7 @@ def _on_tables(model: BaseEstimator, thorough: bool) -> None:
     if not thorough or hasattr(model, "fit_resample"):
         return
     for shape, dtype in itertools.product(_LARGE_SHAPES, (np.float64, np.float32)):
-        X = rng.random(shape, dtype)
+        X = rng.random(shape).astype(dtype)
         fitted = clone(model).fit(X, _targets(model, X)[0])
         if hasattr(model, "predict") and not hasattr(model, "radius"):
             fitted.predict(X[:3_000])
