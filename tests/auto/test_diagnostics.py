@@ -56,7 +56,9 @@ def test_evaluation_counts_an_unknown_class_as_wrong(trained):
     text = "SIZE,cm,noise\ns,145,0.5\nL,195,0.5\nL,190,0.5\nXL,199,0.5\n,150,0.5\n"
     result = evaluate(trained.model, io.StringIO(text))
     assert (result.findings.scores["accuracy"], result.findings.warnings) == (0.75, [])
-    assert (result.findings.guess, result.findings.baseline["accuracy"]) == ("L", 0.5)
+    commonest = trained.held_out_table.values["size"].mode().item()
+    assert result.findings.guess == commonest
+    assert result.findings.baseline["accuracy"] == {"S": 0.25, "M": 0, "L": 0.5}[commonest]
     assert diagnose(result).mistakes[0][:3] == ("line 5", "(not in training)", "L")
 
 

@@ -11,7 +11,7 @@ from briskfit.auto._findings import Findings
 from briskfit.auto._labels import Rows
 from briskfit.auto._metrics import chances_of_truth
 from briskfit.auto._model import TableModel
-from briskfit.auto._probes import LearningCurve, importances, learning_curve
+from briskfit.auto._probes import LearningCurve, importances, learning_curve, patience
 from briskfit.auto._small_tree import Branch, Readable
 from briskfit.auto._training import Training
 from briskfit.tables._names import match_names
@@ -91,16 +91,17 @@ def _probe(
     found: Diagnostics, result: Training | Evaluation, model: TableModel, rows: Rows
 ) -> None:
     kinds = {name: each.kind for name, each in model.schema.types.items()}
-    columns, predict, readable = list(kinds), model.predict, None
+    columns, predict, readable, limit = list(kinds), model.predict, None, {}
     if isinstance(result, Training):
         predict, readable = result.judged.predict, Readable(result.training, kinds, model.labels)
         found.curve, found.tree = learning_curve(result), readable.tree()
+        limit = {"seconds": patience(result)}
     if len(columns) > _MOST_COLUMNS:
         known = rows.take(np.flatnonzero(rows.y >= 0)) if model.labels else rows
         readable = readable or Readable(known, kinds, model.labels)
         columns = readable.promising_columns(_MOST_COLUMNS)
     if len(columns) > 1:
-        found.importances = importances(predict, rows, columns, model.labels is not None)
+        found.importances = importances(predict, rows, columns, model.labels is not None, **limit)
 
 
 def _class_scores(labels: list[str], truth: Array, answers: Array) -> list[ClassScore]:

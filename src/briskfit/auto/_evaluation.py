@@ -25,7 +25,7 @@ _SEEN = (
 @dataclass(eq=False, repr=False)
 class Evaluation:
     model: TableModel | TaggerModel
-    #: As after training, but about these rows. The baseline is their commonest class or mean.
+    #: As after training, but about these rows.
     findings: Findings
     table: Table
     rows: Rows
@@ -43,16 +43,12 @@ def evaluate(
     if isinstance(model, TaggerModel):
         table = load_table(source, options)
         rows, predictions = tag_rows(model, table)
+        usual, guess = np.array(model.labels) == trained.guess, trained.guess
     else:
         table, rows = model.read_labelled(source, options)
         predictions, positive = model.predict(rows.X), model.positive
-    guess: str | float
-    usual: Array | float
-    if model.labels is None:
-        usual = guess = float(rows.y.mean())
-    else:
-        usual = np.bincount(rows.y + 1, minlength=len(model.labels) + 1)[1:] / len(rows)
-        guess = model.labels[np.argmax(usual)]
+        usual = model.predictor.baseline
+        guess = model.labels[usual.argmax()] if model.labels else float(usual)
     scores, baseline = (
         score_all(rows.y, each, trained.metric, positive)
         for each in (predictions, np.broadcast_to(usual, predictions.shape))

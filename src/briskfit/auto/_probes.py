@@ -57,13 +57,18 @@ class Sample:
         return float(1 - shares @ errors / guessing) if np.ptp(y) else np.nan
 
 
+def patience(trained: Training) -> float:
+    """The seconds that each probe may take, so that a time budget holds for the report too."""
+    return min(_PATIENCE + trained.model.findings.seconds / 50, trained.seconds_left / 4)
+
+
 def importances(
-    predict: Predict, rows: Rows, columns: list[str], classes: bool
+    predict: Predict, rows: Rows, columns: list[str], classes: bool, seconds: float = _PATIENCE
 ) -> dict[str, float]:
     """The skill that is lost when a column's cells are swapped for other rows', largest first."""
     trial, started = rows.X.head(_SMALLEST_SAMPLE), time.perf_counter()
     predict(trial)
-    affordable = _PATIENCE / (time.perf_counter() - started) * _SMALLEST_SAMPLE
+    affordable = seconds / (time.perf_counter() - started) * _SMALLEST_SAMPLE
     budget = min(_SHUFFLED_ROWS, affordable, _SHUFFLED_CELLS / trial.width)
     size = int(np.clip(budget / (len(columns) + 1), _SMALLEST_SAMPLE, _SAMPLE))
     repeated = rows.take(np.arange(max(size, len(rows))) % len(rows))  # few rows, several swaps
@@ -115,7 +120,7 @@ def learning_curve(trained: Training) -> LearningCurve | None:
     order, started = np.random.default_rng(0).permutation(len(rows)), time.perf_counter()
     largest = min(max(_MOST_TO_FIT, len(rows) // 20), len(rows) // 2)
     for size in largest // _STEP ** np.arange(3)[::-1]:
-        if points and time.perf_counter() - started > _PATIENCE + model.findings.seconds / 50:
+        if time.perf_counter() - started > patience(trained):
             break
         # A small sample may be too small for the settings, as for more neighbours than rows.
         with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 import briskfit
-from briskfit.cli._console import as_text, explaining_compilation, plain_errors, remark, result
+from briskfit.cli._console import as_text, plain_errors, remark, result, working
 from briskfit.cli._paths import File, check_destination, shown, stem
 from briskfit.cli._reading import reads_a_table, split_list
 from briskfit.cli._reporting import write_report
@@ -136,7 +136,7 @@ def train_file(
         if out.suffix.lower() != ".brisk":  # which also keeps a slip from replacing a table
             raise ValueError(f"A model's name ends in .brisk, and {out} does not.")
         check_destination(out, file)
-    with explaining_compilation():
+    with working("Training"):
         with plain_errors(shown(file)):
             table = load_table(file, reading)
             for note in table.notes:
