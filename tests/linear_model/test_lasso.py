@@ -76,3 +76,10 @@ def test_cross_validation_matches_the_peer(shape):
         found, wanted = (kind(**options, **more).fit(X, y, weights) for kind in (ours, theirs))
         for name in ("alphas_", "alpha_", "mse_path_", "coef_", "intercept_"):
             assert_allclose(getattr(found, name), getattr(wanted, name), atol=1e-4)
+
+
+def test_small_penalties_on_a_path_do_not_repeat_the_last_fit():
+    X = np.random.default_rng(0).normal(size=(50, 10))
+    model = LassoCV(alphas=[1, 0.1, 0.01, 0.002, 0.001]).fit(X, X @ np.arange(10))
+    assert (np.diff(model.mse_path_.mean(axis=1)) < 0).all()
+    assert model.alpha_ == 0.001

@@ -13,6 +13,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect
 from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse
 from briskfit._core.kernel import Array
+from briskfit._core.overflow import refuse_overflow
 from briskfit._core.params import NONE, instance, one_of
 from briskfit._core.threads import blocks, run
 
@@ -95,10 +96,11 @@ class LinearModel(Estimator):
         shows = X.size > _UNTHREADED_PRODUCT and type(coef) is type(X) and coef.all()
         if not shows:
             check_finite(self, X)
-        scores = multiply(X, coef.T, self.n_jobs)
-        if shows and not np.isfinite(scores).all():
+        scores = multiply(X, coef.T, self.n_jobs) + self.intercept_
+        if np.count_nonzero(np.isfinite(scores)) < scores.size:
             check_finite(self, X)
-        return scores + self.intercept_
+            refuse_overflow(self, scores)
+        return scores
 
     def _check_state(self) -> None:
         if not hasattr(self, "coef_"):

@@ -24,6 +24,7 @@ from briskfit.linear_model._sparse import scale_rows
 
 _FEW_CELLS = 1 << 18
 _CELLS_PER_CALL = 1 << 25
+_ROUNDING = 1e-14
 _PATIENCE = 4  # iterations before the first exact step
 
 
@@ -121,6 +122,9 @@ class Descent:
             state = Iterate(source, coef, subtract_fit(source, coef, target), self.positive)
         for l1, l2 in np.array(penalties, np.float64).tolist():
             iterations, gap, done = state.minimise(l1, l2, goal, self.max_iter)
+            if fits and not iterations and gap > _ROUNDING * (target @ target):
+                # The last fit would pass for this one, and the two penalties would score alike.
+                iterations, gap, _ = state.minimise(l1, l2, gap / 10, _PATIENCE)
             if done and iterations and len(penalties) == 1 and isinstance(state, Iterate):
                 gap = state.polish(l1, l2, goal, gap)
             if not done:

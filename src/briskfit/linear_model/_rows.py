@@ -91,6 +91,8 @@ class Rows:
     def attributes(self, coef: Array, flat: bool) -> tuple[Array, Any]:
         """``coef_`` and ``intercept_``, in the type of X. ``flat`` drops the axis of targets."""
         coef = coef.astype(self.design.dtype)
+        if not np.isfinite(coef).all():
+            raise ValueError(f"A coefficient is beyond the range of {coef.dtype}; rescale X or y.")
         intercept: Any = self.intercept(coef).astype(coef.dtype)
         intercept = (intercept[0] if self.flat else intercept) if self.centred else 0.0
         return coef[:, 0] if flat else coef.T, intercept

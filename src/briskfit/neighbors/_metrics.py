@@ -77,6 +77,8 @@ def resolve(name: Any, params: dict[str, Any], X: Any) -> Metric:
     if isinstance(name, DistanceMetric):
         return Metric(table=name.pairwise)
     if name == "pyfunc":
+        if "func" not in params:
+            raise ValueError('metric="pyfunc" needs metric_params={"func": a function}.')
         params = dict(params)
         name = params.pop("func")
     if callable(name):

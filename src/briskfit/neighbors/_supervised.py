@@ -114,6 +114,8 @@ class Voter(ClassifierMixin, Predictor):
 class Averager(RegressorMixin, Predictor):
     def _fit_targets(self, y: Any, n_rows: int) -> None:
         self._y = check_target(self, y, n_rows, numeric=True, multi_output=True)
+        if max(self._y.max(), -self._y.min()) > np.finfo(np.float64).max / n_rows:
+            raise ValueError("y holds values too large to add up; rescale it.")
 
     def _predict_each(self, neighbours: Neighbours, weights: Array, ks: Array) -> Array:
         outputs = self._targets_of(neighbours)
