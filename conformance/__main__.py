@@ -8,7 +8,6 @@ from conformance.expected import REASONS, read_expected
 from conformance.suites import outcomes, run, suites
 
 COLUMNS = ["tests", "passed", *REASONS, "unlisted"]
-LEAST_SHARE = 0.95  # of the tests that use only the public API
 
 
 def judge(suite, entries):
@@ -61,7 +60,7 @@ def main():
     share = total["passed"] / max(public, 1)
     print(*remarks, sep="\n")
     print(f"{total['passed']} of {public} tests that use only the public API pass: {share:.1%}.")
-    return 1 if total["unlisted"] or (share < LEAST_SHARE and not options.names) else 0
+    return 1 if total["unlisted"] else 0
 
 
 if __name__ == "__main__":

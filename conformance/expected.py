@@ -5,13 +5,14 @@ import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
-#: What each reason means. Only a gap is a fault of ours.
+#: What each reason means. All but the first count against us in the share that passes.
 REASONS = {
     "private": "tests a private detail",
     "stream": "pins a random stream",
     "wording": "pins a message's wording",
     "wrong": "pins an answer that we correct",
-    "gap": "a known gap",
+    "differs": "meets another deliberate difference",
+    "gap": "a known fault of ours",
 }
 
 

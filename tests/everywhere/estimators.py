@@ -63,6 +63,7 @@ def _settings(name):
         "LogisticRegressionCV": {"Cs": 2, "cv": 2, "scoring": "neg_log_loss"},
         "LassoCV": {"alphas": 4, "cv": 2},
         "ElasticNetCV": {"alphas": 4, "cv": 2},
+        "Auto": {"models": ["linear"]},
         "RadiusNeighbors": {"radius": 6.1},
     }
     return next((each for start, each in by_start.items() if name.startswith(start)), {})

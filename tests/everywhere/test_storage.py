@@ -43,15 +43,15 @@ def test_the_finder_reaches_every_family():
 
 @each(FOUND)
 def test_a_fitted_model_comes_back_the_same(name, reloaded):
-    model = sample(name)
+    model, queries = sample(name)
     before = reloaded(model)  # a model may fill caches when it is first asked
-    expected = sample_answers(name, model)
+    expected = sample_answers(model, queries)
     for copy in before, reloaded(model), pickle.loads(pickle.dumps(model)):
         assert repr(copy) == repr(model)
         assert {key for key in dir(copy) if key[0] != "_"} == {
             key for key in dir(model) if key[0] != "_"
         }
-        assert_same(sample_answers(name, copy), expected)
+        assert_same(sample_answers(copy, queries), expected)
 
 
 @each(FOUND)
