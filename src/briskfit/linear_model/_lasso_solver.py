@@ -111,7 +111,9 @@ class Descent:
         start: Array | None = None,
     ) -> list[Fit]:
         """A fit for each (l1, l2), started from the one before."""
-        goal, fits = self.tol * (target @ target), []
+        size = target @ target
+        goal = self.tol * size
+        fits: list[Fit] = []
         width = source.width if isinstance(source, Rows) else len(source.squares)
         coef = np.zeros(width) if start is None else np.array(start, np.float64)
         coef = np.maximum(coef, 0) if self.positive else coef
@@ -122,7 +124,7 @@ class Descent:
             state = Iterate(source, coef, subtract_fit(source, coef, target), self.positive)
         for l1, l2 in np.array(penalties, np.float64).tolist():
             iterations, gap, done = state.minimise(l1, l2, goal, self.max_iter)
-            if fits and not iterations and gap > _ROUNDING * (target @ target):
+            if fits and not iterations and gap > _ROUNDING * size:
                 # The last fit would pass for this one, and the two penalties would score alike.
                 iterations, gap, _ = state.minimise(l1, l2, gap / 10, _PATIENCE)
             if done and iterations and len(penalties) == 1 and isinstance(state, Iterate):
