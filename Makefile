@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-newest lint bench conformance installs
+.PHONY: demo test test-newest lint docs bench conformance installs
 
 demo: .venv-demo/ready
 	.venv-demo/$(BIN)/briskfit demo
@@ -37,10 +37,13 @@ lint: .venv-test/ready
 	.venv-test/$(BIN)/mypy
 	.venv-test/$(BIN)/lint-imports
 
+docs: .venv-test/ready
+	.venv-test/$(BIN)/mkdocs build --strict
+
 bench: .venv-bench/ready
 	.venv-bench/$(BIN)/python -m benchmarks $(ARGS)
 
-extras-test := [test,lint]
+extras-test := [test,lint,docs]
 extras-newest := [test]
 extras-bench := [bench]
 
