@@ -18,6 +18,8 @@ _UNIT = (-0.02, 1.02)
 def confusion_matrix(y_true: Any, y_pred: Any, *, ax: Any = None) -> Any:
     """Count each pair of true and predicted class, shaded by its share of the true class.
 
+    Examples
+    --------
     >>> ax = confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"])
     >>> [cell.get_text() for cell in ax.texts]
     ['1', '1', '0', '1']

@@ -21,6 +21,8 @@ def prediction_error(y_true: Any, y_pred: Any, *, ax: Any = None) -> Any:
 def residuals(y_true: Any, y_pred: Any, *, ax: Any = None) -> Any:
     """Errors against predicted values. A bend or a funnel is a pattern that the model missed.
 
+    Examples
+    --------
     >>> residuals([1, 5], [2, 3]).lines[0].get_xydata().tolist()
     [[2.0, -1.0], [3.0, 2.0]]
     """

@@ -17,6 +17,8 @@ _MOST_IN_LEGEND = 20
 def scatter_by_class(X: Any, y: Any, *, columns: Sequence[Any] = (0, 1), ax: Any = None) -> Any:
     """Two ``columns`` of an array or a data frame, by position or name, with a colour per class.
 
+    Examples
+    --------
     >>> ax = scatter_by_class([[1, 2], [3, 4], [5, 7]], ["a", "b", "a"])
     >>> ax.lines[0].get_xydata().tolist()
     [[1.0, 2.0], [5.0, 7.0]]

@@ -56,6 +56,8 @@ def loss_curve(models: Any, *, ax: Any = None) -> Any:
 
     A model needs ``loss_curve_`` or boosting's ``train_score_``. A list of losses will do too.
 
+    Examples
+    --------
     >>> len(loss_curve({"slow": [9, 8, 7], "fast": [9, 3, 1]}).lines)
     2
     """
@@ -129,6 +131,8 @@ def _places(values: list[Any]) -> dict[str, int]:
 def bars(labels: Any, values: Any, *, title: str = "", most: int = 20, ax: Any = None) -> Any:
     """The ``most`` largest in size of some named values: importances, coefficients or scores.
 
+    Examples
+    --------
     >>> ax = bars(["age", "sex", "fare"], [0.3, 0.6, 0.1], most=2)
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['sex', 'age']
