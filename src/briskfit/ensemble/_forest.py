@@ -15,7 +15,9 @@ from briskfit.tree._estimators import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
-from briskfit.tree._learner import Training, TreeClassifier, TreeRegressor, documented
+from briskfit.tree._learner import Training
+from briskfit.tree._outputs import TreeClassifier, TreeRegressor
+from briskfit.tree._parameters import documented
 
 
 class ForestClassifier(BaseForest, TreeClassifier):

@@ -11,7 +11,9 @@ from briskfit._core.kernel import Array
 from briskfit._core.random import key_from
 from briskfit.tree._growth.branches import grow_tree
 from briskfit.tree._holdout import prune_binary
-from briskfit.tree._learner import Training, TreeClassifier, TreeLearner, TreeRegressor, documented
+from briskfit.tree._learner import Training, TreeLearner
+from briskfit.tree._outputs import TreeClassifier, TreeRegressor
+from briskfit.tree._parameters import documented
 from briskfit.tree._prune import pruning_path
 from briskfit.tree._tree import Tree
 from briskfit.tree._trees import Trees

@@ -1,20 +1,19 @@
 """What single trees and forests share: parameters, reading the input, and answering."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from briskfit._core import params as rule
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.kernel import Array
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
-from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
+from briskfit._core.targets import check_target, check_weights
 from briskfit.tree._categories import Categories, learn_features, read_features
 from briskfit.tree._growth.columns import Columns, choose_mode
 from briskfit.tree._growth.grower import UNLIMITED, Limits
@@ -24,39 +23,7 @@ from briskfit.tree._sharing import GrownOnce
 from briskfit.tree._trees import Trees
 
 # Squares of weighted sums must stay within float64.
-_LARGEST_TARGET, _LARGEST_WEIGHT = 1e100, 1e40
-
-PARAMETERS = """max_depth : int, default=None
-        The most splits between the root and a leaf.
-    min_samples_split, min_samples_leaf : int or float
-        The fewest rows in a node that is split, and in a leaf. A float is a share of all rows.
-    min_weight_fraction_leaf : float, default=0.0
-        The least share of the total weight in a leaf.
-    max_features : int, float, "sqrt", "log2" or None
-        How many columns a node draws. It draws more if none of them varies.
-    max_leaf_nodes : int, default=None
-        Grow best split first, up to this many leaves.
-    min_impurity_decrease : float, default=0.0
-        The least fall in the tree's mean impurity for which to split.
-    ccp_alpha : float, default=0.0
-        The price of a leaf in cost-complexity pruning.
-    monotonic_cst : array of -1, 0 and 1, default=None
-        Per column, whether the prediction must fall or rise with it. For one output; with two
-        classes it applies to the probability of the second.
-    categorical_features : mask, column numbers, column names or "from_dtype", default=None
-        Columns to split by subsets. By default, a data frame's columns of category type.
-    random_state : int, RandomState or None
-        Draws columns, rows and thresholds, and breaks ties between columns.
-    n_jobs : int, default=None
-        Threads to use. None means all."""
-
-
-def documented(cls: type) -> Any:
-    """Put the shared `PARAMETERS` into a class's docstring."""
-    cls.__doc__ = (cls.__doc__ or "").replace("{parameters}", PARAMETERS)
-    if "\n    Parameters" not in cls.__doc__:  # Python 3.13 strips the indentation
-        cls.__doc__ = cls.__doc__.replace(PARAMETERS, PARAMETERS.replace("\n    ", "\n"))
-    return cls
+LARGEST_TARGET, _LARGEST_WEIGHT = 1e100, 1e40
 
 
 @dataclass
@@ -264,116 +231,3 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
 
 def _count(limit: float, n_rows: int) -> int:
     return min(int(limit), 2**31) if isinstance(limit, Integral) else math.ceil(limit * n_rows)
-
-
-class TreeClassifier(ClassifierMixin, TreeLearner):
-    _rules = {
-        **TreeLearner._rules,
-        "criterion": rule.one_of("gini", "entropy", "log_loss"),
-        "class_weight": rule.NONE
-        | rule.one_of("balanced")
-        | rule.instance(dict)
-        | rule.instance(list),
-    }
-    class_weight: Any
-
-    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        classes, codes = zip(*map(encode_labels, y.T), strict=True)
-        counts = [len(each) for each in classes]
-        self.classes_: Any = classes[0] if len(classes) == 1 else list(classes)
-        self.n_classes_: Any = counts[0] if len(classes) == 1 else np.array(counts)
-        y = np.column_stack(codes)
-        return y, self._weigh(self._class_weight(), y, weights)
-
-    def _class_weight(self) -> Any:
-        """The class weights that apply to the whole fit."""
-        return self.class_weight
-
-    def _weigh(self, class_weight: Any, codes: Array, weights: Array | None) -> Array | None:
-        """Row weights times the class weight of each output."""
-        if class_weight is None:
-            return weights
-        if isinstance(class_weight, list) and len(class_weight) == self.n_outputs_:
-            each_output = class_weight
-        elif isinstance(class_weight, str) or (
-            self.n_outputs_ == 1 and type(class_weight) is not list
-        ):
-            each_output = [class_weight] * self.n_outputs_
-        else:
-            raise ValueError(
-                "For several outputs, class_weight must be a list of dictionaries, and the number "
-                f"of elements in class_weight should match number of outputs, {self.n_outputs_}."
-            )
-        product = base = np.ones(len(codes)) if weights is None else weights
-        for spec, classes, column in zip(each_output, self._each_classes(), codes.T, strict=True):
-            weighted: Any = weigh_classes(spec, classes, column, base)
-            product = weighted if product is base else product * weighted / np.where(base, base, 1)
-        if not product.any():
-            raise ValueError("class_weight gives every row a weight of zero.")
-        return product
-
-    def _each_classes(self) -> list[Array]:
-        return [self.classes_] if self.n_outputs_ == 1 else self.classes_
-
-    def _answer(self, values: Array, method: str) -> Any:
-        if self.n_outputs_ == 1:
-            return self.classes_[values.argmax(axis=1)] if method == "predict" else values
-        values = values.reshape(len(values), self.n_outputs_, -1)
-        outputs = list(enumerate(self.classes_))
-        if method == "predict":
-            return np.column_stack([classes[values[:, at].argmax(1)] for at, classes in outputs])
-        return [values[:, at, : len(classes)] for at, classes in outputs]
-
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row."""
-        return self._answer(self._mean_values(X), "predict")
-
-    def predict_proba(self, X: Any) -> Any:
-        """Each class's probability, in the order of ``classes_``; for several outputs, a list."""
-        return self._answer(self._mean_values(X), "predict_proba")
-
-    def predict_log_proba(self, X: Any) -> Any:
-        """The logarithm of `predict_proba`."""
-        shares = self.predict_proba(X)
-        with np.errstate(divide="ignore"):
-            return np.log(shares) if self.n_outputs_ == 1 else [np.log(each) for each in shares]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        for classes, count in zip(self._each_classes(), self._class_counts(), strict=True):
-            expect_array("classes_", classes, np.generic, count)
-
-
-class TreeRegressor(RegressorMixin, TreeLearner):
-    _rules = {
-        **TreeLearner._rules,
-        "criterion": rule.one_of("squared_error", "absolute_error", "poisson", "friedman_mse"),
-    }
-
-    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        if self.criterion == "friedman_mse":
-            message = 'criterion="friedman_mse" is deprecated; it means "squared_error".'
-            warnings.warn(message, FutureWarning, stacklevel=4)
-        used = y if weights is None else y[weights > 0]
-        if abs(used).max() > _LARGEST_TARGET:
-            raise ValueError(f"y holds a value beyond ±{_LARGEST_TARGET:g}; rescale it.")
-        if self.criterion == "poisson":
-            if used.min() < 0:
-                raise ValueError(
-                    "Some value(s) of y are negative, which Poisson regression forbids."
-                )
-            if not used.any(axis=0).all():
-                raise ValueError("Sum of y is not positive, which Poisson regression needs.")
-        return y, weights
-
-    def _answer(self, values: Array, method: str) -> Any:
-        return values[:, 0] if self.n_outputs_ == 1 else values
-
-    def predict(self, X: Any) -> Array:
-        """The predicted number for each row, and each output."""
-        return self._answer(self._mean_values(X), "predict")
