@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from briskfit._core.estimator import Storable, expect, expect_array, expect_indices
 from briskfit._core.inputs import check_sparse, compressed
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.threads import blocks, checkpoint, run
+from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.tree._nodes import BY_SUBSET, SPLIT, lay_out, measure_depths
 from briskfit.tree._pile import pile_for
 from briskfit.tree._sweep import LANES, MOST_NODES, Tests, list_tests, sweep
@@ -181,7 +181,11 @@ class Trees(Storable):
         expect(n_columns == self.n_features, f"X has {n_columns} features, not {self.n_features}")
         expect(0 <= trees.start <= trees.stop <= len(self), "there are no such trees")
         worthwhile = _WALKS_PER_TASK // max(1, len(trees))
-        size = max(worthwhile, min(least, -(-n_rows // 2)), 8)
+        size = max(worthwhile, 8)
+        if n_rows > size:  # rows are independent, so their blocks may follow the threads
+            threads = count_threads(n_jobs)
+            turns = -(-n_rows // (threads * max(size, least)))
+            size = max(size, -(-n_rows // (threads * turns)))
 
         def offer(rows: Array, start: int, cells: Array) -> None:
             # With many columns and few trees, looking for NaN costs more than allowing for it.
