@@ -135,3 +135,10 @@ def test_a_fast_wave_is_found_among_noise_columns():
     y = np.sin(200 * x[:, 0])
     forest = RandomForestRegressor(2, random_state=0).fit(x[5000:], y[5000:])
     assert forest.score(x[:5000], y[:5000]) > 0.99
+
+
+def test_many_rows_get_the_answers_of_single_rows():
+    rows, y = make_friedman1(2500, 5, random_state=0)
+    forest = RandomForestRegressor(32).fit(rows, y)
+    singly = [forest.predict(row)[0] for row in rows[::50, None]]
+    np.testing.assert_array_equal(forest.predict(rows)[::50], singly)

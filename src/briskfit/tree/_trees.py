@@ -135,18 +135,34 @@ class Trees(Storable):
         fits = width == sums.shape[1] or (width == 1 and isinstance(self.value, np.ndarray))
         expect(fits and len(sums) == X.shape[0], "sums has the wrong shape")
         # A large tree should see many rows while it is in the cache; small trees, the reverse.
-        tile = min(max(256, len(self.splits) // len(self)), 16384, len(sums))
+        tile = min(max(256, len(self.splits) // len(self)), 4096, len(sums))
         tests = self._tests_for(trees, len(sums))
+        deep = tile >= 1024 and len(trees) >= max(32, self.n_features // 2)
+
+        def walk_rows(detours: Any, rows: Array, part: Array) -> None:
+            leaves = np.empty((1, tile), np.uint32)
+            walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
 
         def visit(detours: Any, rows: Array, start: int) -> None:
-            leaves, part = np.empty((1, tile), np.uint32), sums[start : start + len(rows)]
-            if tests is None:
-                walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
-            else:
+            part = sums[start : start + len(rows)]
+            if tests is not None:
                 sweep(self._paths, tests, trees, rows, part)
+            elif deep:  # rows that are neighbours in one tree take like paths in the others
+                order = self._walk_to_leaves(detours, trees[:1], rows)[0].argsort()
+                sorted_part = part.take(order, axis=0)
+                walk_rows(detours, readonly(rows.take(order, axis=0)), sorted_part)
+                part[order] = sorted_part
+            else:
+                walk_rows(detours, rows, part)
 
-        self._each_block(X, trees, tile if tests is None else 2048, visit, n_jobs)
+        least = 2048 if tests is not None else 16384 if deep else tile
+        self._each_block(X, trees, least, visit, n_jobs)
         return sums
+
+    def _walk_to_leaves(self, detours: Any, trees: range, rows: Array) -> Array:
+        leaves = np.empty((len(trees), len(rows)), np.uint32)
+        walk(self._paths, detours, trees.start, trees.stop, rows, leaves, np.empty((0, 0)))
+        return leaves
 
     def _tests_for(self, trees: range, n_rows: int) -> Tests | None:
         """What a sweep of these trees needs, if that would be quicker than a walk."""
@@ -161,9 +177,7 @@ class Trees(Storable):
         found = np.empty((X.shape[0], len(trees)), np.intp)
 
         def visit(detours: Any, rows: Array, start: int) -> None:
-            leaves = np.empty((len(trees), len(rows)), np.uint32)
-            walk(self._paths, detours, trees.start, trees.stop, rows, leaves, np.empty((0, 0)))
-            found[start : start + len(rows)] = leaves.T
+            found[start : start + len(rows)] = self._walk_to_leaves(detours, trees, rows).T
 
         self._each_block(X, trees, 1024, visit, n_jobs)
         return found

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import select
+from briskfit._core.simd import load, prefetch, select, store
 from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, in_subset
 
 
@@ -46,6 +46,9 @@ def _step(splits: Array, detours: Any, tree: int, node: Any, X: Array, row: Any)
 def _descend(paths: Paths, detours: Any, tree: int, X: Array, leaves: Array) -> None:
     splits, root = paths.splits, np.uint64(paths.starts[tree])
     grouped = len(X) & ~7
+    if 8 * len(X) > paths.starts[tree + 1] - paths.starts[tree]:  # most of it will be needed
+        for line in range(paths.starts[tree], paths.starts[tree + 1], 4):
+            prefetch(splits, line)
     for first in range(0, grouped, 8):
         rows = X[first : first + 8]
         a = b = c = d = e = f = g = h = root
@@ -84,6 +87,9 @@ def add_leaf_values(paths: Paths, leaves: Array, sums: Array, column: Any) -> No
     elif value.shape[1] == 1:
         for row in range(len(sums)):
             sums[row, column] += value[leaves[row], 0]
+    elif value.shape[1] == 2:
+        for row in range(len(sums)):
+            store(sums, 2 * row, load(sums, 2 * row, 2) + load(value, 2 * leaves[row], 2))
     else:
         for row in range(len(sums)):
             for slot in range(value.shape[1]):
