@@ -20,6 +20,7 @@ from briskfit.auto._diagnostics import diagnose
 from briskfit.auto._options import TrainOptions
 from briskfit.auto._sample import deliveries
 from briskfit.auto._training import train
+from briskfit.hmm._tagger import HMMTagger
 from briskfit.model_selection._search import GridSearchCV
 from briskfit.tables._problems import no_such
 from briskfit.tables._reading import load_table
@@ -200,4 +201,5 @@ def _commands() -> None:
         for target in ("arrival", "vehicle", "km"):
             diagnose(train(table, TrainOptions(target)))
         cluster(table)
+    _on_sequences(HMMTagger(), True)
     import_module("matplotlib.font_manager")  # which lists the machine's fonts, once
