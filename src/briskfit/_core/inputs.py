@@ -8,6 +8,7 @@ from sklearn import get_config
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
+from briskfit._core.frames import column_names, common_type
 from briskfit._core.kernel import Array, kernel, readonly
 from briskfit._core.threads import blocks, run
 
@@ -46,13 +47,15 @@ def check_features(
     compared. A type that is not in ``dtypes`` becomes the first of them, and likewise for the
     formats in ``sparse``. ``finite`` is True, "allow-nan", or False if the caller will see to it.
     """
-    if _is_plain(estimator, X, dtypes, reset):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
+    is_sparse = type(X) is not np.ndarray and sp.issparse(X)
+    if is_sparse:
+        X = check_sparse(X)
+    if (plain := plain_features(estimator, X, reset, dtypes, sparse)) is not None:
+        X = _canonical(plain) if is_sparse else plain
     else:
         X = validate_data(
             estimator,
-            check_sparse(X) if sp.issparse(X) else X,
+            X,
             reset=reset,
             dtype=list(dtypes),
             accept_sparse=sparse or False,
@@ -64,16 +67,62 @@ def check_features(
     return X
 
 
-def _is_plain(estimator: Any, X: Any, dtypes: tuple[Any, ...], reset: bool) -> bool:
-    """Whether ``X`` is plainly valid, so that the full checks, slow for one row, can be skipped."""
-    return (
-        type(X) is np.ndarray
-        and X.ndim == 2
-        and X.size > 0
-        and X.dtype in dtypes
-        and "feature_names_in_" not in vars(estimator)
-        and (reset or X.shape[1] == getattr(estimator, "n_features_in_", None))
-    )
+def plain_features(
+    estimator: Any,
+    X: Any,
+    reset: bool,
+    dtypes: tuple[Any, ...] = FLOATS,
+    sparse: str | tuple[str, ...] = (),
+) -> Any:
+    """What ``validate_data`` would make of a plainly valid ``X``, far sooner, or else None.
+
+    Neither the values nor a sparse matrix's indices are looked at.
+    """
+    if type(X) is np.ndarray:
+        dtype = X.dtype
+    elif sp.issparse(X):
+        accepted = X.format in ("csr", "csc") and X.format in sparse and X.dtype in dtypes
+        return X if accepted and _columns_agree(estimator, X, reset) else None
+    elif (dtype := common_type(X)) is None:
+        return None
+    if dtype not in dtypes:
+        if dtype.kind not in "biuf" or dtypes[0] is not np.float64:
+            return None
+        dtype = dtypes[0]
+    return np.asarray(X, dtype) if _columns_agree(estimator, X, reset) else None
+
+
+def plain_cells(estimator: Any, X: Any, reset: bool) -> Any:
+    """`plain_features` for an ensemble, which leaves it to its members to convert the cells."""
+    dtype = X.dtype if type(X) is np.ndarray or sp.issparse(X) else common_type(X)
+    if dtype is None or dtype.kind not in "biuf":
+        return None
+    return plain_features(estimator, X, reset, (dtype,), ("csr", "csc"))
+
+
+def check_columns(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """``X`` as it is, after recording or comparing the number and names of its columns."""
+    if not _columns_agree(estimator, X, reset):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return X
+
+
+def _columns_agree(estimator: Any, X: Any, reset: bool) -> bool:
+    """Whether ``X`` is a table with cells, and the columns expected. ``reset`` records them."""
+    names = [] if type(X) is np.ndarray or sp.issparse(X) else column_names(X)
+    if names is None or len(shape := X.shape) != 2 or 0 in shape:
+        return False
+    state = vars(estimator)
+    if reset:
+        estimator.n_features_in_ = shape[1]
+        if names:
+            estimator.feature_names_in_ = np.array(names, object)
+        else:
+            state.pop("feature_names_in_", None)
+        return True
+    known = state.get("feature_names_in_")
+    same_names = not names if known is None else bool(names) and names == list(known)
+    return same_names and shape[1] == getattr(estimator, "n_features_in_", None)
 
 
 def check_finite(estimator: Any, X: Any, *, allow_nan: bool = False) -> None:
@@ -82,7 +131,8 @@ def check_finite(estimator: Any, X: Any, *, allow_nan: bool = False) -> None:
     if values.dtype.kind != "f":
         return
     if values.size <= _CELLS_PER_BLOCK or not values.flags.forc or values.dtype not in FLOATS:
-        suspect = np.count_nonzero(np.isinf(values) if allow_nan else ~np.isfinite(values))
+        found = np.count_nonzero(np.isinf(values) if allow_nan else np.isfinite(values))
+        suspect = found if allow_nan else values.size - found
     else:
         cells = readonly(values.ravel("K"))
         counts = run(

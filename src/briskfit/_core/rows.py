@@ -7,9 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import validate_data
 
-from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse, compressed
+from briskfit._core.inputs import (
+    FLOATS,
+    check_columns,
+    check_features,
+    check_finite,
+    check_sparse,
+    compressed,
+)
 from briskfit._core.kernel import Array, helper, kernel, readonly
 
 
@@ -25,15 +31,12 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
 
     Text vectorizers leave them unsorted, and sorting can cost more than the fit.
     """
-    if sp.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in FLOATS:
+    if sp.issparse(X) and X.format == "csr" and X.ndim == 2 and all(X.shape) and X.dtype in FLOATS:
         _, columns, starts = compressed(check_sparse(X))
         if X.nnz == len(X.data) and (
             X.has_canonical_format or not _repeats(columns, starts, np.zeros(X.shape[1], np.int32))
         ):
-            X = validate_data(
-                estimator, X, reset=reset, accept_sparse=True, ensure_all_finite=False
-            )
-            check_finite(estimator, X)
+            check_finite(estimator, check_columns(estimator, X, reset=reset))
             return X
     return check_features(estimator, X, reset=reset, sparse="csr")
 

@@ -8,6 +8,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from briskfit._core.frames import unwrapped
 from briskfit._core.kernel import Array
 
 
@@ -20,7 +21,7 @@ def check_target(
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     if sp.issparse(y) and multi_output:
         y = y.toarray()
-    kinds = "biuf" if numeric else "biufU"
+    y, kinds = unwrapped(y), "biuf" if numeric else "biufU"
     plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in kinds
     if not (plain and (y.dtype.kind != "f" or np.isfinite(y).all())):
         y = check_array(y, ensure_2d=False, dtype=np.float64 if numeric else None, input_name="y")
@@ -66,9 +67,12 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
-    )
+    weights = unwrapped(sample_weight)
+    plain = type(weights) is np.ndarray and weights.dtype == np.float64 and weights.size
+    if not (plain and weights.flags.c_contiguous and np.isfinite(weights).all()):
+        weights = check_array(
+            weights, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
+        )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
     if weights.min() < 0:

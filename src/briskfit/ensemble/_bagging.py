@@ -21,7 +21,7 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from briskfit._core import params
 from briskfit._core.estimator import expect, expect_array, expect_indices
-from briskfit._core.inputs import check_sparse
+from briskfit._core.inputs import check_sparse, plain_cells
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from, subkey
 from briskfit._core.targets import check_target, check_weights, encode_labels
@@ -126,7 +126,8 @@ class _Bagging(Copies):
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         formats = {"accept_sparse": ["csr", "csc"], "dtype": None, "ensure_all_finite": False}
-        X = validate_data(self, X, reset=reset, **formats)
+        plain = plain_cells(self, X, reset)
+        X = validate_data(self, X, reset=reset, **formats) if plain is None else plain
         return X if isinstance(X, np.ndarray) else check_sparse(X)
 
     def _weighs(self) -> bool:

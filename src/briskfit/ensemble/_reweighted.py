@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter, validate_data
 
+from briskfit._core.inputs import plain_cells
 from briskfit._core.kernel import Array
 from briskfit._core.targets import check_target, check_weights, encode_labels
 from briskfit._core.threads import count_threads
@@ -31,6 +33,9 @@ def is_our_tree(estimator: Any) -> bool:
 
 def check_cells(owner: Any, X: Any, *, reset: bool) -> Any:
     """Check only as much as any member would."""
+    plain = plain_cells(owner, X, reset)
+    if plain is not None and np.isfinite(plain.data if sp.issparse(plain) else plain).all():
+        return plain
     finite = "allow-nan" if get_tags(owner).input_tags.allow_nan else True
     formats = {"accept_sparse": ["csr", "csc"], "allow_nd": True, "dtype": None}
     return validate_data(owner, X, reset=reset, ensure_all_finite=finite, **formats)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect
-from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse
+from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse, plain_features
 from briskfit._core.kernel import Array
 from briskfit._core.overflow import refuse_overflow
 from briskfit._core.params import NONE, instance, one_of
@@ -41,9 +41,7 @@ def multiply(X: Any, right: Any, n_jobs: int | None = None) -> Array:
 
 def read_unsorted(estimator: Any, X: Any, *, reset: bool) -> Any:
     """A CSR matrix, checked but for NaN, and spared the cost of sorting its indices."""
-    check_sparse(X)
-    known = not reset and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-    if known and X.shape[0] and X.dtype in FLOATS and not hasattr(estimator, "feature_names_in_"):
+    if plain_features(estimator, check_sparse(X), reset, sparse="csr") is not None:
         return X
     options = {"accept_sparse": "csr", "dtype": list(FLOATS), "ensure_all_finite": False}
     return validate_data(estimator, X, reset=reset, **options)

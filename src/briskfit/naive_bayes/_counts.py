@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import kl_div
-from sklearn.utils.validation import validate_data
 
 from briskfit._core.estimator import expect_array
-from briskfit._core.inputs import check_features, check_sparse
+from briskfit._core.inputs import check_columns, check_features, check_sparse
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import run
 from briskfit.naive_bayes._base import NUMBER_TYPES, Labels, Scorer, log, slices
@@ -27,7 +26,7 @@ class _Counts(Discrete):
     def _check_X(self, X: Any, reset: bool) -> Any:
         is_csr = sp.issparse(X) and X.format == "csr" and X.ndim == 2 and min(X.shape) > 0
         if is_csr and X.dtype in NUMBER_TYPES and self._needs_no_sorting(check_sparse(X)):
-            return validate_data(self, X, reset=reset, skip_check_array=True)
+            return check_columns(self, X, reset=reset)
         return check_features(self, X, reset=reset, dtypes=NUMBER_TYPES, sparse="csr", finite=False)
 
     def _needs_no_sorting(self, X: Any) -> bool:

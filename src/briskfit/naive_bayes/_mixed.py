@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import validate_data
 
 from briskfit._core import params
 from briskfit._core.estimator import expect, expect_array
+from briskfit._core.inputs import check_columns
 from briskfit._core.kernel import Array
 from briskfit.naive_bayes._base import Labels, NaiveBayes, Scorer, check_priors, log
 from briskfit.naive_bayes._categorical import CategoricalNB
@@ -148,7 +148,7 @@ class MixedNB(NaiveBayes):
 
     def _read(self, X: Any, reset: bool) -> list[Array]:
         columns = read_columns(X)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        check_columns(self, X, reset=reset)
         return columns
 
     def _encode(self, columns: list[Array]) -> Array:

@@ -9,12 +9,12 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import MultiOutputMixin
 from sklearn.metrics import DistanceMetric
-from sklearn.utils.validation import check_array, check_non_negative, validate_data
+from sklearn.utils.validation import check_array, check_non_negative
 
 from briskfit._core import params
 from briskfit._core.distance import check_scale
 from briskfit._core.estimator import Estimator, expect, expect_array
-from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse
+from briskfit._core.inputs import FLOATS, check_columns, check_features, check_finite, check_sparse
 from briskfit._core.kernel import Array
 from briskfit.neighbors import _gower
 from briskfit.neighbors._index import Index, Neighbours
@@ -133,7 +133,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
             raise ValueError("Metric 'gower' not valid for sparse input; pass a dense table.")
         if reset:
             self._categories = _gower.find_categories(X)
-        validate_data(self, X, reset=reset, skip_check_array=True)
+        check_columns(self, X, reset=reset)
         X = _gower.encode(X, self._categories)
         if not len(X):
             raise ValueError("Found a table with 0 rows, while a minimum of 1 is required.")

@@ -6,10 +6,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
 
 from briskfit._core.estimator import Storable, expect, expect_array
-from briskfit._core.inputs import check_features, check_finite
+from briskfit._core.inputs import check_columns, check_features, check_finite
 from briskfit._core.kernel import Array
 
 
@@ -166,7 +165,7 @@ def _as_table(estimator: Any, X: Any, *, reset: bool) -> Any:
         table = X = check_array(cells, dtype=None, ensure_all_finite=False)
     elif len(table) == 0:
         raise ValueError("Found a table with 0 sample(s), while a minimum of 1 is required.")
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    check_columns(estimator, X, reset=reset)
     return table
 
 
