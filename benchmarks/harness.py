@@ -91,7 +91,7 @@ def _time(work: Callable[[], Any], calls: int) -> tuple[float, Any]:
     return (time.perf_counter() - start) / calls, result
 
 
-def _settle() -> None:
+def settle() -> None:
     """Wait until the last contender's threads have stopped spinning."""
     for _ in range(30):
         before = time.process_time()
@@ -109,7 +109,7 @@ def run_race(race: Race, seconds: float) -> dict[str, Measure]:
     race.contenders[OURS]()
     measures = {name: Measure() for name in race.contenders}
     for name, work in race.contenders.items():
-        _settle()
+        settle()
         with _peak_memory(measures[name]):
             elapsed, result = _time(work, 1)
         measures[name].score = race.score(result) if race.score else None
@@ -119,7 +119,7 @@ def run_race(race: Race, seconds: float) -> dict[str, Measure]:
     for _ in range(_MOST_TURNS):
         for name, work in race.contenders.items():
             if sum(measures[name].times) * race.calls < seconds:
-                _settle()
+                settle()
                 measures[name].times.append(_time(work, race.calls)[0])
     return measures
 

@@ -1,0 +1,1 @@
+"""Every estimator beside its twin in scikit-learn: ``python -m benchmarks.sweep --help``."""
