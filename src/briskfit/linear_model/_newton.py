@@ -29,6 +29,7 @@ Watcher = Callable[[Array, float], bool]
 
 _LOGISTIC = (losses.LOG, losses.MULTINOMIAL)
 _MOST_STEPS = 25  # per iteration
+_MOST_SMALL_STEPS = 50
 _OVERHEAD = 1e5  # nanoseconds of Python per step
 _ROUNDING = 1e-14  # of the objective, as a share of it
 
@@ -212,7 +213,22 @@ class Newton(Solver):
             self._sample = np.inf
         self._hessian.measure(self._sample)
 
+    def _minimise_small(self, penalty: Penalty) -> Result | None:
+        """The whole fit in one kernel, if exact steps are cheaper than Python and all goes well."""
+        objective = self.objective
+        plain = objective.outputs == 1 and not (objective.design.sparse or objective.is_sample)
+        if not plain or self._point is not None or self._ladder[-1].work(np.inf) > 3 * _OVERHEAD:
+            return None
+        self._penalty = penalty
+        start = self._guess() if self._start is None else self._start
+        share, most = max(float(self.tol) ** 2, 1e-22), min(int(self.max_iter), _MOST_SMALL_STEPS)
+        params, iterations = objective.descend(penalty, start, share, self._floor, most)
+        self._start = params if iterations else start
+        return Result(params, iterations, True) if iterations else None
+
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
+        if watch is None and (result := self._minimise_small(penalty)):
+            return result
         self._begin(penalty)
         memory = _Memory(min(max(1_000_000 // self._point.params.size, 4), 12))
         for iteration in range(1, self.max_iter + 1):

@@ -9,7 +9,7 @@ from briskfit._core import losses
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
-from briskfit.linear_model import _passes
+from briskfit.linear_model import _passes, _small_newton
 from briskfit.linear_model._design import Design
 from briskfit.linear_model._tiles import TILE_ROWS, aligned_zeros, padded
 
@@ -172,6 +172,27 @@ class Objective:
         )
         loss = _passes.dense_classes_pass(*source, matrix, start, stop, *arrays, self._values)
         return loss, gradient[:size, : self.outputs].copy()
+
+    def descend(
+        self, penalty: Penalty, start: Array, share: float, floor: float, most: int
+    ) -> tuple[Array, int]:
+        """`_small_newton.descend`, for a dense design and one output."""
+        size, direction = len(start), self.intercept_direction(penalty)
+        problem = _small_newton.Problem(
+            self.design.table(),
+            self._targets,
+            readonly(self._curvatures),
+            readonly(np.empty((len(self.y), 0))),
+            float(penalty.l2),
+            np.zeros(size) if direction is None else direction,
+            size - (not self.intercept),
+        )
+        space = aligned_zeros(TILE_ROWS + padded(size) + 3, size)
+        tile, hessian, (params, gradient, step) = space[:TILE_ROWS], space[TILE_ROWS:-3], space[-3:]
+        tile[:, size - 1], params[:size] = 1, start[:, 0]
+        scratch = _small_newton.Scratch(tile, np.empty(TILE_ROWS), hessian, gradient, step)
+        iterations = _small_newton.descend(problem, share, float(floor), most, params, scratch)
+        return params[:size, None].copy(), iterations
 
     def summed_hessian(self) -> Array:
         """The Hessian at the last evaluation, where `is_sample`."""

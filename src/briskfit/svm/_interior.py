@@ -10,8 +10,6 @@ down together by Newton steps. A step costs one weighted Gram matrix, some twent
 the columns' units do not matter.
 """
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
 from briskfit._core.kernel import Array
@@ -20,26 +18,9 @@ from briskfit.linear_model._base import multiply
 from briskfit.linear_model._design import Design
 from briskfit.linear_model._factors import solver_with_outer
 from briskfit.linear_model._newton import Result
+from briskfit.svm import _barrier
 
-
-class _State(NamedTuple):
-    """The variables, or a step in them. ``rest`` is 1 - dual, kept apart for its small values."""
-
-    params: Array
-    dual: Array
-    rest: Array
-    room: Array
-    excess: Array
-
-    def moved(self, step: "_State", length: float) -> "_State":
-        return _State(*(here + length * change for here, change in zip(self, step, strict=True)))
-
-    def reach(self, step: "_State") -> float:
-        """How far along the step the bounded variables stay positive."""
-        fastest = min(
-            (change / here).min() for here, change in zip(self[1:], step[1:], strict=True)
-        )
-        return -1 / fastest if fastest < 0 else np.inf
+_SMALL_GRAM = 2e6  # rows · columns², below which Python would be most of a step
 
 
 class InteriorPoint:
@@ -58,53 +39,58 @@ class InteriorPoint:
     def _penalty_gradient(self, params: Array) -> Array:
         return self._slopes * params + self._direction * (self._direction @ params)
 
-    def minimise(self, C: float, tol: float, max_iter: int) -> Result:
+    def _start(self, C: float, tol: float) -> tuple[_barrier.Sides, _barrier.Limits]:
         costs, thresholds = C * self._design.row_weights(), self._thresholds
-        size = np.average(np.abs(thresholds).mean(axis=0), weights=costs) or 1.0
-        half, excess = np.full(thresholds.shape, 0.5), np.maximum(thresholds, 0) + size
-        state = _State(np.zeros(len(self._slopes)), half, half, excess - thresholds, excess)
-        imbalance = 1.0  # what is left of the first violation of P θ = Σ cost · dual · sign · x
-        for iteration in range(1, max_iter + 1):
-            checkpoint()
-            state, length = self._step(state, costs)
-            imbalance *= 1 - length
-            penalty = self._slopes @ state.params**2 + (self._direction @ state.params) ** 2
-            value = penalty / 2 + (state.excess @ costs).sum()
-            allowed = max(0.01 * tol, 1e-11)
-            gap = _gap(state, costs)
-            if gap <= allowed * value + 1e-14 * size * costs.sum() and imbalance <= allowed:
-                return Result(state.params[:, None], iteration, True)
-        return Result(state.params[:, None], max_iter, False)
+        size = np.abs(thresholds).sum(axis=0) @ costs / (len(thresholds) * costs.sum()) or 1.0
+        space = np.zeros((12, *thresholds.shape))
+        state, step, goals, give, signs = space[:4], space[4:8], space[8:10], *space[10:]
+        state[:2], state[3], signs[:] = 0.5, np.maximum(thresholds, 0) + size, self._signs
+        state[2] = state[3] - thresholds
+        limits = _barrier.Limits(max(0.01 * float(tol), 1e-11), 1e-14 * size * costs.sum())
+        return _barrier.Sides(signs, costs, state, step, give, goals), limits
 
-    def _step(self, state: _State, costs: Array) -> tuple[_State, float]:
-        _, dual, rest, room, excess = state
-        give = 1 / (excess / rest + room / dual)
-        gram = self._design.reweighed(give.sum(axis=0) * costs).gram()
+    def minimise(self, C: float, tol: float, max_iter: int) -> Result:
+        (sides, limits), params = self._start(C, tol), np.zeros(len(self._slopes))
+        # The imbalance is what is left of the first violation of P θ = Σ cost · dual · sign · x.
+        iterations, imbalance = 0, 1.0
+        if not self._design.sparse and len(self._design) * len(params) ** 2 <= _SMALL_GRAM:
+            iterations, imbalance = self._iterate_small(sides, limits, min(max_iter, 100), params)
+        while not _barrier.has_converged(sides, params, self._direction, imbalance, limits):
+            if iterations == max_iter:
+                return Result(params[:, None], max_iter, False)
+            checkpoint()
+            imbalance *= 1 - self._step(sides, params)
+            iterations += 1
+        return Result(params[:, None], iterations, True)
+
+    def _iterate_small(
+        self, sides: _barrier.Sides, limits: _barrier.Limits, most: int, params: Array
+    ) -> tuple[int, float]:
+        rows, width = self._X.shape
+        columns = np.ones((width + self._intercept, rows))
+        columns[:width] = self._X.T
+        scratch = np.zeros((len(params) + 1, len(params))), np.empty((2, rows))
+        return _barrier.iterate_small(
+            sides, columns, self._direction, limits, int(most), params, *scratch
+        )
+
+    def _step(self, sides: _barrier.Sides, params: Array) -> float:
+        """Take a step, and return the share of it that the bounds allowed."""
+        weights, pulls = np.empty((2, len(self._design)))
+        _barrier.begin_step(sides, weights)
+        gram = self._design.reweighed(weights).gram()
         self._design.expect_finite(gram)
         if not self._intercept:
             gram[-1], gram[:, -1] = 0, 0
         solve = solver_with_outer(gram + np.diag(self._slopes), self._direction)
 
-        def newton(room_goal: Any, excess_goal: Any) -> _State:
-            """The step that would take room and excess there if the duals stood still."""
-            push = (room_goal - room) - (excess_goal - excess)
-            pulls = (self._signs * (dual + give * push)).sum(axis=0) * costs
+        def newton() -> tuple[Array, float]:
+            _barrier.find_pulls(sides, pulls)
             right = np.append(self._X.T @ pulls, pulls.sum() * self._intercept)
-            params = solve(right - self._penalty_gradient(state.params))
-            scores = multiply(self._X, params[:-1], self._design.n_jobs) + params[-1]
-            change = give * (push - self._signs * scores)
-            by_room, by_excess = room * (1 + change / dual), excess * (1 - change / rest)
-            return _State(params, change, -change, room_goal - by_room, excess_goal - by_excess)
+            change = solve(right - self._penalty_gradient(params))
+            scores = multiply(self._X, change[:-1], self._design.n_jobs) + change[-1]
+            return change, _barrier.complete_step(sides, scores)
 
-        trial, gap = newton(0.0, 0.0), _gap(state, costs)
-        hoped = _gap(state.moved(trial, min(state.reach(trial), 1)), costs)
-        centre = (hoped / gap) ** 3 * gap / (2 * len(dual) * costs.sum())
-        step = newton(
-            (centre - trial.dual * trial.room) / dual, (centre - trial.rest * trial.excess) / rest
-        )
-        length = min(0.995 * state.reach(step), 1.0)
-        return state.moved(step, length), length
-
-
-def _gap(state: _State, costs: Array) -> float:
-    return ((state.dual * state.room + state.rest * state.excess) @ costs).sum()
+        _barrier.correct_goals(sides, newton()[1])
+        change, reach = newton()
+        return _barrier.take_step(sides, reach, params, change)
