@@ -47,12 +47,24 @@ def read_features(estimator: Any, X: Any) -> Any:
 class Design:
     """``X[rows] - shift``. Rows of weight 0 are left out; ``kept`` indexes those that stay."""
 
-    def __init__(self, X: Any, weights: Array | None, shifted: bool, n_jobs: int | None) -> None:
+    def __init__(
+        self,
+        X: Any,
+        weights: Array | None,
+        shifted: bool,
+        n_jobs: int | None,
+        *,
+        keep_sparse: bool = False,
+    ) -> None:
         if X.shape[0] > np.iinfo(_ROW).max:
             raise ValueError(f"X has {X.shape[0]} rows; linear models take fewer than 2**32.")
         self.n_jobs, self.dtype, self.width = n_jobs, X.dtype, X.shape[1]
         self.came_sparse, self.n_given = sp.issparse(X), X.shape[0]
-        if self.came_sparse and X.shape[0] * self.width <= max(_SMALL, 2 * X.nnz):
+        if (
+            self.came_sparse
+            and not keep_sparse
+            and X.shape[0] * self.width <= max(_SMALL, 2 * X.nnz)
+        ):
             X = X.toarray()
         self.sparse = sp.issparse(X)
         self.X = sp.csr_array(X, dtype=np.float64) if self.sparse else X

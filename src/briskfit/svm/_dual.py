@@ -11,7 +11,9 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._design import Design
 from briskfit.linear_model._newton import Result
-from briskfit.svm._sweeps import Machine, joint_sweep, sweep
+from briskfit.svm._sweeps import Machine, converge, joint_sweep
+
+_CELLS_PER_CALL = 1 << 24
 
 
 def _without_zeros(X: Array) -> Any:
@@ -50,20 +52,17 @@ class Dual:
         """A fit for each of the rising ``Cs``. With no ``epsilon``, y is ±1, for a hinge loss."""
         duals, coef, results = np.zeros(len(y)), np.zeros(self._width + 1), []
         rows, loss = np.flatnonzero(weights), (squared, epsilon is None, float(epsilon or 0))
+        per_call = 1 + _CELLS_PER_CALL // (len(y) + len(self._matrix.data))
         for C in Cs:
             machine = self._machine(y, C * weights)
-            active, patience, review, converged, sweeps = rows.copy(), np.inf, 0.0, False, 0
+            active, progress, converged, sweeps = rows.copy(), (len(rows), np.inf, 0.0), False, 0
             while sweeps < self._max_iter and not converged:
                 checkpoint()
-                whole, sweeps = len(active) == len(rows), sweeps + 1
-                key = (self._key + sweeps) % 2**63
-                kept, gap, patience = sweep(machine, *loss, active, patience, key, duals, coef)
-                if whole:
-                    # The dual objective, but for the squared loss's term: at most half of it.
-                    value = y @ duals - loss[2] * np.abs(duals).sum() - coef @ coef / 2
-                    goal = self._tol * value * (0.05 if squared else 0.2)
-                    converged, review = gap <= goal or patience == 0, max(goal / 2, 1e-3 * gap)
-                active = rows.copy() if gap <= review or not kept else active[:kept]
+                keys = (self._key + sweeps) % 2**62, int(min(per_call, self._max_iter - sweeps))
+                count, converged, progress = converge(
+                    machine, loss, float(self._tol), *keys, rows, active, progress, duals, coef
+                )
+                sweeps += count
             results.append(Result(self._params(coef), sweeps, converged))
         return results
 

@@ -16,6 +16,7 @@ from briskfit.svm._dual import Dual
 from briskfit.svm._interior import InteriorPoint
 
 _NARROW = 300  # columns for which a Gram matrix per step is cheap
+_FEW_COLUMNS = 64  # for which it is cheap even beside sweeps over a few sparse rows
 _WIDEST_GRAM = 2500
 _PATIENCE = 200  # dual sweeps, after which a primal method is likely to be faster
 
@@ -40,8 +41,9 @@ class Machines:
         self._constant_column = self.l1 and self.scaling is not None
         if self._constant_column:
             self.X = with_constant(self.X, self.scaling or 0)
-        width, dense = self.X.shape[1], isinstance(self.X, np.ndarray)
-        by_rows = width > _NARROW and not self.l1 and not (dense and self.squared)
+        (rows, width), dense = self.X.shape, isinstance(self.X, np.ndarray)
+        wide = width > _NARROW or (not dense and width > max(_FEW_COLUMNS, rows / 4))
+        by_rows = wide and not self.l1 and not (dense and self.squared)
         self._dual = None
         if by_rows:
             self._rescuable = self.squared or width <= _WIDEST_GRAM
@@ -50,7 +52,7 @@ class Machines:
             )
 
     def _by_rows(self, max_iter: int) -> Dual:
-        design = Design(self.X, None, False, self.n_jobs)
+        design = Design(self.X, None, False, self.n_jobs, keep_sparse=True)
         return Dual(design, self.scaling or 0, self.tol, max_iter, self.key)
 
     def path(

@@ -42,8 +42,8 @@ def _add_row(machine: Machine, row: int, factor: float, coef: Array) -> None:
     add_row(machine.matrix, row, factor, coef)
 
 
-@kernel
-def sweep(
+@helper
+def _sweep(
     machine: Machine,
     squared: bool,
     one_sided: bool,
@@ -89,6 +89,60 @@ def sweep(
             worst = max(worst, abs(change) * stiffness)
             _add_row(machine, row, change, coef)
     return kept, gap, worst
+
+
+@kernel
+def converge(
+    machine: Machine,
+    loss: tuple[bool, bool, float],
+    tol: float,
+    key: int,
+    most: int,
+    rows: Array,
+    active: Array,
+    progress: tuple[int, float, float],
+    duals: Array,
+    coef: Array,
+) -> tuple[int, bool, tuple[int, float, float]]:
+    """Sweep until the gap is small. Returns the sweeps, whether it is, and the progress.
+
+    ``progress`` is the number of active rows, the patience, and the gap at which all come back.
+    """
+    (squared, one_sided, epsilon), (count, patience, review) = loss, progress
+    for sweeps in range(1, most + 1):
+        whole = count == len(rows)
+        count, gap, patience = _sweep(
+            machine,
+            squared,
+            one_sided,
+            epsilon,
+            active[:count],
+            patience,
+            key + sweeps,
+            duals,
+            coef,
+        )
+        if whole:
+            goal = tol * _dual_value(machine.y, epsilon, duals, coef) * (0.05 if squared else 0.2)
+            if gap <= goal or patience == 0:
+                return sweeps, True, progress
+            review = max(goal / 2, 1e-3 * gap)
+        if gap <= review or not count:
+            count = len(rows)
+            for at in range(count):
+                active[at] = rows[at]
+    return most, False, (count, patience, review)
+
+
+@helper(inline=False, reorder=True)
+def _dual_value(y: Array, epsilon: float, duals: Array, coef: Array) -> float:
+    """The dual objective, but for the squared loss's term: at most half of it."""
+    value = 0.0
+    for row in range(len(y)):
+        value += y[row] * duals[row] - epsilon * abs(duals[row])
+    for column in range(len(coef)):
+        value -= coef[column] ** 2 / 2
+    return value
 
 
 @helper
