@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from briskfit._core.kernel import Array
 
@@ -15,7 +15,9 @@ _ARITHMETIC = 1e-13  # what factorising leaves of a zero singular value, as a sh
 def _unit_diagonal(gram: Array) -> tuple[Array, Array]:
     scales = np.sqrt(np.maximum(gram.diagonal(), 0))
     scales[scales == 0] = 1
-    return gram / scales / scales[:, None], scales
+    scaled = gram / scales
+    scaled /= scales[:, None]
+    return scaled, scales
 
 
 class Cholesky:
@@ -44,7 +46,10 @@ class Cholesky:
         return self._condition
 
     def solve(self, right: Array) -> Array:
-        scales = self.scales if right.ndim == 1 else self.scales[:, None]
+        if right.ndim == 1:  # LAPACK would repack the whole factor, as for many columns
+            half = blas.dtrsv(self.upper, right / self.scales, trans=1, overwrite_x=True)
+            return blas.dtrsv(self.upper, half, overwrite_x=True) / self.scales
+        scales = self.scales[:, None]
         return lapack.dpotrs(self.upper, right / scales)[0] / scales
 
     def inverse_root(self) -> Array:

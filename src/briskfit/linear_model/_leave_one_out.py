@@ -1,4 +1,4 @@
-"""Ridge's leave-one-out errors, for every penalty from one factorisation.
+"""Ridge's leave-one-out errors, for every penalty without fitting again.
 
 Leaving out row i turns its residual e into e / (1 - h), where h is the row's leverage.
 """
@@ -9,8 +9,11 @@ import numpy as np
 from scipy import linalg
 
 from briskfit._core.kernel import Array
+from briskfit._core.threads import run
 from briskfit.linear_model._factors import Cholesky, square_root
 from briskfit.linear_model._rows import Rows
+
+_FEW_ALPHAS = 4  # for which a Cholesky factor each costs less than one set of eigenvectors
 
 
 def leave_one_out(rows: Rows, alphas: Array) -> Array:
@@ -54,16 +57,35 @@ def _row_products(rows: Rows) -> tuple[Array, Array]:
     return products * roots * roots.T, (rows.Y - target_means) * roots
 
 
+def _by_factor(raised: Array, Y: Array, null: Array, size: float, alpha: float) -> Any:
+    """(A y) / diag(A), or None if it would be inexact. ``raised`` is X Xᵀ + size · null nullᵀ."""
+    factor = Cholesky(raised + alpha * np.eye(len(Y)))
+    if factor.condition > 1e6:
+        return None
+    root = factor.inverse_root()
+    whole = np.einsum("ij,ij->i", root, root)
+    diagonal = whole - null**2 / (size + alpha)  # the intercept's direction is no part of A
+    return factor.solve(Y) / diagonal[:, None] if (diagonal > 1e-3 * whole).all() else None
+
+
 def _by_rows(rows: Rows, alphas: Array) -> Array:
     """With A = (X Xᵀ + alpha)⁻¹, the error is (A y) / diag(A)."""
     products, Y = _row_products(rows)
+    null, size = rows.null_direction(), products.trace() / len(Y) or 1.0
+    roots = np.sqrt(rows.design.row_weights())[:, None]
+    if len(alphas) <= _FEW_ALPHAS:
+        raised = products + np.outer(null, null * size)
+        found = run(
+            lambda each: _by_factor(raised, Y, null, size, each), alphas, rows.design.n_jobs
+        )
+        if all(errors is not None for errors in found):
+            return np.stack([errors / roots for errors in found], axis=2)
     # The intercept is a direction without a penalty. Made the lowest, it is easy to drop.
-    null = rows.null_direction()
-    sunk = products - np.outer(null, null * (products.trace() / len(Y) or 1.0))
+    sunk = products - np.outer(null, null * size)
     squares, vectors = linalg.eigh(sunk, overwrite_a=True, check_finite=False, driver="evd")
     squares, vectors = squares[int(rows.centred) :], vectors[:, int(rows.centred) :]
     shrink = 1 / (np.maximum(squares, 0)[:, None] + alphas)
     scaled = ((vectors.T @ Y)[:, :, None] * shrink[:, None]).reshape(len(squares), -1)
     duals = (vectors @ scaled).reshape(*Y.shape, -1)
-    diagonal = vectors**2 @ shrink * np.sqrt(rows.design.row_weights())[:, None]
+    diagonal = vectors**2 @ shrink * roots
     return duals / diagonal[:, None]
