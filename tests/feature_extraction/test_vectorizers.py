@@ -258,3 +258,14 @@ def test_transformer_ignores_stored_zeros_and_keeps_the_input():
 @parametrize_with_checks([TfidfTransformer()])
 def test_estimator_contract(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"binary": True}, {"ngram_range": (1, 2)}, {"analyzer": "char_wb"}]
+)
+@pytest.mark.parametrize("text", ["", "The cat, the CAT and a dog", "很好吃 café", "unknown"])
+def test_one_text_alone_is_counted_as_among_others(text, options):
+    model = CountVectorizer(**options).fit(["the cat and the dog", "这碗面很好吃 Café"])
+    alone, among = model.transform([text]), model.transform([text, "dog"])[:1]
+    assert (type(alone), alone.dtype) == (type(among), among.dtype)
+    assert_array_equal(alone.toarray(), among.toarray())

@@ -16,10 +16,11 @@ from briskfit._core.estimator import Estimator, expect
 from briskfit._core.inputs import check_sparse
 from briskfit._core.kernel import Array
 from briskfit.feature_extraction._analysis import DEFAULT_PATTERN, Analysis
-from briskfit.feature_extraction._counting import Corpus
+from briskfit.feature_extraction._counting import Corpus, count_one
 
 _DOCUMENT_LIMIT = params.fraction("[]") | params.integer(1)
 _OPTIONAL_CALLABLE = params.NONE | params.CALLABLE
+_SHORT_TEXT = 500  # characters
 
 
 class CountVectorizer(Analysis, Estimator):
@@ -194,6 +195,8 @@ class CountVectorizer(Analysis, Estimator):
     def _known_counts(self, documents: Any, dtype: Any) -> Any:
         self._require_vocabulary()
         known = self.vocabulary_
+        if _is_one_short_text(documents) and self.input == "content":
+            return count_one(self.build_analyzer()(documents[0]), known, dtype, self.binary)
         parts = [
             corpus.matrix(corpus.look_up(known), len(known), dtype, self.binary, self.n_jobs)
             for corpus in self._count(documents, known)
@@ -257,6 +260,12 @@ class CountVectorizer(Analysis, Estimator):
         tags.input_tags.string = True
         tags.input_tags.two_d_array = False
         return tags
+
+
+def _is_one_short_text(documents: Any) -> bool:
+    """Then Python is done before the kernels would have started."""
+    single = type(documents) is list and len(documents) == 1
+    return single and type(documents[0]) is str and len(documents[0]) <= _SHORT_TEXT
 
 
 def _check_columns(vocabulary: Mapping[Any, int]) -> None:

@@ -68,8 +68,7 @@ class Corpus:
         self, columns: Array, width: int, dtype: Any, binary: bool, n_jobs: int | None
     ) -> Any:
         """The counts, with each term in its column, or left out at -1. It uses up the blocks."""
-        if columns.max(initial=0) >= width:
-            raise ValueError(f"A vocabulary of {width} terms has the index {columns.max()}.")
+        _expect_column(columns.max(initial=0), width)
         own_columns = [columns.take(block.numbers) for block in self.blocks]
         tallies: list[Any] = [block.tally for block in self.blocks]
         self.blocks = []
@@ -93,9 +92,31 @@ class Corpus:
         indptr = np.concatenate([[0], *run(write, range(len(tallies)), n_jobs)])
         if edges[-1] < 2**31:
             indptr = indptr.astype(np.int32)
-        matrix = csr_type()((data, indices, indptr), shape=(len(indptr) - 1, width))
-        matrix.has_canonical_format = True
-        return matrix
+        return _canonical_matrix(data, indices, indptr, width)
+
+
+def count_one(terms: Iterable[Any], known: Mapping[Any, int], dtype: Any, binary: bool) -> Any:
+    """The row of counts for one document that Python has cut into terms."""
+    counts: dict[int, int] = {}
+    for term in terms:
+        if (column := known.get(term, -1)) >= 0:
+            counts[column] = 1 if binary else counts.get(column, 0) + 1
+    columns = sorted(counts)
+    _expect_column(columns[-1] if columns else 0, len(known))
+    data = np.array([counts[column] for column in columns]).astype(dtype)
+    ends = np.array([0, len(columns)], np.int32)
+    return _canonical_matrix(data, np.array(columns, np.int32), ends, len(known))
+
+
+def _expect_column(column: int, width: int) -> None:
+    if column >= width:
+        raise ValueError(f"A vocabulary of {width} terms has the index {column}.")
+
+
+def _canonical_matrix(data: Array, indices: Array, indptr: Array, width: int) -> Any:
+    matrix = csr_type()((data, indices, indptr), shape=(len(indptr) - 1, width))
+    matrix.has_canonical_format = True
+    return matrix
 
 
 def csr_type() -> Any:
