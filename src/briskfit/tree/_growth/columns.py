@@ -22,7 +22,7 @@ from briskfit.tree._growth.targets import Target
 #: buckets, for a target that cannot be summed; or at one random threshold.
 BUCKETED, EXACT, ORDERED, DRAWN = range(4)
 
-_SMALL_CELLS = 1 << 22
+_TINY_CELLS, _SMALL_CELLS = 1 << 14, 1 << 22
 _CELLS_PER_TASK = 1 << 15
 _FEW_ROWS = 256  # below this, sorting is quicker than finding out whether buckets would do
 
@@ -60,6 +60,8 @@ class Columns:
             self._cells = _cells_of(sp.csr_array(X))
             self._by_value = _sort_by_value(sp.csc_array(X), n_jobs)
         else:
+            if mode == DRAWN and sp.issparse(X) and self.n_rows * self.n_features <= _SMALL_CELLS:
+                X = X.toarray()  # each search reads cells, and a sparse one takes a bisection
             self._cells = _cells_of(X)
             if mode != DRAWN:
                 self._prepare_dense(X.tocsc() if sp.issparse(X) else None, n_jobs)
@@ -161,7 +163,7 @@ def _is_thin(X: Any, mode: int) -> bool:
     """
     cells = X.shape[0] * X.shape[1]
     most = cells // (64 if mode == BUCKETED else 8)
-    if cells <= _SMALL_CELLS:
+    if cells <= (_SMALL_CELLS if mode == BUCKETED else _TINY_CELLS):
         return False
     if sp.issparse(X):
         return np.count_nonzero(X.data) < most
