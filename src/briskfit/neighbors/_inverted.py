@@ -31,18 +31,18 @@ def row_sizes(rows: Compressed, squared: bool, sizes: Array) -> None:
 def _distance(left: Compressed, row: int, right: Compressed, other: int, squared: bool) -> float:
     """Adds the columns in order, so that it equals the distance between the dense rows."""
     at, stop = left.indptr[row], left.indptr[row + 1]
+    place, end = right.indptr[other], right.indptr[other + 1]
     total = 0.0
-    for place in range(right.indptr[other], right.indptr[other + 1]):
-        column, gap = right.indices[place], right.data[place]
-        while at < stop and left.indices[at] < column:
-            total += _term(left.data[at], squared)
-            at += 1
-        if at < stop and left.indices[at] == column:
-            gap -= left.data[at]
-            at += 1
-        total += _term(gap, squared)
-    for place in range(at, stop):
-        total += _term(left.data[place], squared)
+    while at < stop and place < end:  # which row has the next column is too random to branch on
+        ours, theirs = left.indices[np.uint64(at)], right.indices[np.uint64(place)]
+        gap = right.data[np.uint64(place)] * (theirs <= ours)
+        total += _term(gap - left.data[np.uint64(at)] * (ours <= theirs), squared)
+        at += ours <= theirs
+        place += theirs <= ours
+    for value in right.data[place:end]:
+        total += _term(value, squared)
+    for value in left.data[at:stop]:
+        total += _term(value, squared)
     return total
 
 
