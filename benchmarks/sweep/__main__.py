@@ -45,11 +45,10 @@ def choose_inputs(twin, options) -> list[tuple[str, str]]:
 
 
 def time_twin(twin, library: str, options) -> dict[str, float]:
-    """Ours runs at least twice, since the first run may load or compile kernels."""
     settle()
     return {
         f"{twin.name}/{size}/{interface}/{step}": best_time(
-            call, options.seconds, least=2 if library == "briskfit" else 1
+            call, options.seconds, compiles=library == "briskfit"
         )
         for size, interface in choose_inputs(twin, options)
         for step, call in calls(twin, library, size, interface, options.seed)

@@ -15,7 +15,7 @@ from benchmarks import data
 #: Rows, columns and classes.
 SIZES = {
     "tiny": (200, 8, 3),
-    "usual": (4000, 24, 2),
+    "usual": (3000, 20, 2),
     "wide": (600, 1500, 2),
     "large": (100_000, 40, 4),
 }

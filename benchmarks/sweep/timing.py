@@ -15,14 +15,21 @@ _QUERIES = 1000
 _MOST_RUNS = 7
 
 
-def best_time(call, seconds: float, least: int) -> float:
-    """The shortest of as many runs as fit in ``seconds``."""
-    times = []
-    while len(times) < least or (sum(times) < seconds and len(times) < _MOST_RUNS):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def _time(call) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def best_time(call, seconds: float, compiles: bool) -> float:
+    """The shortest of a first run and as many more as fit in ``seconds``.
+
+    A slow first run is the only one, unless it may have loaded or compiled kernels.
+    """
+    first, times = _time(call), []
+    while (compiles or first < 3 * seconds) and sum(times) < seconds and len(times) < _MOST_RUNS:
+        times.append(_time(call))
+    return min([first, *times])
 
 
 def calls(twin: Twin, library: str, size: str, interface: str, seed: int):
