@@ -35,7 +35,7 @@ def test_classes_are_scored_as_scikit_learn_scores_them(trained):
     shown = diagnose(trained)
     truth, answers = trained.held_out.y, trained.predictions.argmax(axis=1)
     np.testing.assert_array_equal(shown.confusion.counts, metrics.confusion_matrix(truth, answers))
-    *ratios, counts = metrics.precision_recall_fscore_support(truth, answers)
+    *ratios, counts = metrics.precision_recall_fscore_support(truth, answers, average=None)
     ours = [each[1:] for each in sorted(shown.classes)]
     np.testing.assert_allclose(ours, np.transpose([counts, *ratios]))
 

@@ -34,7 +34,7 @@ def test_curves_carry_the_right_figures():
     assert legend(plot.precision_recall_curve(HITS, SCORES, positive=0)) == [
         f"0 (AP {metrics.average_precision_score(1 - HITS, -SCORES):.3f})"
     ]
-    seen, said = calibration.calibration_curve(HITS, SCORES, n_bins=10)
+    seen, said = calibration.calibration_curve(HITS, SCORES, n_bins=10, strategy="uniform")
     drawn = plot.calibration_curve(HITS, SCORES).lines[-1]
     np.testing.assert_allclose(drawn.get_xydata(), np.column_stack([said, seen]))
 
