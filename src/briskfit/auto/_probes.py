@@ -120,7 +120,7 @@ def learning_curve(trained: Training) -> LearningCurve | None:
     order, started = np.random.default_rng(0).permutation(len(rows)), time.perf_counter()
     largest = min(max(_MOST_TO_FIT, len(rows) // 20), len(rows) // 2)
     for size in largest // _STEP ** np.arange(3)[::-1]:
-        if time.perf_counter() - started > patience(trained):
+        if points and time.perf_counter() - started > patience(trained):
             break
         # A small sample may be too small for the settings, as for more neighbours than rows.
         with contextlib.suppress(ValueError), warnings.catch_warnings(action="ignore"):
