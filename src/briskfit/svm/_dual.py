@@ -1,12 +1,9 @@
 """Dual coordinate descent, for tables with many columns, such as text."""
 
-from typing import Any
-
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
-from briskfit._core.inputs import compressed
+from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._design import Design
@@ -16,11 +13,15 @@ from briskfit.svm._sweeps import Machine, converge, joint_sweep
 _CELLS_PER_CALL = 1 << 24
 
 
-def _without_zeros(X: Array) -> Any:
-    """``csr_array(X)``, without its detour through coordinates."""
-    stored, columns = X != 0, np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)
+def _dense_rows(X: Array) -> Compressed:
+    """The rows without their zeros if those are most cells, or else whole and with no indices."""
+    stored = X != 0
+    if 4 * np.count_nonzero(stored) > X.size:
+        starts = np.arange(len(X) + 1) * X.shape[1]
+        return Compressed(readonly(X).ravel(), readonly((), np.int32), readonly(starts, np.int64))
+    columns = np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)
     starts = np.append(0, np.count_nonzero(stored, axis=1).cumsum())
-    return sp.csr_array((X[stored], columns[stored], starts), X.shape)
+    return Compressed(readonly(X[stored]), readonly(columns[stored]), readonly(starts, np.int64))
 
 
 class Dual:
@@ -32,8 +33,9 @@ class Dual:
     def __init__(
         self, design: Design, constant: float, tol: float, max_iter: int, key: int
     ) -> None:
-        X = design.X if design.sparse else _without_zeros(design.block(0, len(design)))
-        self._matrix, self._constant, self._width = compressed(X), float(constant), design.width
+        X = design.block(0, len(design))
+        self._matrix = compressed(X) if design.sparse else _dense_rows(X)
+        self._constant, self._width = float(constant), design.width
         self._squares = row_norms(X, squared=True) + constant**2
         design.expect_finite(self._squares)
         self._tol, self._max_iter, self._key = tol, max_iter, key

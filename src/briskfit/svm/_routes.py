@@ -16,7 +16,7 @@ from briskfit.svm._dual import Dual
 from briskfit.svm._interior import InteriorPoint
 
 _NARROW = 300  # columns for which a Gram matrix per step is cheap
-_FEW_COLUMNS = 64  # for which it is cheap even beside sweeps over a few sparse rows
+_FEW_COLUMNS = 64  # for which it is cheap even beside sweeps over few rows
 _WIDEST_GRAM = 2500
 _PATIENCE = 200  # dual sweeps, after which a primal method is likely to be faster
 
@@ -41,15 +41,19 @@ class Machines:
         self._constant_column = self.l1 and self.scaling is not None
         if self._constant_column:
             self.X = with_constant(self.X, self.scaling or 0)
-        (rows, width), dense = self.X.shape, isinstance(self.X, np.ndarray)
-        wide = width > _NARROW or (not dense and width > max(_FEW_COLUMNS, rows / 4))
-        by_rows = wide and not self.l1 and not (dense and self.squared)
         self._dual = None
-        if by_rows:
-            self._rescuable = self.squared or width <= _WIDEST_GRAM
+        if not self.l1 and self._suits_dual():
+            self._rescuable = self.squared or self.X.shape[1] <= _WIDEST_GRAM
             self._dual = self._by_rows(
                 min(self.max_iter, _PATIENCE) if self._rescuable else self.max_iter
             )
+
+    def _suits_dual(self) -> bool:
+        """With few rows to a column it needs few sweeps, and Newton's method many steps."""
+        (rows, width), dense = self.X.shape, isinstance(self.X, np.ndarray)
+        if width > max(_FEW_COLUMNS, rows / (2 if dense else 4)):
+            return True
+        return width > _NARROW and not (dense and self.squared)
 
     def _by_rows(self, max_iter: int) -> Dual:
         design = Design(self.X, None, False, self.n_jobs, keep_sparse=True)

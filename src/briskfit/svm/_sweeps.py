@@ -12,11 +12,12 @@ from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
 from briskfit._core.simd import prefetch
+from briskfit.linear_model._small_newton import inner
 from briskfit.linear_model._sparse import add_row, dot
 
 
 class Machine(NamedTuple):
-    matrix: Compressed
+    matrix: Compressed  # with no indices if every cell is stored
     constant: float
     squares: Array  # of each row, with the constant
     y: Array
@@ -26,20 +27,30 @@ class Machine(NamedTuple):
 @helper
 def _fetch(matrix: Compressed, row: int) -> None:
     start = matrix.indptr[row]
-    for offset in range(0, min(matrix.indptr[row + 1] - start, 96), 8):
+    for offset in range(0, min(matrix.indptr[row + 1] - start, 96, len(matrix.indices)), 8):
         prefetch(matrix.data, start + offset)
         prefetch(matrix.indices, start + offset)
 
 
 @helper
 def _score(machine: Machine, row: int, coef: Array) -> float:
-    return machine.constant * coef[-1] + dot(machine.matrix, row, coef)
+    matrix, level = machine.matrix, machine.constant * coef[-1]
+    if len(matrix.indices):
+        return level + dot(matrix, row, coef)
+    cells = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+    return level + inner(cells, coef, len(cells))
 
 
 @helper
 def _add_row(machine: Machine, row: int, factor: float, coef: Array) -> None:
     coef[-1] += factor * machine.constant
-    add_row(machine.matrix, row, factor, coef)
+    matrix = machine.matrix
+    if len(matrix.indices):
+        add_row(matrix, row, factor, coef)
+        return
+    cells = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+    for column in range(len(cells)):
+        coef[column] += factor * cells[column]
 
 
 @helper
