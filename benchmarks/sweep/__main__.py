@@ -90,7 +90,6 @@ def main() -> None:
     ours, theirs = {}, {}
     for twin in twins:
         ours |= time_twin(twin, "briskfit", options)
-    for twin in twins:
         theirs |= time_twin(twin, "sklearn", options)
     report(ours, theirs, options.worst)
 
