@@ -15,8 +15,10 @@ test-newest: PYTHON := python3.13
 test-newest: .venv-newest/ready
 	.venv-newest/$(BIN)/python -m pytest -q -n auto --dist loadgroup $(ARGS)
 
-conformance: .venv-test/ready
-	.venv-test/$(BIN)/python -m conformance $(ARGS)
+# The list of expected failures is for scikit-learn 1.9's tests.
+conformance: .venv-conformance/ready
+	.venv-conformance/$(BIN)/python -m pip install --quiet "scikit-learn==1.9.*"
+	.venv-conformance/$(BIN)/python -m conformance $(ARGS)
 
 # The demo, from a wheel and from the last commit, each in an empty environment outside the checkout.
 installs:
@@ -45,6 +47,7 @@ bench: .venv-bench/ready
 
 extras-test := [test,lint,docs]
 extras-newest := [test]
+extras-conformance := [test]
 extras-bench := [bench]
 
 .venv-%/ready: pyproject.toml
