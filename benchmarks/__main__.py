@@ -48,6 +48,8 @@ def main() -> None:
     for module in pkgutil.iter_modules(cases.__path__):
         importlib.import_module(f"{cases.__name__}.{module.name}")
     chosen = [n for n in CASES if any(fnmatch.fnmatch(n, each) for each in options.patterns)]
+    if options.patterns == ["*"] and not options.list:
+        chosen = [name for name in chosen if not CASES[name].heavy]
     if not chosen:
         raise SystemExit("No case has such a name; --list shows them.")
     for name in chosen:

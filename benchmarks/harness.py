@@ -27,6 +27,8 @@ class Race:
     score: Callable[[Any], float] | None = None
     metric: str = ""
     calls: int = 1  # per timing, for work too short to time alone
+    warm: bool = False  # whether ours needs no first run, since building the race has compiled it
+    peak: Callable[[Any], float] | None = None  # megabytes, from the result of work in a subprocess
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Case:
     build: Callable[[int], Race]
     target: float | None
     against: str | None
+    heavy: bool = False
 
 
 @dataclass
@@ -52,14 +55,15 @@ class Measure:
 CASES: dict[str, Case] = {}
 
 
-def case(name: str, description: str, *, target: float | None = None, against: str | None = None):
+def case(name: str, description: str, *, target: float | None = None, against: str | None = None, heavy: bool = False):
     """Register ``build(seed) -> Race``.
 
     ``target`` is the wanted ratio to the peer named by ``against``, or else to the fastest peer.
+    A ``heavy`` case runs only when it is named.
     """
 
     def register(build):
-        CASES[name] = Case(name, description, build, target, against)
+        CASES[name] = Case(name, description, build, target, against, heavy)
         return build
 
     return register
@@ -106,13 +110,16 @@ def run_race(race: Race, seconds: float) -> dict[str, Measure]:
     A first run gives the score and the peak memory. It counts as a timing only if it used up the
     contender's time, so that a slow peer runs once. Ours has one more before it, to compile.
     """
-    race.contenders[OURS]()
+    if not race.warm:
+        race.contenders[OURS]()
     measures = {name: Measure() for name in race.contenders}
     for name, work in race.contenders.items():
         settle()
         with _peak_memory(measures[name]):
             elapsed, result = _time(work, 1)
         measures[name].score = race.score(result) if race.score else None
+        if race.peak:
+            measures[name].megabytes = race.peak(result)
         del result
         if elapsed > seconds:
             measures[name].times.append(elapsed)
