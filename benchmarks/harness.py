@@ -55,7 +55,14 @@ class Measure:
 CASES: dict[str, Case] = {}
 
 
-def case(name: str, description: str, *, target: float | None = None, against: str | None = None, heavy: bool = False):
+def case(
+    name: str,
+    description: str,
+    *,
+    target: float | None = None,
+    against: str | None = None,
+    heavy: bool = False,
+):
     """Register ``build(seed) -> Race``.
 
     ``target`` is the wanted ratio to the peer named by ``against``, or else to the fastest peer.

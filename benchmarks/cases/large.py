@@ -40,7 +40,9 @@ def sensor_file(size, seed):
     with path.open("wb") as file:
         while file.tell() < size:
             x, site = rng.normal(size=(_COLUMNS, rows)), rng.integers(0, 40, rows)
-            odds = x[:6].sum(axis=0) / 2 + x[6] * x[7] + np.sin(2 * x[8]) + abs(x[9]) * effects[site]
+            odds = (
+                x[:6].sum(axis=0) / 2 + x[6] * x[7] + np.sin(2 * x[8]) + abs(x[9]) * effects[site]
+            )
             frame = pl.DataFrame({f"x{n}": each.round(5) for n, each in enumerate(x)}).with_columns(
                 site="site " + pl.Series(site).cast(pl.String),
                 state=np.where(odds > rng.logistic(size=rows), "fault", "sound"),
@@ -56,34 +58,12 @@ def _command(*arguments):
     return int(output.split()[-1]) / 1e6
 
 
-def _train(file, name, *options):
-    model = _folder() / f"{name}.brisk"
-    return model, _command("train", file, "--target", "state", "--out", model, *options)
-
-
-def _log_loss(trained):
-    import briskfit
-    from briskfit.auto import evaluate_files
-
-    found = evaluate_files(briskfit.load(trained[0]), str(sensor_file(50_000_000, 10**6)))
-    return found.findings.scores["log loss"]
-
-
-@case("large-train", "`briskfit train --memory 500MB` on a 2 GB CSV file", heavy=True)
-def large_train(seed):
-    file = sensor_file(2 * 10**9, seed)
-    _train(sensor_file(100_000_000, seed), "warm-up", "--memory", "500MB")
-    contenders = {
-        "briskfit": lambda: _train(file, "limited", "--memory", "500MB"),
-        "in memory": lambda: _train(file, "whole", "--memory", "100GB"),
-    }
-    return Race(contenders, _log_loss, "log loss", peak=lambda trained: trained[1], warm=True)
-
-
 @case("large-predict", "`briskfit predict --memory 500MB` on a 2 GB CSV file", heavy=True)
 def large_predict(seed):
     file, out = sensor_file(2 * 10**9, seed), _folder() / "answers.csv"
-    model, _ = _train(sensor_file(100_000_000, seed), "small", "--memory", "500MB")
+    model, small = _folder() / "model.brisk", sensor_file(3_000_000, seed)
+    _command("train", small, "--target", "state", "--out", model, "--models", "boosting")
+    _command("predict", model, small, "--out", out)
     contenders = {
         "briskfit": lambda: _command("predict", model, file, "--out", out, "--memory", "500MB")
     }

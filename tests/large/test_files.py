@@ -131,10 +131,11 @@ def test_a_sample_is_even_and_bounded(tmp_path):
     sample = Sample(10_000)
     for cells in read(saved(tmp_path, CLEAN)):
         sample.add(cells)
-    numbers = sample.cells().frame["n"].cast(pl.Int64)
+    cells = sample.take()
+    numbers = cells.frame["n"].cast(pl.Int64)
     assert sample.seen == 600 and 100 < len(numbers) < 200
     assert np.bincount(numbers // 200).min() > 25
-    assert (sample.cells().lines == numbers + 2).all()
+    assert (cells.lines == numbers + 2).all()
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz", "parquet", "json", "jsonl", "xlsx"])

@@ -8,6 +8,7 @@ from briskfit.auto._findings import Findings
 from briskfit.auto._model import TableModel
 from briskfit.auto._options import TrainOptions
 from briskfit.auto._sentences import tag_text
+from briskfit.auto._streaming import evaluate_files, predict_files
 from briskfit.auto._tagger_training import train_tagger
 from briskfit.auto._tagging import TaggerModel
 from briskfit.auto._training import Training, train
@@ -26,6 +27,8 @@ __all__ = [
     "cluster",
     "diagnose",
     "evaluate",
+    "evaluate_files",
+    "predict_files",
     "tag_text",
     "train",
     "train_tagger",

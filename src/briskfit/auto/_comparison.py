@@ -11,6 +11,7 @@ from briskfit._core.threads import run
 from briskfit.auto._blend import Blend
 from briskfit.auto._budget import Budget
 from briskfit.auto._entrants import Entrant, enter
+from briskfit.auto._exam import Exam
 from briskfit.auto._findings import Trial
 from briskfit.auto._material import Material, encoding_cost
 from briskfit.auto._metrics import METRICS, find_metric
@@ -20,7 +21,7 @@ from briskfit.auto._problem import Problem
 from briskfit.auto._recipe import Ingredient, Recipe
 from briskfit.auto._splits import Split, splits
 from briskfit.model_selection._progress import progress_bar
-from briskfit.tables._problems import TableError, counted
+from briskfit.tables._problems import counted
 
 _FOLDS = 5
 _ENOUGH_ROWS, _MOST_ROWS = 2_500, 15_000  # to rank candidates by
@@ -110,15 +111,11 @@ class _Race:
             features = self.material.encoder.extract(test.X)
         advance(len(self.entrants) - len(self.running))
 
+        exam = Exam(self.material, features, test.y, self.baseline, len(self.running) == 1)
+
         def sit(entrant: Entrant) -> None:
             start = self.budget.elapsed
-            try:
-                quiz = self.material.shaped(entrant.family.form, features, test.y)
-                entrant.sit(self.material, quiz, self.baseline)
-            except ValueError as error:
-                if entrant.given or len(self.running) == 1:
-                    raise TableError(f"The {entrant.family.name} failed: {error}") from error
-                entrant.out = f"failed: {error}"
+            exam.put_to(entrant)
             entrant.seconds += self.budget.elapsed - start
             advance(1)
 
@@ -126,7 +123,12 @@ class _Race:
         for wave in (cheap, [each for each in self.running if each not in cheap]):
             wave = self._plan(wave) if first else wave
             with self.budget.measuring(self._cost(wave)):
-                run(sit, sorted(wave, key=lambda each: -each.cost))
+                wave = sorted(wave, key=lambda each: -each.cost)
+                if self.options.scheduler is None:
+                    run(sit, wave)
+                else:
+                    exam.send(self.options.scheduler, wave, keep_models=len(self.folds) == 1)
+                    advance(len(wave))
         self.y = np.concatenate([self.y, test.y])
         self._rank()
         return True

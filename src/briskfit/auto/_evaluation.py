@@ -12,11 +12,12 @@ from briskfit.auto._labels import Rows, labelled_rows
 from briskfit.auto._metrics import interval, score_all
 from briskfit.auto._model import TableModel
 from briskfit.auto._tagging import TaggerModel, sentences
+from briskfit.tables._cells import Cells
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._reading import Table, load_table
 from briskfit.tables._source import Source
 
-_SEEN = (
+SEEN = (
     "This is the file that the model was trained on, so these scores flatter it. "
     "For new rows, expect those that it got in training, on held-out rows."
 )
@@ -35,7 +36,7 @@ class Evaluation:
 
 def evaluate(
     model: TableModel | TaggerModel,
-    source: Source | pl.DataFrame,
+    source: Source | pl.DataFrame | Cells,
     options: ReadOptions | None = None,
 ) -> Evaluation:
     """Score a model from `train` on a file that has the target."""
@@ -67,7 +68,7 @@ def evaluate(
         columns=describe_columns(table),
         scores_without={},
         notes=table.notes,
-        warnings=[_SEEN] * seen,
+        warnings=[SEEN] * seen,
     )
     return Evaluation(model, findings, table, rows, predictions)
 

@@ -122,7 +122,22 @@ def _describe(column: pl.Series, kind: str) -> ColumnReport:
 
 def fingerprint(table: Table) -> str:
     """What the same cells have in common, whatever the file's name, packing or separator."""
-    frame = table.cells.frame
-    sample = frame.gather_every(1 + frame.height // _FINGERPRINTED_ROWS)
-    text = sample.cast(pl.String).write_csv(include_header=False)
-    return hashlib.sha256(f"{frame.height}\n{text}".encode()).hexdigest()
+    whole = Fingerprint(table.cells.frame.height)
+    whole.add(table.cells.frame)
+    return whole.text()
+
+
+class Fingerprint:
+    """The same, from batches that have ``height`` rows in all."""
+
+    def __init__(self, height: int) -> None:
+        self._height, self._digest, self._done = height, hashlib.sha256(), 0
+
+    def add(self, frame: pl.DataFrame) -> None:
+        step = 1 + self._height // _FINGERPRINTED_ROWS
+        sample = frame.gather_every(step, -self._done % step).cast(pl.String)
+        self._digest.update(sample.write_csv(include_header=False).encode())
+        self._done += frame.height
+
+    def text(self) -> str:
+        return f"{self._height}:{self._digest.hexdigest()}"

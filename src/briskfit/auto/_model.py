@@ -10,6 +10,7 @@ from briskfit._core.kernel import Array
 from briskfit.auto._blend import Blend
 from briskfit.auto._findings import Findings
 from briskfit.auto._labels import Rows, labelled_rows
+from briskfit.tables._cells import Cells
 from briskfit.tables._names import unique_names
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._reading import Table, load_table
@@ -40,7 +41,7 @@ class TableModel(Storable):
         return load_table(source, options, self.schema)
 
     def read_labelled(
-        self, source: Source | pl.DataFrame, options: ReadOptions | None = None
+        self, source: Source | pl.DataFrame | Cells, options: ReadOptions | None = None
     ) -> tuple[Table, Rows]:
         """Read rows that have the target too. The table's notes say how labels were matched."""
         target = self.findings.target

@@ -43,6 +43,8 @@ class TrainOptions:
     select_features: int | None = None
     #: In seconds.
     time: float | None = None
+    #: The address of a Dask scheduler, whose workers take part in the comparison.
+    scheduler: str | None = None
 
     def __post_init__(self) -> None:
         if self.task not in (None, "classes", "numbers"):

@@ -1,11 +1,15 @@
 """The files that commands read and write."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-File = Annotated[str, Argument(metavar="FILE", help="A table, or - for standard input.")]
+File = Annotated[
+    str,
+    Argument(metavar="FILE", help="A table, or - for standard input."),
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file that train saved.")]
 
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
@@ -18,7 +22,10 @@ def shown(file: str) -> str:
 def stem(file: str, default: str = "model") -> str:
     """The name, without folder or ending, after which an input's results are called."""
     path = Path(default if file == "-" else Path(file).absolute().name or default)
-    return (path.with_suffix("") if path.suffix.lower() in _PACKED else path).stem
+    name = (path.with_suffix("") if path.suffix.lower() in _PACKED else path).stem
+    if Path(file).exists() or not (pattern := re.search(r"[*?[]", name)):
+        return name
+    return name[: pattern.start()].rstrip("-_. ") or default
 
 
 def check_destination(out: Path, *inputs: str | Path) -> None:
@@ -27,5 +34,8 @@ def check_destination(out: Path, *inputs: str | Path) -> None:
         raise ValueError(f"There is no folder {out.parent} to write {out.name} in.")
     if out.is_dir():
         raise ValueError(f"{out} is a folder; --out takes a file's name.")
-    if out.is_file() and any(Path(each).exists() and out.samefile(each) for each in inputs):
+    from briskfit.tables._batches import find_files
+
+    files = (file for each in inputs for file in find_files(str(each)))
+    if out.is_file() and any(Path(file).exists() and out.samefile(file) for file in files):
         raise ValueError(f"{out} is an input of this command; choose another --out.")

@@ -1,18 +1,22 @@
 """The ``predict`` command."""
 
 import io
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from briskfit.cli._console import (
+    explaining_compilation,
     plain_errors,
     remark,
     result,
     result_bytes,
     working,
 )
+from briskfit.cli._large import Memory, showing_progress, within
 from briskfit.cli._loading import load_trained
 from briskfit.cli._paths import Model, check_destination, shown
 from briskfit.cli._reading import reads_a_table
@@ -41,11 +45,12 @@ def predict(
         Option(metavar="P", min=0, max=1, help="The least probability for the positive class."),
     ] = None,
     verbatim: Verbatim = False,
+    memory: Memory = None,
 ) -> None:
     """Write a table's rows with predictions, by default as CSV to standard output."""
     if ask == (file is not None):
         raise BadParameter("Give either FILE or --ask.")
-    predict_file(model, file, reading, out, verbatim, threshold)
+    predict_file(model, file, reading, out, verbatim, threshold, memory)
 
 
 def predict_file(
@@ -55,9 +60,10 @@ def predict_file(
     out: Path | None,
     verbatim: bool,
     threshold: float | None = None,
+    memory: str | None = None,
 ) -> None:
     """With no ``file``, ask for the input."""
-    from briskfit.auto import TaggerModel
+    from briskfit.auto import TaggerModel, predict_files
     from briskfit.cli._asking import ask_row, tell_answer
 
     check_out(out, file or "-", model_file)
@@ -67,16 +73,21 @@ def predict_file(
     if isinstance(model, TaggerModel):
         _tag(model, file, reading.encoding, out, verbatim)
         return
-    with plain_errors():
-        source = ask_row(model, reading) if file is None else file
-    with plain_errors(file and shown(file)), working("Predicting"):
-        table = model.read(source, reading)
+    if file is not None:
+        rows_on_screen = out is None and sys.stdout.isatty()
+        with within(memory) as limit, showing_progress(not rows_on_screen) as show:
+            batches = predict_files(
+                model, file, reading, memory=limit, threshold=threshold, tell=remark, progress=show
+            )
+            write_row_batches(batches, file, out, verbatim, limit)
+        return
+    with plain_errors(), explaining_compilation():
+        table = model.read(ask_row(model, reading), reading)
         for note in table.notes:
             remark(note)
         rows = model.annotate(table, threshold)
-    if file is None:
-        tell_answer(model, rows.row(0)[table.cells.frame.width :])
-    if file is not None or out is not None:
+    tell_answer(model, rows.row(0)[table.cells.frame.width :])
+    if out is not None:
         write_rows(rows, out, verbatim)
 
 
@@ -118,12 +129,29 @@ def check_out(out: Path | None, *inputs: str | Path) -> None:
 
 
 def write_rows(rows: Any, out: Path | None, verbatim: bool) -> None:
+    write_row_batches([rows], "-", out, verbatim, sys.maxsize)
+
+
+def write_row_batches(
+    batches: Iterable[Any], file: str, out: Path | None, verbatim: bool, limit: int
+) -> None:
+    """Faults in making the batches are put down to ``file``, and those in writing to ``out``."""
+    from briskfit._core.memory import in_use
+    from briskfit.tables._batch_writing import csv_pieces, write_batches
     from briskfit.tables._problems import counted
-    from briskfit.tables._writing import csv_bytes, write_table
+
+    heights = []
+
+    def made() -> Iterator[Any]:
+        with plain_errors(shown(file)), explaining_compilation():
+            for rows in batches:
+                heights.append(rows.height)
+                yield rows
 
     with plain_errors(out):
         if out is None:
-            result_bytes(csv_bytes(rows, verbatim=verbatim))
+            for piece in csv_pieces(made(), verbatim):
+                result_bytes(piece)
         else:
-            write_table(rows, out, verbatim=verbatim)
-            remark(f"Wrote {counted(rows.height, 'row')} to {out}.")
+            write_batches(made(), out, limit - in_use(), verbatim=verbatim)
+            remark(f"Wrote {counted(sum(heights), 'row')} to {out}.")

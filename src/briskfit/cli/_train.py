@@ -13,6 +13,7 @@ from typer import Option
 
 import briskfit
 from briskfit.cli._console import as_text, plain_errors, remark, result, working
+from briskfit.cli._large import Scheduler, check_scheduler
 from briskfit.cli._paths import File, check_destination, shown, stem
 from briskfit.cli._reading import reads_a_table, split_list
 from briskfit.cli._reporting import write_report
@@ -64,6 +65,7 @@ def train(
     ] = None,
     seed: Annotated[int, _option("N", "For every draw.", min=0, max=2**32 - 1)] = 0,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Learn to predict a column, score the model and save it."""
     started = time.perf_counter()
@@ -85,8 +87,10 @@ def train(
             select_features=select_features,
             time=None if seconds is None else _seconds(seconds),
             seed=seed,
+            scheduler=scheduler,
             **{name: text and as_text(text) for name, text in texts.items()},
         )
+        check_scheduler(scheduler)
     train_file(file, reading, options, out, as_json=as_json, started=started)
 
 

@@ -104,11 +104,14 @@ def _set_aside(frames: Iterable[pl.DataFrame], folder: Path) -> tuple[list[Path]
         frame.write_parquet(paths[-1], compression="lz4", statistics=False)
         empties.append(frame.clear())
     types = dict(pl.concat(empties, how="vertical_relaxed").schema)
-    return paths, types | {name: kinds[0] for name, kinds in possible.items() if kinds}
+    texts = (name for name in types if types[name] == pl.String and possible.get(name))
+    return paths, types | {name: possible[name][0] for name in texts}
 
 
 def _suits(column: pl.Series, dtype: Any) -> bool:
-    return column.dtype == pl.String and as_numbers(column, dtype) is not None
+    if column.dtype == pl.String:
+        return as_numbers(column, dtype) is not None
+    return column.dtype == dtype  # as where a pattern mixes text with Parquet
 
 
 def _write_records(paths: list[Path], types: Any, ending: str, file: BinaryIO) -> None:

@@ -35,7 +35,7 @@ Progress = Callable[[int, float | None], None]
 _GROWTH = 64  # of text in memory, at worst, as it is split, typed, answered and written
 _BATCH_BYTES = (200_000, 32_000_000)
 _WHOLE_GROWTH = 12  # of the formats that are read whole
-_MOST_NOTES = 20
+MOST_NOTES = 20
 
 
 def find_files(source: str) -> list[str]:
@@ -188,7 +188,7 @@ def typed_batches(
                 _expect_same_spelling(name, before, types[name], cells, options)
         schema = replace(schema, types=types)
         fresh = [note for note in table.notes if note not in told]
-        table.notes = fresh[: max(0, _MOST_NOTES - len(told))] if number else fresh
+        table.notes = fresh[: max(0, MOST_NOTES - len(told))] if number else fresh
         told.update(table.notes)
         untold += len(fresh) - len(table.notes)
         if last and untold:
@@ -233,17 +233,18 @@ def marking_last(items: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
 class Sample:
     """Rows drawn evenly from the batches that are added: all of them, for as long as they fit."""
 
-    def __init__(self, most_bytes: float, seed: int = 0) -> None:
-        self._most_bytes, self._random = most_bytes, np.random.default_rng(seed)
+    def __init__(self, most_bytes: float, most_rows: float = np.inf) -> None:
+        self._most_rows = most_rows
+        self._most_bytes, self._random = most_bytes, np.random.default_rng(0)
         self._parts: list[tuple[Cells, np.ndarray]] = []
         self._share, self._bytes = 1.0, 0.0
-        self.seen = 0
+        self.seen = self.rows = 0
 
     def add(self, cells: Cells) -> None:
         self.seen += cells.frame.height
         self._keep(cells, self._random.random(cells.frame.height))
-        while self._bytes > self._most_bytes:
-            self._parts, parts, self._bytes = [], self._parts[::-1], 0
+        while self._bytes > self._most_bytes or self.rows > self._most_rows:
+            self._parts, parts, self._bytes, self.rows = [], self._parts[::-1], 0, 0
             self._share *= 0.8
             while parts:
                 self._keep(*parts.pop())
@@ -256,13 +257,15 @@ class Sample:
         self._parts.append(
             (replace(cells, frame=frame, lines=cells.lines.filter(kept)), draws[kept])
         )
+        self.rows += frame.height
         self._bytes += frame.estimated_size() + 16 * frame.height * frame.width
 
-    def cells(self) -> Cells:
-        parts = [cells for cells, _ in self._parts]
+    def take(self) -> Cells:
+        """Hand the rows over, once."""
+        parts, self._parts = [cells for cells, _ in self._parts], []
         frame = pl.concat([each.frame for each in parts], how="vertical_relaxed", rechunk=True)
         places = {each.place for each in parts}
         lines = pl.concat([each.lines.cast(pl.Int64) for each in parts])
-        notes = list(dict.fromkeys(note for each in parts for note in each.notes))[:_MOST_NOTES]
+        notes = list(dict.fromkeys(note for each in parts for note in each.notes))[:MOST_NOTES]
         place = places.pop() if len(places) == 1 else "some file's line"
         return replace(parts[0], frame=frame, lines=lines, place=place, notes=notes)
