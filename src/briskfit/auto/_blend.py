@@ -36,6 +36,8 @@ class Blend(Storable):
     baseline: Array
     #: From 0 to 1, how far the classes are treated as if they were equally common.
     balance: float = 0.0
+    #: Whether the target is a number that was never negative, so that no prediction is.
+    never_negative: bool = False
 
     @property
     def n_classes(self) -> int:
@@ -55,7 +57,7 @@ class Blend(Storable):
             predictions[slice(*block)] = self._predict(values[slice(*block)])
 
         run(fill, blocks(values.height, size) if values.height else [])
-        return predictions
+        return np.maximum(predictions, 0) if self.never_negative else predictions
 
     def _predict(self, values: pl.DataFrame) -> Array:
         features, total = self.encoder.extract(values), np.zeros(())

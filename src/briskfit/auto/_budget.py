@@ -13,11 +13,10 @@ import polars as pl
 from numba.core import event
 
 _USUAL_EFFORT, _USUAL_CELLS = 7.0, 600_000
-_GROWTH = 0.45  # of the effort with the number of cells, as a power
+_GROWTH = 0.3  # of the effort with the number of cells, as a power
 _LEAST_SECONDS, _MOST_SECONDS = 60.0, 300.0
 _MOST_EFFORT_PER_SECOND = 0.5
 _BYTES_PER_CELL = 8  # of text
-_MARGIN = 0.9  # the rest is for saving the model
 
 
 def count_cells(X: pl.DataFrame, kinds: dict[str, str]) -> float:
@@ -49,7 +48,7 @@ class Budget:
 
     def __init__(self, cells: float, seconds: float | None, spent: float = 0.0) -> None:
         effort = _USUAL_EFFORT * max(1, cells / _USUAL_CELLS) ** _GROWTH
-        usual = min(max(_LEAST_SECONDS, 6 * effort), _MOST_SECONDS)
+        usual = min(max(_LEAST_SECONDS, 8 * effort), _MOST_SECONDS)
         self.seconds = usual if seconds is None else seconds
         effort *= min(max(1, self.seconds / usual), 8)
         #: The nominal seconds to plan for.
@@ -57,7 +56,7 @@ class Budget:
         #: Whether the clock has changed the plan.
         self.cut_short = False
         self._clock = _CompileClock()
-        self._start = self._clock.now() - spent
+        self._start, self._available = self._clock.now(), self.seconds - spent
         self._nominal = self._real = 0.3  # the pace before anything has been measured is 1
 
     @contextlib.contextmanager
@@ -70,6 +69,10 @@ class Budget:
     def elapsed(self) -> float:
         return self._clock.now() - self._start
 
+    @property
+    def left(self) -> float:
+        return self._available - self.elapsed
+
     @contextlib.contextmanager
     def measuring(self, nominal: float) -> Iterator[None]:
         """Learn this machine's pace from a piece of work."""
@@ -79,7 +82,7 @@ class Budget:
 
     def allows(self, nominal: float, until: float) -> float:
         """The share of some work, up to 1, that ends before the share ``until`` of the time."""
-        left = until * _MARGIN * self.seconds - self.elapsed
+        left = until * self._available - self.elapsed
         share = min(max(left / max(nominal * self._real / self._nominal, 1e-9), 0.0), 1.0)
         self.cut_short |= share < 1
         return share

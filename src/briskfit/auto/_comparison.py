@@ -30,8 +30,9 @@ _MOST_CELLS = 10_000_000  # of one candidate's probabilities
 _SEARCH = 0.7  # the comparison's share of the effort
 _CHEAP = 0.1  # families with a smaller share go first, and show the machine's pace
 _TEXT_SHARE = 0.3  # of a linear model, on sparse features
-_HOPELESS = 1.1  # times the best loss
-_LEAST_GAIN, _GAIN_PER_EFFORT = 0.001, 0.01  # shares of the loss that a member must save
+_HOPELESS, _SURE = 1.1, 2.5  # times the best loss, and standard errors above it
+# The share of the loss that a member of a blend must save: in any case, and for what it costs.
+_LEAST_GAIN, _GAIN_PER_EFFORT, _GAIN_PER_BYTE = 0.001, 0.01, 1e-9
 _LEAST_WEIGHT = 0.05
 _BALANCED = ("balanced accuracy", "F1")
 
@@ -42,9 +43,8 @@ class Choice:
     metric: str
     #: The best first.
     trials: list[Trial]
-    #: The recipe as it was fitted in the comparison, if that took only one fold.
-    fitted: Blend | None
-    fitted_rows: int
+    #: The recipe as it was fitted in the comparison's fold, if it had only one, and its rows.
+    fitted: tuple[Blend, int] | None
 
 
 def choose(
@@ -147,7 +147,7 @@ class _Race:
         seconds = _SEARCH * self.effort / len(self.folds) ** 0.7 / shares
         for _ in range(2):
             for each in wave:
-                needed = bool(self.options.models) or each.family.key == "tree"
+                needed = bool(self.options.models or each.given) or each.family.key == "knn"
                 extra = 10 if self.options.grid.keys() and each.given else 1
                 each.plan(self.material, seconds * self._share(each) * extra, needed)
             wave = [each for each in wave if not each.out]
@@ -183,7 +183,7 @@ class _Race:
         least = min(losses, key=np.mean)
         weights = self._pool(running).weigh(range(len(running)))[0]
         for each, own, weight in zip(running, losses, weights, strict=True):
-            surely = (own - least).mean() > 2 * (own - least).std() / len(own) ** 0.5
+            surely = (own - least).mean() > _SURE * (own - least).std() / len(own) ** 0.5
             if surely and own.mean() > _HOPELESS * least.mean() and weight < _LEAST_WEIGHT:
                 each.out = (
                     "" if each.given else f"dropped after {counted(len(each.opinions), 'fold')}"
@@ -196,6 +196,12 @@ class _Race:
         settings, given = entrant.candidates[entrant.best], frozenset(entrant.given)
         return Ingredient(entrant.family.key, settings, float(weight), entrant.size, given)
 
+    def _price(self, entrant: Entrant) -> float:
+        alone, rows = self._ingredient(entrant, 1), len(self.problem)
+        stored = entrant.family.stored(entrant.size._replace(rows=rows), alone.settings_for(rows))
+        effort = alone.cost(rows) / self.effort
+        return _LEAST_GAIN + _GAIN_PER_EFFORT * effort + _GAIN_PER_BYTE * stored
+
     def _total(self, weights: dict[Entrant, float]) -> Array:
         return np.sum(
             [weight * each.opinion(each.best) for each, weight in weights.items()], axis=0
@@ -203,9 +209,8 @@ class _Race:
 
     def _weights(self) -> dict[Entrant, float]:
         """The blend if it beats the best single learner, and else that one."""
-        running, rows = self.running, len(self.problem)
-        costs = [self._ingredient(each, 1).cost(rows) / self.effort for each in running]
-        chosen = self._pool(running).choose([_LEAST_GAIN + _GAIN_PER_EFFORT * c for c in costs])
+        running = self.running
+        chosen = self._pool(running).choose([self._price(each) for each in running])
         blend = {running[place]: weight for place, weight in chosen.items() if weight}
         options = [{each: each.weight} for each in running] + [blend] * (len(blend) > 1)
         weights = min(options, key=lambda each: self._score(self._total(each)))
@@ -222,13 +227,15 @@ class _Race:
             size = each.size._replace(rows=len(self.problem))
             each.copies = each.family.copies(size, each.settings, seconds)
         recipe = Recipe(ingredients, options.seed, options.select_features, float(balance))
-        rows, fitted = len(self.material.y), None
+        fitted = None
         if all(len(each.opinions) == 1 and each.models for each in weights):
             learners = [each.models[each.best]() for each in weights]
-            fitted = recipe.assemble(self.material, learners, self.baseline)
-            rows = next(iter(weights)).size.rows
+            fitted = (
+                recipe.assemble(self.material, learners, self.baseline),
+                ingredients[0].size.rows,
+            )
         trials = self._trials(weights, -self.metric.sign * self._score(total, balance)[0])
-        return Choice(recipe, self.metric.name, trials, fitted, rows)
+        return Choice(recipe, self.metric.name, trials, fitted)
 
     def _trials(self, weights: dict[Entrant, float], score: float) -> list[Trial]:
         sign, trials = METRICS[self.metric.name].sign, []

@@ -51,16 +51,21 @@ class Entrant:
         while True:
             grid = self.family.grid(size, seconds) | self.given
             self.size, self.candidates = size, list(ParameterGrid(grid))
-            groups = group_candidates(
-                _probe(self.family, size.n_classes), self.candidates, apart=False
-            )
-            self.cost = max(self.family.cost(size, each) for each in self.candidates)
-            self.cost *= len(groups) if self.given else 1
+            self.cost = self._count_fits() * max(self.family.cost(size, c) for c in self.candidates)
             if self.cost <= 1.3 * seconds or size.rows == fewest:
                 break
             size = size._replace(rows=max(fewest, int(size.rows * 0.8)))
         if self.cost > 3 * seconds + 0.02 and not needed:
             self.out = "too slow for this table"
+
+    def _count_fits(self) -> int:
+        """A family's own candidates share one fit, and the user's may not."""
+        if not self.given:
+            return 1
+        estimator = _probe(self.family, self.size.n_classes)
+        if "max_iter" in self.candidates[0]:  # only the numbers of rounds or epochs share
+            return len(ParameterGrid(self.given | {"max_iter": [0]}))
+        return len(group_candidates(estimator, list(ParameterGrid(self.given)), apart=False))
 
     def sit(self, material: Material, quiz: Lesson, baseline: Array) -> None:
         """Fit the candidates to one fold's training rows, and note their opinions of the quiz."""

@@ -19,8 +19,10 @@ from briskfit.naive_bayes._counts import MultinomialNB
 from briskfit.neighbors._k_nearest import KNeighborsClassifier, KNeighborsRegressor
 from briskfit.tree._estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
-_FOREST_ROWS = 1_000_000  # drawn over all trees, which bounds the model's size
+_NODE_BYTES = 45
+_MOST_DRAWS = 16_000  # of rows for one tree of a forest, which bounds its size
 _MOST_ROUNDS, _FEWEST_ROUNDS = 1_500, 40
+_BYTES_FOR_COPIES = 3e6
 _MOST_LEAVES = 100_000  # over all of boosting's trees
 
 
@@ -59,7 +61,7 @@ class NaiveBayes(Family):
 
     def cost(self, size: Size, settings: Settings) -> float:
         return (
-            size.rows * size.cells * (6e-8 + size.outputs * 1e-9) + size.width * size.outputs * 5e-8
+            size.rows * size.cells * (1e-7 + size.outputs * 1e-9) + size.width * size.outputs * 5e-8
         )
 
 
@@ -77,6 +79,9 @@ class Neighbours(Family):
     def cost(self, size: Size, settings: Settings) -> float:
         searched = min(size.rows, 30 * 1.7 ** min(size.width, 40))  # a tree spares the rest
         return size.rows * (3e-6 + size.width * 5e-8 + searched * (size.width + 20) * 1e-11)
+
+    def stored(self, size: Size, settings: Settings) -> float:
+        return 8 * size.rows * size.width
 
 
 class Tree(Family):
@@ -101,7 +106,11 @@ class Forest(Family):
 
     def build(self, lesson: Lesson) -> Any:
         forest = RandomForestClassifier if lesson.n_classes else RandomForestRegressor
-        return forest(categorical_features=lesson.categorical, random_state=lesson.seed)
+        return forest(
+            max_samples=_MOST_DRAWS if len(lesson.y) > _MOST_DRAWS else None,
+            categorical_features=lesson.categorical,
+            random_state=lesson.seed,
+        )
 
     def grid(self, size: Size, seconds: float) -> Grid:
         least = 2 if size.n_classes > 2 or size.rows < 2_000 else 8
@@ -113,14 +122,15 @@ class Forest(Family):
 
     def cost(self, size: Size, settings: Settings) -> float:
         drawn = math.sqrt(size.width) if size.n_classes else 0.4 * size.width
-        trees = settings["n_estimators"]
-        rows = min(size.rows * trees, _FOREST_ROWS)
-        return size.rows * size.width * 2e-8 + rows * (drawn + 3) * (4e-8 + size.outputs * 4e-10)
+        rows = min(size.rows, _MOST_DRAWS) * settings["n_estimators"]
+        return size.rows * (size.width * 2e-8 + 5e-7) + rows * (drawn + 3) * (
+            4e-8 + size.outputs * 4e-10
+        )
 
-    def fit(self, lesson: Lesson, settings: Settings) -> Any:
-        draws = max(_FOREST_ROWS // settings["n_estimators"], 10_000)
-        return super().fit(
-            lesson, {"max_samples": draws} | settings if draws < len(lesson.y) else settings
+    def stored(self, size: Size, settings: Settings) -> float:
+        rows = min(size.rows, _MOST_DRAWS) * settings["n_estimators"]
+        return (
+            rows * _NODE_BYTES / max(settings["min_samples_split"] / 2, 3 if size.n_classes else 1)
         )
 
 
@@ -171,9 +181,13 @@ class Boosting(Family):
     def for_more_rows(self, settings: Settings, factor: float) -> Settings:
         return settings | {"max_iter": round(settings["max_iter"] * min(factor**0.4, 2))}
 
-    def copies(self, size: Size, settings: Settings, seconds: float) -> int:
+    def stored(self, size: Size, settings: Settings) -> float:
         leaves = settings["max_iter"] * size.outputs * (settings["max_leaf_nodes"] or 256)
-        return int(np.clip(min(seconds / self.cost(size, settings), 30_000 / leaves), 1, 3))
+        return 2 * leaves * _NODE_BYTES
+
+    def copies(self, size: Size, settings: Settings, seconds: float) -> int:
+        room = _BYTES_FOR_COPIES / self.stored(size, settings)
+        return int(np.clip(min(seconds / self.cost(size, settings), room), 1, 3))
 
     def search(
         self, lesson: Lesson, quiz: Lesson, candidates: Sequence[Settings], **fit_params: Any

@@ -71,6 +71,10 @@ class Family:
         """The nominal seconds to fit, and to predict a quarter as many rows."""
         raise NotImplementedError
 
+    def stored(self, size: Size, settings: Settings) -> float:
+        """About how many bytes the fitted model takes; by default, a weight or two a feature."""
+        return 16 * size.width * size.outputs
+
     def for_more_rows(self, settings: Settings, factor: float) -> Settings:
         """The settings for ``factor`` times as many rows as they were chosen on."""
         return settings

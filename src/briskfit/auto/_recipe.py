@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from briskfit._core.kernel import Array
 from briskfit._core.threads import run
 from briskfit.auto._blend import Blend, Member
 from briskfit.auto._families import FAMILIES
@@ -41,7 +42,7 @@ class Ingredient:
 
 @dataclass
 class Recipe:
-    #: The weightiest first. With none, the model is the baseline.
+    #: The weightiest first.
     ingredients: list[Ingredient]
     seed: int
     #: How many columns to keep, if not all.
@@ -64,16 +65,19 @@ class Recipe:
             learner = each.family.fit(lesson, each.settings_for(len(problem)))
             return Member(learner, each.family.form, each.weight / each.copies, each.family.doubt)
 
-        baseline = baseline_of(problem.y, problem.n_classes)
-        return Blend(material.encoder, run(fit_one, tasks), baseline, self.balance)
+        return self._blend(material, run(fit_one, tasks), baseline_of(problem.y, problem.n_classes))
 
-    def assemble(self, material: Material, learners: Iterable[Any], baseline: Any) -> Blend:
+    def assemble(self, material: Material, learners: Iterable[Any], baseline: Array) -> Blend:
         """The blend of learners that are fitted already, one for each ingredient."""
         members = [
             Member(learner, each.family.form, each.weight, each.family.doubt)
             for each, learner in zip(self.ingredients, learners, strict=True)
         ]
-        return Blend(material.encoder, members, baseline, self.balance)
+        return self._blend(material, members, baseline)
+
+    def _blend(self, material: Material, members: list[Member], baseline: Array) -> Blend:
+        never_negative = not material.n_classes and bool(material.y.min() >= 0)
+        return Blend(material.encoder, members, baseline, self.balance, never_negative)
 
     def _forms(self) -> set[str]:
         return {each.family.form for each in self.ingredients}

@@ -27,7 +27,7 @@ from briskfit.auto._suspects import suspicious_columns
 from briskfit.tables._reading import Table
 
 # The shares of the time by which each step must end.
-_COMPARED, _JUDGED, _REFITTED = 0.5, 0.65, 0.95
+_COMPARED, _JUDGED, _REFITTED = 0.5, 0.6, 0.85
 _CHEAP = 0.1  # of the effort: a fit that is not worth avoiding
 _CUT_SHORT = "The time budget cut the work short, so another run may give another model."
 
@@ -78,7 +78,10 @@ def train(table: Table, options: TrainOptions, *, spent: float = 0.0) -> Trainin
     with budget.running(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the score tells how good a fit is
         choice = choose(rest, options, budget, budget.effort, _COMPARED)
-        judged, rows = _fit_to_judge(choice, rest, budget, final=rest is problem)
+        if rest is problem:
+            judged, rows = _fit_in_time(choice.recipe, rest, budget, _REFITTED, choice.fitted)
+        else:
+            judged, rows = _fit_to_judge(choice, rest, budget, _JUDGED)
         predictions = judged.predict(held_out.X)
         found = _findings(table, problem, rest, held_out, predictions, choice, options)
         final = judged
@@ -94,7 +97,7 @@ def train(table: Table, options: TrainOptions, *, spent: float = 0.0) -> Trainin
     types = {name: table.schema.types[name] for name in final.columns}
     schema = replace(table.schema, types=types, target=problem.target)
     model = TableModel(schema, table.schema.types[problem.target], final, problem.labels, found)
-    refit, left = partial(_refit, choice.recipe, problem), budget.seconds - budget.elapsed
+    refit, left = partial(_refit, choice.recipe, problem), budget.left
     return Training(
         model, judged, rest, held_out, held_out_table, predictions, refit, choice.recipe, left
     )
@@ -104,13 +107,12 @@ def _cost(recipe: Recipe, problem: Problem) -> float:
     return recipe.cost(len(problem)) + encoding_cost(problem)
 
 
-def _fit_to_judge(choice: Choice, rest: Problem, budget: Budget, final: bool) -> tuple[Blend, int]:
+def _fit_to_judge(choice: Choice, rest: Problem, budget: Budget, until: float) -> tuple[Blend, int]:
     """On a large table the comparison's own fit is judged, which saves making a third."""
-    fitted = None if choice.fitted is None else (choice.fitted, choice.fitted_rows)
     dear = _cost(choice.recipe, rest) > _CHEAP * budget.effort
-    if fitted and dear and not final and choice.fitted_rows > 0.7 * len(rest):
-        return fitted
-    return _fit_in_time(choice.recipe, rest, budget, _REFITTED if final else _JUDGED, fitted)
+    if dear and choice.fitted and choice.fitted[1] > 0.7 * len(rest) and rest.split_by != "latest":
+        return choice.fitted
+    return _fit_in_time(choice.recipe, rest, budget, until, choice.fitted)
 
 
 def _fit_in_time(
@@ -142,10 +144,10 @@ def _scores_without(
     """The scores of a lighter comparison without the suspicious columns, if there is time."""
     rest = replace(rest, X=rest.X[[n for n in rest.X.columns if n not in found.suspicious]])
     effort = budget.effort / 3
-    if budget.allows(effort / 2, 1.0) < 1:
+    if budget.allows(effort / 2, _REFITTED) < 1:
         return {}
-    choice = choose(rest, options, budget, effort, (budget.elapsed / budget.seconds + 1) / 2)
-    predictions = _fit_to_judge(choice, rest, budget, final=False)[0].predict(held_out.X)
+    choice = choose(rest, options, budget, effort, _REFITTED)
+    predictions = _fit_to_judge(choice, rest, budget, 1.0)[0].predict(held_out.X)
     return score_all(held_out.y, predictions, found.metric, rest.positive)
 
 

@@ -27,6 +27,8 @@ def _option(metavar: str, words: str, **limits: Any) -> Any:
     return Option(metavar=metavar, help=words, **limits)
 
 
+_REPORT_SECONDS = 1.5  # of the time budget, kept for saving the model and writing the report
+
 Text = str | None
 Texts = list[str] | None
 
@@ -145,7 +147,7 @@ def train_file(
             table = load_table(file, reading)
             for note in table.notes:
                 remark(note)
-            told, spent = len(table.notes), time.perf_counter() - started
+            told, spent = len(table.notes), time.perf_counter() - started + _REPORT_SECONDS
             trained: auto.Training | auto.Evaluation = (
                 auto.train_tagger(table, options)
                 if is_corpus(table)

@@ -89,7 +89,9 @@ def to_utf8(data: bytes, encoding: str | None, first_line: int = 1) -> tuple[byt
             data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
         )
         names = [name for reading in readings for name in reading.could_be_from_charset]
-        encoding = "utf_8" if "utf_8" in names or not names else readings[0].encoding
+        # Japanese always has two-byte characters; without any, cp932 is a misreading of £ or é.
+        likely = [each for each in readings if each.encoding != "cp932" or each.multi_byte_usage]
+        encoding = "utf_8" if "utf_8" in names or not likely else likely[0].encoding
     try:
         text = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
