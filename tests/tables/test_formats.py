@@ -51,6 +51,7 @@ def test_compressed(pack, monkeypatch):
     ("encoding", "text"),
     [
         ("utf-16", "城市,n\n北京,1\n"),
+        ("cp1252", "item,price\ntea,£3.50\ncake,£12.00\n"),
         ("cp1252", "name,city\nJosé,München\nAnn,Köln\n"),
         ("gb18030", "年龄,有工作,信贷情况\n青年,否,一般\n中年,是,非常好\n"),
         ("cp932", "名前,都市\nたなか,東京\n"),

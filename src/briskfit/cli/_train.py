@@ -207,7 +207,8 @@ def demo() -> None:
         write_table(deliveries(4_000, seed=1), past)
         write_table(deliveries(5, seed=2).drop("arrival"), new)
         remark("Made up a table of 4,000 deliveries, and five new ones. Which will be late?")
-        remark("$ briskfit train past.csv --target arrival")
-        train_file(past, ReadOptions(), TrainOptions("arrival"), model, report)
+        models = ["linear", "bayes", "knn", "network", "boosting"]  # the rest take long to compile
+        remark(f"$ briskfit train past.csv --target arrival --models {','.join(models)}")
+        train_file(past, ReadOptions(), TrainOptions("arrival", models=models), model, report)
         remark("$ briskfit predict past.brisk new.csv")
         predict_file(model, new, ReadOptions(), None, verbatim=False)

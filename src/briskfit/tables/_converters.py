@@ -47,7 +47,7 @@ class Converter(Storable):
 
 
 def _floats(values: pl.Series) -> NDArray[Any]:
-    return values.cast(pl.Float64).to_numpy()
+    return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy()
 
 
 class Numbers(Converter):

@@ -82,10 +82,14 @@ class Scales(Storable):
             yield from ((name, f"{part} {wave}") for wave in ("sine", "cosine"))
 
     def binned(self, numbers: NDArray[Any]) -> list[Any]:
-        return [
-            one_hot(np.where(np.isnan(values), -1, np.searchsorted(edges[1:-1], values)), _BINS)
-            for edges, values in zip(self.edges, numbers.T, strict=False)
-        ]
+        """A feature for each span between two deciles of each number."""
+        known, width = ~np.isnan(numbers), numbers.shape[1]
+        places = np.tile(_BINS * np.arange(width, dtype=np.int32), (len(numbers), 1))
+        for edges in self.edges[:width, 1:-1].T:
+            places += numbers > edges
+        starts = np.r_[0, known.sum(axis=1).cumsum()].astype(np.int32)
+        cells = np.ones(starts[-1]), places[known], starts
+        return [sp.csr_array(cells, shape=(len(numbers), _BINS * width))]
 
     def binned_keys(self, width: int) -> Iterator[Key]:
         for name, part in self.keys[:width]:
