@@ -18,6 +18,7 @@ from briskfit.tables._converters import CONVERTERS, Converter, Dates, Parts, one
 from briskfit.tables._evidence import Outcomes, inner_folds, scores
 from briskfit.tables._forms import Features, Key, Scales, dense, relevance
 from briskfit.tables._joint import add_up, joint_effects, residuals
+from briskfit.tables._pairs import Pair, combine, find_pairs
 from briskfit.tables._problems import TableError, listed
 from briskfit.tables._usable import is_named_as_code
 
@@ -106,14 +107,23 @@ class TableEncoder(TransformerMixin, Estimator):
         numbers, codes, terms = self._convert(X, "fit")
         self.coded_, self.termed_ = list(codes), list(terms)
         keys = [key for key, values in numbers.items() if _varies(values)] or list(numbers)[:1]
-        self.n_plain_ = len(keys)  # the numbers that are not scores come first
+        self.n_plain_ = len(keys)  # pairs and scores come after these
         self.effects_: dict[str, NDArray[Any]] = {}
         self.joint_effects_: dict[str, NDArray[Any]] = {}
         features = Features(_columns(numbers, keys, X.height), codes, terms)
         self.scales_ = Scales(keys, features.numbers)
-        if y is not None and terms and self.form not in SPARSE_FORMS:
-            folds = inner_folds(first_of_equal_rows(X) if twins is None else twins)
-            learned = self._learn_scores(features, Outcomes(np.asarray(y), self.classes), folds)
+        self.pairs_: list[Pair] = []
+        learned: Numbers = {}
+        if y is not None and self.form not in SPARSE_FORMS:
+            dates = self._dates
+            plain = {name: numbers[name, ""] for name, part in keys if not (part or name in dates)}
+            self.pairs_ = find_pairs(plain)
+            learned = self._combined(numbers)
+            if terms:
+                folds = inner_folds(first_of_equal_rows(X) if twins is None else twins)
+                outcomes = Outcomes(np.asarray(y), self.classes)
+                learned |= self._learn_scores(features, outcomes, folds)
+        if learned:
             keys = keys + list(learned)
             features = features._replace(numbers=_columns(numbers | learned, keys, X.height))
             self.scales_ = Scales(keys, features.numbers)
@@ -126,7 +136,7 @@ class TableEncoder(TransformerMixin, Estimator):
         if absent := sorted(self.converters_.keys() - set(X.columns)):
             raise TableError(f"The table lacks {listed(absent)}.")
         numbers, codes, terms = self._convert(X, "convert")
-        numbers |= _name_scores(
+        numbers |= self._combined(numbers) | _name_scores(
             {name: scores(terms[name], each) for name, each in self.effects_.items()},
             {name: add_up(terms[name], each) for name, each in self.joint_effects_.items()},
         )
@@ -179,6 +189,14 @@ class TableEncoder(TransformerMixin, Estimator):
     def _n_numbers(self) -> int:
         return self.n_plain_ if self.form in SPARSE_FORMS else len(self.scales_.keys)
 
+    @property
+    def _dates(self) -> list[str]:
+        return [name for name, each in self.converters_.items() if isinstance(each, Dates)]
+
+    def _combined(self, numbers: Numbers) -> Numbers:
+        found = (combine(pair, numbers[pair[0], ""], numbers[pair[1], ""]) for pair in self.pairs_)
+        return {(pair[0], part): each for pair, (part, each) in zip(self.pairs_, found, strict=True)}
+
     def _kind(self, column: pl.Series) -> str:
         kind = "number" if column.dtype.is_numeric() else "category"
         kind = "date" if column.dtype in (pl.Date, pl.Datetime) else kind
@@ -198,8 +216,7 @@ class TableEncoder(TransformerMixin, Estimator):
         numbers = {
             (name, part): each for name in names for part, each in parts[name].numbers.items()
         }
-        dates = [name for name in names if isinstance(self.converters_[name], Dates)]
-        for first, second in combinations(dates[:_MOST_DATES], 2):
+        for first, second in combinations(self._dates[:_MOST_DATES], 2):
             seconds = numbers[second, ""] - numbers[first, ""]
             numbers[second, f"days after {first}"] = seconds / 86_400
         codes = {name: each.codes for name, each in parts.items() if each.codes is not None}
