@@ -102,3 +102,26 @@ def test_ids_and_constants_are_found():
         "same": "it never varies",
         "blank": "it is empty",
     }
+
+
+def test_numbers_that_move_together_are_combined():
+    homes, size, lat, lon = np.random.default_rng(0).lognormal(0, [[1], [0.1], [1], [1]], (4, 400))
+    frame = pl.DataFrame({"rooms": homes * size, "homes": homes, "lat": lat, "lon": lon})
+    encoder = TableEncoder(classes=False).fit(frame, size)
+    X = encoder.transform(frame)
+    np.testing.assert_allclose(feature(encoder, X, "rooms (log ratio to homes)"), np.log(size))
+    np.testing.assert_allclose(feature(encoder, X, "lat (-1 × lon)"), lat - lon)
+
+
+def test_joint_effects_credit_the_word_that_matters_and_leak_nothing():
+    rng = np.random.default_rng(0)
+    good, echo = rng.random((2, 2_000)) < [[0.5], [0.8]]
+    shops = [f"s{n}" for n in rng.integers(0, 500, 2_000)]
+    frame = pl.DataFrame({"shop": shops, "a": good, "b": good & echo}).select(
+        "shop", text=pl.format("a{} b{}", pl.col("a").cast(int), pl.col("b").cast(int))
+    )
+    y = good + rng.normal(0, 0.3, 2_000)
+    encoder = TableEncoder(kinds={"text": "text"}, classes=False)
+    X = encoder.fit_transform(frame, y)
+    assert np.corrcoef(feature(encoder, X, "text (effect 1)"), good)[0, 1] > 0.99
+    assert abs(np.corrcoef(feature(encoder, X, "shop (effect 1)"), y - good)[0, 1]) < 0.08

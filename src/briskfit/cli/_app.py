@@ -1,5 +1,8 @@
 """The commands and their options."""
 
+import atexit
+import gc
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -45,6 +48,14 @@ for command in (train, predict, evaluate, show, cluster, warm_up, demo):
 app.command(context_settings=RUN_SETTINGS)(run)
 
 
+def _spare_the_collector() -> None:
+    """The libraries' many objects are no garbage, and walking them outlasts a small fit."""
+    gc.set_threshold(100_000, 50, 100)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     prepare_streams()
+    if arguments is None and "run" not in sys.argv[1:2]:  # the process is ours alone
+        _spare_the_collector()
     app(args=arguments, prog_name="briskfit")

@@ -195,7 +195,9 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def _combined(self, numbers: Numbers) -> Numbers:
         found = (combine(pair, numbers[pair[0], ""], numbers[pair[1], ""]) for pair in self.pairs_)
-        return {(pair[0], part): each for pair, (part, each) in zip(self.pairs_, found, strict=True)}
+        return {
+            (pair[0], part): each for pair, (part, each) in zip(self.pairs_, found, strict=True)
+        }
 
     def _kind(self, column: pl.Series) -> str:
         kind = "number" if column.dtype.is_numeric() else "category"
