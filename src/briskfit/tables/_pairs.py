@@ -18,6 +18,7 @@ Pair = tuple[str, str, float | None]
 _MOST_PAIRS, _MOST_COLUMNS = 8, 100
 _FEWEST_ROWS, _MOST_ROWS = 300, 5_000
 _FEWEST_VALUES = 30
+_DIAGONALS = 1.0, -1.0, 0.4, -2.5
 _TOGETHER = 0.8  # a correlation
 
 
@@ -35,9 +36,8 @@ def find_pairs(columns: dict[str, NDArray[Any]]) -> list[Pair]:
         [name for name in names if re.search(pattern, name_words(name))]
         for pattern in (r"\blat(itude)?\b", r"\b(lon|lng|long|longitude)\b")
     )
-    pairs: list[Pair] = [
-        (*place, f) for place in zip(north, east, strict=False) for f in (1.0, -1.0, 0.4, -2.5)
-    ][:_MOST_PAIRS]
+    places = list(zip(north, east, strict=False))[:2]
+    pairs: list[Pair] = [(*place, factor) for place in places for factor in _DIAGONALS]
     names = [name for name in names if name not in north + east]
     if len(names) < 2:
         return pairs
