@@ -1,4 +1,5 @@
 import importlib
+import sys
 import pickle
 
 import pytest
@@ -14,6 +15,8 @@ from tests.core.processes import finish, start
 def test_plumbing_is_scikit_learns_own(name):
     ours, peer = (importlib.import_module(f"{each}.{name}") for each in ("briskfit", "sklearn"))
     names = [each for each in ours.__all__ if each in vars(peer)]
+    # A submodule that has been imported through briskfit is a pass-through of its own.
+    names = [each for each in names if f"briskfit.{name}.{each}" not in sys.modules]
     assert all(getattr(ours, each) is getattr(peer, each) for each in names)
     assert set(names) <= set(dir(ours))
     assert peer.__name__ == peer.__spec__.name == f"sklearn.{name}"

@@ -45,6 +45,7 @@ def _machines(tmp_path_factory, pytestconfig):
         distributed.LocalCluster(n_workers=0, scheduler_kwargs=quiet, **options) as cluster,
         distributed.Client(cluster.scheduler_address, set_as_default=False) as client,
     ):
+        client.amm.stop()  # it drops an idle worker's copy of the data at moments of its own
         machines = Machines(client, tmp_path_factory.mktemp("workers"), pytestconfig.rootpath)
         try:
             yield machines
