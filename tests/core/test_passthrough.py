@@ -1,6 +1,6 @@
 import importlib
-import sys
 import pickle
+import sys
 
 import pytest
 import sklearn.metrics.pairwise

@@ -1,9 +1,7 @@
 """More vector tools, for the distance kernels. Like those of `simd`, they are generic LLVM."""
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.extending import intrinsic
@@ -16,16 +14,6 @@ if _FEATURES is None:
 LANES = 16 if "+avx512bw" in _FEATURES else 8
 
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
-    """Zeros that start on a cache line: a vector that straddles two takes twice as long to load."""
-    size = math.prod(shape)
-    if size < 1024:
-        return np.zeros(shape, dtype)
-    room = np.zeros(size + 64, dtype)
-    start = -room.ctypes.data % 64 // room.itemsize
-    return room[start : start + size].reshape(shape)
 
 
 def _pick(builder: Any, vector: Any, lanes: range) -> Any:

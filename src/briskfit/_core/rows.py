@@ -73,9 +73,3 @@ def column_of(columns: Any, start: int, index: int) -> Any:
     if columns is None:
         return np.uint64(index)
     return np.uint64(columns[np.uint64(start + index)])
-
-
-def aligned_zeros(size: int, dtype: Any) -> Array:
-    """Zeros that start on a cache line, so that no vector of them straddles two."""
-    spare = np.zeros(size + 64, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]

@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES, aligned_zeros, pair_products
+from briskfit._core.lanes import LANES, pair_products
 from briskfit._core.simd import convert, load, multiply_add, splat, store
 from briskfit._core.threads import blocks, run
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.distance import middle
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.lanes import LANES, aligned_zeros
+from briskfit._core.lanes import LANES
 from briskfit._core.sketch import TILE, panels, sketch
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.cluster import _dense, _sparse

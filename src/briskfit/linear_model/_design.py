@@ -20,7 +20,7 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, checkpoint, run
 from briskfit.linear_model import _sparse, _tiles
 from briskfit.linear_model._base import read_unsorted
-from briskfit.linear_model._tiles import TILE_ROWS, Table, aligned_zeros
+from briskfit.linear_model._tiles import TILE_ROWS, Table, padded_zeros
 
 _ROW = np.uint32
 _SMALL = 1 << 15  # cells
@@ -198,13 +198,13 @@ class Design:
 
     def _tiled_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
         # An odd number of vectors per row spreads a column over all sets of the cache.
-        tile = aligned_zeros(TILE_ROWS, _tiles.padded(size) | _tiles.LANES)
-        gram = aligned_zeros(_tiles.padded(size), size)
+        tile = padded_zeros(TILE_ROWS, _tiles.padded(size) | _tiles.LANES)
+        gram = padded_zeros(_tiles.padded(size), size)
         _tiles.add_gram(self.table(), extra, weights, start, stop, tile, gram)
         return gram
 
     def _wide_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
-        tile, gram = aligned_zeros(min(stop - start, max(512, size)), size), 0.0
+        tile, gram = padded_zeros(min(stop - start, max(512, size)), size), 0.0
         with serial_blas, np.errstate(all="ignore"):
             for first in range(start, stop, len(tile)):
                 checkpoint()
@@ -218,9 +218,9 @@ class Design:
         weights = readonly(weights)
 
         def add_dense(start: int, stop: int) -> Array:
-            sums = aligned_zeros(2, self.width)
+            sums = padded_zeros(2, self.width)
             height = min(1 + 2048 // self.width, 64) if self.X.flags.c_contiguous else 16
-            tile = aligned_zeros(height, self.width)
+            tile = padded_zeros(height, self.width)
             _tiles.add_powers(self.table(), weights, start, stop, tile, sums)
             return sums[:, : self.width]
 

@@ -11,7 +11,7 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model import _passes, _small_newton
 from briskfit.linear_model._design import Design
-from briskfit.linear_model._tiles import TILE_ROWS, aligned_zeros, padded
+from briskfit.linear_model._tiles import TILE_ROWS, padded, padded_zeros
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Objective:
             arrays = np.empty(32), gradient.ravel()
             return _passes.sparse_pass(*source, params.ravel(), start, stop, *arrays), gradient
         more = (
-            aligned_zeros(64, self.outputs),
+            padded_zeros(64, self.outputs),
             gradient,
             losses.class_scratch(self.slopes),
             self._values,
@@ -150,23 +150,23 @@ class Objective:
         size, source = len(params), (self._source, self._targets)
         by_rows = self._source[2] == 1
         height = TILE_ROWS if self.outputs > 1 or not by_rows else 32 if size < 100 else 8
-        tile = aligned_zeros(height, size)
+        tile = padded_zeros(height, size)
         tile[:, size - 1] = 1
         if self.outputs == 1:
-            vector, gradient = aligned_zeros(2, size)
+            vector, gradient = padded_zeros(2, size)
             vector[:size] = params[:, 0]
             loss = _passes.dense_pass(
                 *source, vector, start, stop, tile, np.empty(height), gradient
             )
             return loss, gradient[:size, None]
         matrix, gradient = (
-            aligned_zeros(size, self.outputs),
-            aligned_zeros(padded(size), self.outputs),
+            padded_zeros(size, self.outputs),
+            padded_zeros(padded(size), self.outputs),
         )
         matrix[:size, : self.outputs] = params
         arrays = (
             tile,
-            aligned_zeros(height, self.outputs),
+            padded_zeros(height, self.outputs),
             gradient,
             losses.class_scratch(self.slopes),
         )
@@ -187,7 +187,7 @@ class Objective:
             np.zeros(size) if direction is None else direction,
             size - (not self.intercept),
         )
-        space = aligned_zeros(TILE_ROWS + padded(size) + 3, size)
+        space = padded_zeros(TILE_ROWS + padded(size) + 3, size)
         tile, hessian, (params, gradient, step) = space[:TILE_ROWS], space[TILE_ROWS:-3], space[-3:]
         tile[:, size - 1], params[:size] = 1, start[:, 0]
         scratch = _small_newton.Scratch(tile, np.empty(TILE_ROWS), hessian, gradient, step)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.online import accuracy, r_squared
-from briskfit._core.rows import aligned_zeros, as_rows
+from briskfit._core.rows import as_rows
 from briskfit._core.scaling import Scaling, weights_or_empty
 from briskfit._core.threads import blocks, checkpoint, run
 from briskfit.linear_model._base import multiply

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import convert, load, multiply_add, prefetch, splat, store
 
@@ -30,12 +31,9 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def aligned_zeros(rows: int, columns: int) -> Array:
+def padded_zeros(rows: int, columns: int) -> Array:
     """Zeros whose rows are whole vectors, each of which lies in one cache line."""
-    size = rows * padded(columns)
-    space = np.zeros(size + LANES)
-    skip = -space.__array_interface__["data"][0] // space.itemsize % LANES
-    return space[skip : skip + size].reshape(rows, -1)
+    return aligned_zeros((rows, padded(columns)))
 
 
 @helper(inline=False)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import aligned_zeros, slide
+from briskfit._core.lanes import slide
 from briskfit._core.simd import load, maximum, minimum, reinterpret, select, splat, store
 
 NO_ROW = 2**31 - 1

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES, aligned_zeros
+from briskfit._core.lanes import LANES
 from briskfit._core.simd import bitmask, load, trailing_zeros
 from briskfit._core.sketch import TILE, Panels, Sketch, cutoff, doubt, floor, score_tile
 from briskfit.neighbors._found import Found, offer, snap

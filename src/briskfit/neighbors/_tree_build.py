@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel, readonly
-from briskfit._core.lanes import aligned_zeros
 from briskfit._core.random import below
 from briskfit._core.simd import prefetch, select
 from briskfit._core.threads import blocks, run

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array
-from briskfit._core.rows import aligned_zeros
 from briskfit.neural_network._product import TILE_ROWS, VECTOR_BYTES
 
 #: One record per layer. A step is the distance between rows, and ``_at`` marks a first index.

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.rows import aligned_zeros, as_rows
+from briskfit._core.rows import as_rows
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.neural_network._layout import Layout, whole_tiles
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import aligned_zeros
 from briskfit._core.simd import load, select, splat, store, trailing_zeros
 from briskfit.tree._nodes import MISSING_LEFT
 from briskfit.tree._walk import Paths, add_leaf_values

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array
-from briskfit._core.lanes import aligned_zeros
 from briskfit.ensemble._histogram._grow import Plans, grow
 from briskfit.ensemble._histogram._layout import (
     NODE,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array
 from briskfit.tree._growth.contract import ABSOLUTE, ENTROPY, GINI, POISSON, SQUARED
 from briskfit.tree._growth.histogram import COPIES, STRIDE
@@ -64,7 +65,7 @@ class Target:
             cells[:, 1:] = self.y
             if self.criterion == ABSOLUTE:
                 return _medians(cells)
-            return OneSum(cells, np.zeros(2 * n_rows + 2), _aligned_zeros(COPIES * STRIDE, 4))
+            return OneSum(cells, np.zeros(2 * n_rows + 2), aligned_zeros((COPIES * STRIDE, 4)))
         cells = np.empty((n_rows, 1 + 2 * n_outputs))
         first_slots = np.arange(n_outputs) * self.n_classes
         if self.criterion in (GINI, ENTROPY):
@@ -76,9 +77,9 @@ class Target:
             cells,
             staged=np.zeros((n_outputs, 2 * n_rows + 2)),
             staged_slots=np.empty((n_outputs, n_rows), np.uint32),
-            buckets=_aligned_zeros(COPIES * STRIDE, 4),
-            bucket_sums=_aligned_zeros(COPIES * STRIDE * padded),
-            per_slot=_aligned_zeros(6, padded),
+            buckets=aligned_zeros((COPIES * STRIDE, 4)),
+            bucket_sums=aligned_zeros(COPIES * STRIDE * padded),
+            per_slot=aligned_zeros((6, padded)),
             own_slot=np.full(self.width, -1),
             slots=np.zeros(self.width + 1, np.int64),
             several=(1,) if n_outputs > 1 else (),
@@ -97,11 +98,3 @@ def _medians(cells: Array) -> Medians:
         items=np.empty(n_rows, np.uint32),
         keys=np.empty(n_rows),
     )
-
-
-def _aligned_zeros(*shape: int) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    room = np.zeros(size + 8)
-    skip = -room.ctypes.data % 64 // 8
-    return room[skip : skip + size].reshape(shape)
