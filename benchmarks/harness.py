@@ -92,7 +92,7 @@ def _peak_memory(measure: Measure):
     Path("/proc/self/clear_refs").write_text("5")
     before = _megabytes("VmRSS")
     yield
-    measure.megabytes = _megabytes("VmHWM") - before
+    measure.megabytes = max(0.0, _megabytes("VmHWM") - before)
 
 
 def _time(work: Callable[[], Any], calls: int) -> tuple[float, Any]:
