@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils.metadata_routing import MetadataRouter
 
 from briskfit._core.batches import as_batches
 from briskfit._core.blas import serial_blas
@@ -239,3 +240,9 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
         if hasattr(self, "_standard_errors"):
             shape = len(self.classes_) - 1, self.n_features_in_ + 1
             expect_array("the standard errors", self._standard_errors, np.floating, *shape)
+
+    def get_metadata_routing(self) -> Any:
+        """What ``fit`` and ``score`` ask for and, from scikit-learn 1.10 on, what callbacks do."""
+        if not hasattr(self, "_add_callback_routing"):
+            return super().get_metadata_routing()
+        return self._add_callback_routing(MetadataRouter(owner=self).add_self_request(self))

@@ -2,9 +2,21 @@
 
 from typing import Any
 
+from sklearn import get_config
+from sklearn.utils.metadata_routing import process_routing
+
 from briskfit._core.kernel import Array
 from briskfit.linear_model._logistic_base import TEXTBOOK
 from briskfit.linear_model._objective import Objective
+
+
+def _metadata(model: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """What callbacks are given at the beginning of a task, and at its end."""
+    if get_config()["enable_metadata_routing"] and hasattr(model, "_add_callback_routing"):
+        asked = process_routing(model, "fit", sample_weight=sample_weight).callback
+        return asked.on_fit_task_begin, asked.on_fit_task_end
+    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+    return metadata, metadata
 
 
 class Progress:
@@ -19,15 +31,17 @@ class Progress:
         )
         self._context: Any = None
         if hasattr(model, "_skl_callbacks") or hasattr(model, "_parent_callback_ctx"):
-            metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-            self._arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
+            self._begin, self._end = (
+                {"estimator": model, "X": X, "y": y, "metadata": metadata}
+                for metadata in _metadata(model, sample_weight)
+            )
             self._context = model._init_callback_context(max_subtasks=model.max_iter + 1)
-            self._context.call_on_fit_task_begin(**self._arguments)
+            self._context.call_on_fit_task_begin(**self._begin)
             self._open(None)
 
     def _open(self, fitted: Any) -> None:
         self._task = self._context.subcontext(task_name="iteration")
-        self._task.call_on_fit_task_begin(**self._arguments, reconstruction_attributes=fitted)
+        self._task.call_on_fit_task_begin(**self._begin, reconstruction_attributes=fitted)
 
     def watcher(self) -> Any:
         """`after_iteration`, or None if nobody is listening."""
@@ -42,11 +56,11 @@ class Progress:
         if self._context is None:
             return False
         fitted = self._model._attributes(self._objective, params)
-        stop = self._task.call_on_fit_task_end(**self._arguments, reconstruction_attributes=fitted)
+        stop = self._task.call_on_fit_task_end(**self._end, reconstruction_attributes=fitted)
         self._open(fitted)  # the solver does not say whether another iteration follows
         return stop
 
     def finish(self) -> None:
         if self._context is not None:
             self._task.call_on_fit_task_end(estimator=self._model)
-            self._context.call_on_fit_task_end(**self._arguments, reconstruction_attributes={})
+            self._context.call_on_fit_task_end(**self._end, reconstruction_attributes={})
