@@ -179,6 +179,7 @@ def test_class_weights_multiply_row_weights(table):
         ({"criterion": "poisson"}, [1, -1], "negative"),
         ({"criterion": "poisson"}, [0, 0], "not positive"),
         ({}, [0, 1e300], "rescale"),
+        ({}, [0, 1e-300], "rescale"),
         ({"monotonic_cst": [1, 1]}, [0, 1], "one entry for each"),
         ({"monotonic_cst": [2]}, [0, 1], "only -1, 0 or 1"),
         ({"categorical_features": [1]}, [0, 1], "indices must be in"),

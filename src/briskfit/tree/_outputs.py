@@ -109,6 +109,8 @@ class TreeRegressor(RegressorMixin, TreeLearner):
         used = y if weights is None else y[weights > 0]
         if abs(used).max() > LARGEST_TARGET:
             raise ValueError(f"y holds a value beyond ±{LARGEST_TARGET:g}; rescale it.")
+        if 0 < abs(used).max() < 1 / LARGEST_TARGET:  # every gain would round to zero
+            raise ValueError(f"All of y lies within ±{1 / LARGEST_TARGET:g}; rescale it.")
         if self.criterion == "poisson":
             if used.min() < 0:
                 raise ValueError(
