@@ -28,6 +28,11 @@ class Estimator(Storable, BaseEstimator):
     #: What each parameter may be. A rule for a parameter that a subclass lacks is skipped.
     _rules: ClassVar[Mapping[str, Rule]] = {}
 
+    def _keep_params(self, arguments: Mapping[str, Any]) -> None:
+        """Keep a constructor's arguments, given as its ``locals()``."""
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
+
     def _check_params(self) -> None:
         check_values(type(self).__name__, vars(self), self._rules)
 

@@ -69,7 +69,6 @@ def having(*methods: str) -> Rule:
     )
 
 
-ANYTHING = Rule("anything", lambda value: True)
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
 CALLABLE = Rule("a callable", callable)
@@ -82,6 +81,7 @@ ARRAY = Rule(
 )
 RANDOM_STATE = NONE | integer(0, 2**32 - 1) | instance(np.random.RandomState)
 N_JOBS = NONE | integer(high=-1) | integer(1)
+CLASS_WEIGHT = NONE | instance(dict) | one_of("balanced")
 VERBOSE = BOOLEAN | integer(0)
 
 

@@ -101,9 +101,6 @@ class Boosting(SharesWork, Estimator):
     n_jobs: int | None
     warm_start: bool
 
-    def _keep_params(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
-
     def _prepare(self, X: Any, y: Any, **fit_params: Any) -> Any:
         """Check the input, and do the work that the settings of the trees don't change."""
         raise NotImplementedError

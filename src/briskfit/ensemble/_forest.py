@@ -128,7 +128,7 @@ class RandomForestClassifier(ForestClassifier):
         categorical_features: Any = None,
         client: Any = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())
 
 
 class RandomForestRegressor(ForestRegressor):
@@ -170,7 +170,7 @@ class RandomForestRegressor(ForestRegressor):
         categorical_features: Any = None,
         client: Any = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())
 
 
 class ExtraTreesClassifier(ForestClassifier):
@@ -211,7 +211,7 @@ class ExtraTreesClassifier(ForestClassifier):
         categorical_features: Any = None,
         client: Any = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())
 
 
 class ExtraTreesRegressor(ForestRegressor):
@@ -251,4 +251,4 @@ class ExtraTreesRegressor(ForestRegressor):
         categorical_features: Any = None,
         client: Any = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())

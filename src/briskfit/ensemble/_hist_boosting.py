@@ -352,7 +352,7 @@ class HistGradientBoostingClassifier(BoostedClassifier, _HistBoosting):
 
     _rules = _HistBoosting._rules | {
         "loss": params.one_of("log_loss"),
-        "class_weight": params.NONE | params.instance(dict) | params.one_of("balanced"),
+        "class_weight": params.CLASS_WEIGHT,
     }
     class_weight: Any
 

@@ -14,10 +14,8 @@ from briskfit._core.estimator import Estimator, expect
 from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse, plain_features
 from briskfit._core.kernel import Array
 from briskfit._core.overflow import refuse_overflow
-from briskfit._core.params import NONE, instance, one_of
 from briskfit._core.threads import blocks, run
 
-CLASS_WEIGHT = NONE | instance(dict) | one_of("balanced")
 _UNTHREADED_PRODUCT = 1 << 13  # multiplications for which no BLAS starts threads
 _CELLS_PER_BLOCK = 1 << 20
 

@@ -10,6 +10,7 @@ from briskfit._core import losses
 from briskfit._core.kernel import Array
 from briskfit._core.params import (
     BOOLEAN,
+    CLASS_WEIGHT,
     N_JOBS,
     NONE,
     RANDOM_STATE,
@@ -19,7 +20,6 @@ from briskfit._core.params import (
     real,
 )
 from briskfit.linear_model._base import (
-    CLASS_WEIGHT,
     LinearClassifier,
     SparseCoefficients,
     one_against_rest_probabilities,

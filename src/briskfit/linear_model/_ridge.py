@@ -12,11 +12,20 @@ from sklearn.utils.multiclass import type_of_target
 from briskfit._core.batches import as_batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
-from briskfit._core.params import ARRAY, BOOLEAN, N_JOBS, NONE, RANDOM_STATE, integer, one_of, real
+from briskfit._core.params import (
+    ARRAY,
+    BOOLEAN,
+    CLASS_WEIGHT,
+    N_JOBS,
+    NONE,
+    RANDOM_STATE,
+    integer,
+    one_of,
+    real,
+)
 from briskfit._core.sharing import SharedFit
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit.linear_model._base import (
-    CLASS_WEIGHT,
     LinearClassifier,
     LinearModel,
     LinearRegressor,

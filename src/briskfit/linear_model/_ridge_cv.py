@@ -10,10 +10,10 @@ from sklearn.utils import _safe_indexing, check_scalar, indexable
 
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
-from briskfit._core.params import ARRAY, BOOLEAN, N_JOBS, NONE, one_of, real
+from briskfit._core.params import ARRAY, BOOLEAN, CLASS_WEIGHT, N_JOBS, NONE, one_of, real
 from briskfit._core.targets import check_target
 from briskfit._core.threads import run
-from briskfit.linear_model._base import CLASS_WEIGHT, LinearModel, LinearRegressor
+from briskfit.linear_model._base import LinearModel, LinearRegressor
 from briskfit.linear_model._cross_validation import CV, SCORING, CrossValidated, rows_of_params
 from briskfit.linear_model._leave_one_out import leave_one_out
 from briskfit.linear_model._ridge import Ridge, RidgeClassifier, SignClassifier

@@ -8,7 +8,7 @@ from sklearn.utils.metaestimators import available_if
 from briskfit._core.batches import as_batches
 from briskfit._core.kernel import Array
 from briskfit._core.online import declared_classes, encode_among
-from briskfit._core.params import NONE, instance, one_of, real
+from briskfit._core.params import CLASS_WEIGHT, one_of, real
 from briskfit._core.rows import check_rows
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit.linear_model._base import (
@@ -26,7 +26,7 @@ from briskfit.linear_model._sgd_fit import (
 class _StochasticClassifier(LinearClassifier, StochasticDescent):
     _rules = StochasticDescent._rules | {
         "loss": one_of(*MARGIN_LOSSES, *REGRESSION_LOSSES),
-        "class_weight": one_of("balanced") | instance(dict) | NONE,
+        "class_weight": CLASS_WEIGHT,
     }
     class_weight: Any
 

@@ -44,10 +44,6 @@ class NeighborsBase(MultiOutputMixin, Estimator):
 
     _fit_X: Any
 
-    def _keep_params(self, values: dict[str, Any]) -> None:
-        """Store a constructor's ``locals()``."""
-        self.__dict__.update({name: value for name, value in values.items() if name != "self"})
-
     def _fit(self, X: Any, y: Any) -> Self:
         self._check_params()
         self._name_metric()

@@ -12,7 +12,7 @@ from briskfit._core.estimator import expect
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array
 from briskfit._core.online import accuracy, declared_classes, encode_among, r_squared
-from briskfit._core.params import NONE, instance, one_of
+from briskfit._core.params import CLASS_WEIGHT, one_of
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit.neural_network._training import Network
 
@@ -91,7 +91,7 @@ class MLPClassifier(ClassifierMixin, Network):
     [(4, 2), (4, 8), (4, 1)]
     """
 
-    _rules = Network._rules | {"class_weight": one_of("balanced") | instance(dict) | NONE}
+    _rules = Network._rules | {"class_weight": CLASS_WEIGHT}
     classes_: Array
 
     def __init__(

@@ -7,13 +7,21 @@ import numpy as np
 from sklearn.base import clone
 
 from briskfit._core.blas import serial_blas
-from briskfit._core.params import BOOLEAN, N_JOBS, RANDOM_STATE, VERBOSE, integer, one_of, real
+from briskfit._core.params import (
+    BOOLEAN,
+    CLASS_WEIGHT,
+    N_JOBS,
+    RANDOM_STATE,
+    VERBOSE,
+    integer,
+    one_of,
+    real,
+)
 from briskfit._core.random import key_from
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, weigh_classes
 from briskfit._core.threads import run
 from briskfit.linear_model._base import (
-    CLASS_WEIGHT,
     LinearClassifier,
     LinearModel,
     LinearRegressor,

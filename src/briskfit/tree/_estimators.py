@@ -136,7 +136,7 @@ class DecisionTreeClassifier(BaseDecisionTree, TreeClassifier):
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """The shares of the classes in each row's leaf; for several outputs, a list of them."""
@@ -180,7 +180,7 @@ class DecisionTreeRegressor(BaseDecisionTree, TreeRegressor):
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())
 
 
 class ExtraTreeClassifier(DecisionTreeClassifier):
@@ -211,7 +211,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())
 
 
 class ExtraTreeRegressor(DecisionTreeRegressor):
@@ -241,4 +241,4 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self._remember(locals())
+        self._keep_params(locals())

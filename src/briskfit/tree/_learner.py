@@ -72,11 +72,6 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
     random_state: Any
     n_jobs: int | None
 
-    def _remember(self, arguments: Mapping[str, Any]) -> None:
-        """Keep a constructor's arguments, given as its ``locals()``."""
-        self.__dict__.update(arguments)
-        del self.__dict__["self"]
-
     def _fitted_trees(self) -> Trees:
         raise NotImplementedError
 

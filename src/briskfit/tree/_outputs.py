@@ -17,10 +17,7 @@ class TreeClassifier(ClassifierMixin, TreeLearner):
     _rules = {
         **TreeLearner._rules,
         "criterion": rule.one_of("gini", "entropy", "log_loss"),
-        "class_weight": rule.NONE
-        | rule.one_of("balanced")
-        | rule.instance(dict)
-        | rule.instance(list),
+        "class_weight": rule.CLASS_WEIGHT | rule.instance(list),
     }
     class_weight: Any
 
