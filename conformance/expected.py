@@ -1,4 +1,7 @@
-"""The checked-in list of the peers' tests that fail, and why."""
+"""The peers' tests that fail, and why.
+
+``failures/`` has a file per family. A line reads ``"name or pattern" = "reason: why"``.
+"""
 
 import re
 import tomllib
@@ -28,7 +31,9 @@ class Expected(NamedTuple):
 
 def read_expected():
     """The entries of each suite, in the file's order: the first that covers a test decides."""
-    suites = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    suites = {}
+    for file in sorted(Path(__file__).with_name("failures").glob("*.toml")):
+        suites |= tomllib.loads(file.read_text(encoding="utf-8"))
     expected = {}
     for suite, entries in suites.items():
         for pattern, text in entries.items():
