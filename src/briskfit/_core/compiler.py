@@ -8,6 +8,7 @@ write that fails is forgotten.
 
 import contextlib
 import functools
+import gc
 import hashlib
 import os
 import pickle
@@ -22,7 +23,8 @@ import numpy as np
 import platformdirs
 from numba.core import config, serialize, types
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 
 from briskfit._core.files import replacing
@@ -118,6 +120,62 @@ class _Cache(NullCache):
                 file.write(hashlib.sha256(payload).digest() + payload)
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """A helper's code, which is only ever copied into its callers.
+
+    Numba would optimise it and make machine code of it, with all that it calls, at every level of
+    nesting. Here each level is only simplified, and the kernel does the rest once.
+    """
+
+    @property
+    def codegen(self) -> Any:
+        return _WithoutMachineCode(self._codegen)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager(opt=0)  # it only inlines
+        passes.run(self._final_module, builder)
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _WithoutMachineCode:
+    def __init__(self, codegen: Any) -> None:
+        self._codegen = codegen
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._codegen, name)
+
+    def set_env(self, name: str, environment: Any) -> None:
+        """There is no address to store it at."""
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "helper"), *rest)
+
+
+class _KernelCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        """Put off full garbage collections, each of which would go through all of Numba."""
+        thresholds = gc.get_threshold()
+        gc.set_threshold(*thresholds[:2], 2**30)
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*thresholds)
+
+
 class _Helper(CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Numba would compile a helper again for each constant that a caller passes to it.
@@ -154,14 +212,14 @@ def _options(allocates: bool, reorder: bool) -> dict[str, Any]:
 
 def make_kernel(function: Callable[..., Any], allocates: bool, reorder: bool) -> Any:
     options = _options(allocates, reorder) | {"nogil": True, "forceinline": False}
-    dispatcher = CPUDispatcher(function, targetoptions=options)
+    dispatcher = CPUDispatcher(function, targetoptions=options, pipeline_class=_KernelCompiler)
     dispatcher._cache = _Cache(function)
     return dispatcher
 
 
 def make_helper(function: Callable[..., Any], inline: bool, reorder: bool) -> Any:
     options = _options(False, reorder) | {"no_cpython_wrapper": True, "forceinline": inline}
-    return _Helper(function, targetoptions=options)
+    return _Helper(function, targetoptions=options, pipeline_class=_HelperCompiler)
 
 
 def make_generic(declaration: Callable[..., Any]) -> Any:
