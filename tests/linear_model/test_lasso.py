@@ -83,3 +83,23 @@ def test_small_penalties_on_a_path_do_not_repeat_the_last_fit():
     model = LassoCV(alphas=[1, 0.1, 0.01, 0.002, 0.001]).fit(X, X @ np.arange(10))
     assert (np.diff(model.mse_path_.mean(axis=1)) < 0).all()
     assert model.alpha_ == 0.001
+
+
+def test_a_given_gram_matrix_is_checked():
+    X, y, weights = table("tall")
+    with pytest.warns(UserWarning, match="set aside"):
+        Lasso(0.1, precompute=X.T @ X).fit(X, y)
+    X -= np.average(X, 0, weights)
+    gram = X.T * weights @ X / weights.mean()
+    wanted = Lasso(0.1).fit(X, y, weights).coef_
+    assert_allclose(Lasso(0.1, precompute=gram).fit(X, y, weights).coef_, wanted)
+    with pytest.raises(ValueError, match="diagonal"):
+        Lasso(0.1, precompute=3 * gram).fit(X, y, weights)
+
+
+def test_the_older_spelling_of_a_count_of_penalties():
+    X, y, _ = table("thin")
+    with pytest.warns(FutureWarning, match="n_alphas"):
+        assert len(lasso_path(X, y, n_alphas=3)[0]) == 3
+    with pytest.raises(TypeError, match=r"alphas\[1\]"):
+        lasso_path(X, y, alphas=[1, "2"])

@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp
+from sklearn import config_context
 from sklearn import linear_model as peer
 from sklearn.callback import FitCallback
 from sklearn.datasets import load_iris
@@ -133,7 +134,8 @@ def test_stopping_early_warns(options):
 def test_spellings_of_the_penalty_and_warm_start():
     X, y = load_iris(return_X_y=True)
     model = LogisticRegression(C=0.25, l1_ratio=1, warm_start=True).fit(X, y)
-    assert_allclose(LogisticRegression("l1", alpha=4).fit(X, y).coef_, model.coef_)
+    with pytest.warns(FutureWarning, match="penalty"), pytest.warns(UserWarning, match="l1_ratio"):
+        assert_allclose(LogisticRegression("l1", alpha=4).fit(X, y).coef_, model.coef_)
     assert model.fit(X, y).n_iter_ == [1]
     with pytest.raises(ValueError, match="not both"):
         model.set_params(alpha=2).fit(X, y)
@@ -160,6 +162,14 @@ def test_a_callback_sees_each_iteration_and_can_stop_the_fit():
     model = LogisticRegression().set_callbacks(callback).fit(X, y, np.ones(len(y)))
     assert len(callback.scores) == model.n_iter_[0] < LogisticRegression().fit(X, y).n_iter_[0]
     assert callback.scores[-1] == model.score(X, y)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_callback_sees_the_final_fit_after_cross_validation(routing):
+    (X, y), callback = load_iris(return_X_y=True), StopWhenAccurate()
+    with config_context(enable_metadata_routing=routing):
+        model = LogisticRegressionCV(Cs=[1.0], cv=2).set_callbacks(callback).fit(X, y)
+        assert callback.scores[-1] == model.score(X, y)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

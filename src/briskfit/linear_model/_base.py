@@ -1,5 +1,6 @@
 """What every linear model does once it has ``coef_`` and ``intercept_``."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,15 @@ from briskfit._core.threads import blocks, run
 
 _UNTHREADED_PRODUCT = 1 << 13  # multiplications for which no BLAS starts threads
 _CELLS_PER_BLOCK = 1 << 20
+
+
+def warn_outdated(spelling: str, release: str, instead: str) -> None:
+    """For a spelling that works here, but that scikit-learn is giving up."""
+    message = (
+        f"{spelling} was deprecated by scikit-learn {release}. It still works in briskfit, but "
+        f"code that is to run on both should {instead}."
+    )
+    warnings.warn(message, FutureWarning, stacklevel=4)
 
 
 def multiply(X: Any, right: Any, n_jobs: int | None = None) -> Array:

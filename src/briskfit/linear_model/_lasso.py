@@ -84,18 +84,7 @@ class ElasticNet(SharesRows, LinearRegressor):
         selection: str = "cyclic",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.copy_X = copy_X
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit each target separately. Input is checked whatever ``check_input`` says."""
@@ -189,17 +178,5 @@ class Lasso(ElasticNet):
         selection: str = "cyclic",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            alpha,
-            l1_ratio=1.0,
-            fit_intercept=fit_intercept,
-            precompute=precompute,
-            max_iter=max_iter,
-            copy_X=copy_X,
-            tol=tol,
-            warm_start=warm_start,
-            positive=positive,
-            random_state=random_state,
-            selection=selection,
-            n_jobs=n_jobs,
-        )
+        self._keep_params(locals())
+        self.l1_ratio = 1.0

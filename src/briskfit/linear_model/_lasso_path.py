@@ -1,15 +1,16 @@
 """Lasso and elastic-net coefficients along a falling sequence of penalties."""
 
-from numbers import Integral
+import warnings
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_scalar
 
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
 from briskfit._core.params import ARRAY, BOOLEAN, NONE, check_values, integer, one_of, real
-from briskfit.linear_model._base import LinearModel
+from briskfit.linear_model._base import LinearModel, warn_outdated
 from briskfit.linear_model._lasso_solver import Descent, lasso_problem
 from briskfit.linear_model._multitask import multitask_path
 from briskfit.linear_model._rows import Rows, read_rows
@@ -52,20 +53,34 @@ def prefer_columns(rows: Rows, fits: int) -> None:
 
 
 def check_gram(gram: Any, rows: Rows) -> None:
-    """The caller's Gram matrix is not needed, but one for other columns is a mistake."""
+    """The caller's Gram matrix is not needed, but one of other columns is a mistake."""
     if np.ndim(gram) == 0 or rows.design.came_sparse:
         return
     gram = np.asarray(gram)
     if gram.shape != (rows.width,) * 2:
         raise ValueError(f"The Gram matrix has shape {gram.shape}, but X has {rows.width} columns.")
+    (means, squares), design = rows.spread, rows.design
+    if not np.allclose(means + design.shift, 0, atol=1e-6 * np.sqrt(squares.max() / rows.weight)):
+        message = "The Gram matrix in precompute is set aside: the intercept needs a centred X's."
+        warnings.warn(message, stacklevel=4)
+        return
+    # Weights may have been scaled to add up to the number of rows.
+    scales = (1, design.n_given / rows.weight)
+    if not any(np.allclose(gram.diagonal(), each * squares, 1e-3, 1e-5) for each in scales):
+        raise ValueError(
+            "The Gram matrix in precompute is not X.T @ X: its diagonal is not the columns' sums "
+            "of squares. Leave precompute unset, and it is worked out."
+        )
 
 
 def alpha_grid(rows: Rows, alphas: Any, l1_ratio: float, eps: float, positive: bool) -> Array:
     """The given penalties, falling, or a number of them from the least that fits nothing."""
     if not isinstance(alphas, Integral):
+        if np.ndim(alphas) != 1:
+            raise ValueError(f"alphas must be a count or a list of numbers; got {alphas}.")
+        for index, alpha in enumerate(alphas):
+            check_scalar(alpha, f"alphas[{index}]", Real, min_val=0.0)
         given = check_array(alphas, ensure_2d=False, dtype=np.float64, input_name="alphas")
-        if given.ndim != 1 or given.min() < 0:
-            raise ValueError(f"alphas must be a list of numbers, each >= 0.0; got {alphas}.")
         return np.sort(given)[::-1]
     if l1_ratio == 0:
         raise ValueError("Automatic alpha grid generation is not supported for l1_ratio=0.")
@@ -92,8 +107,8 @@ def enet_path(
     *,
     l1_ratio: float = 0.5,
     eps: float = 1e-3,
-    n_alphas: int = 100,
-    alphas: Any = None,
+    n_alphas: int | None = None,
+    alphas: Any = 100,
     precompute: Any = "auto",
     Xy: Any = None,
     copy_X: bool = True,
@@ -110,9 +125,9 @@ def enet_path(
     y : array of shape (rows,) or (rows, targets)
         Several targets share one set of chosen columns: the L1 norm is then the sum of the lengths
         of each column's coefficients.
-    alphas : int or array, default=None
+    alphas : int or array, default=100
         The penalties, or how many: from the least that leaves every coefficient at 0, down to
-        ``eps`` times that. None means ``n_alphas``.
+        ``eps`` times that. ``n_alphas`` is a deprecated spelling of that number.
     coef_init : array, default=None
         Where to start.
     **params
@@ -125,7 +140,11 @@ def enet_path(
     dual_gaps : array
     n_iters : list, if ``return_n_iter``
     """
-    alphas = n_alphas if alphas is None else alphas
+    if n_alphas is not None or alphas is None:
+        spelling = "'alphas=None'" if n_alphas is None else "'n_alphas'"
+        warn_outdated(spelling, "1.9", "give the number of penalties as alphas")
+        if alphas is None or (isinstance(alphas, Integral) and alphas == 100):
+            alphas = 100 if n_alphas is None else n_alphas
     check_values("enet_path", locals() | params, _RULES)
     if unknown := sorted(params.keys() - _OPTIONS):
         raise ValueError(f"Unexpected parameters in params: {unknown}")

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
-from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.callback import with_callbacks
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from briskfit._core.batches import as_batches
@@ -17,6 +17,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.params import BOOLEAN, NONE, real
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import weigh_classes
+from briskfit.linear_model._base import warn_outdated
 from briskfit.linear_model._curvature import standard_errors
 from briskfit.linear_model._labelled import read_labelled
 from briskfit.linear_model._logistic_base import TEXTBOOK, UNSET, Logistic
@@ -30,7 +31,7 @@ from briskfit.linear_model._summed import summed_objective
 _MOST_TO_SUMMARISE = 500  # coefficients
 
 
-class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
+class LogisticRegression(SharesWork, Logistic):
     """Logistic regression for two classes, and softmax regression for more.
 
     Minimises Σ weight · log loss + (l1_ratio · |w|₁ + (1 - l1_ratio) · |w|² / 2) / C. The columns
@@ -45,7 +46,7 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
     l1_ratio : float, default=0.0
         0 is an L2 penalty and 1 an L1 penalty.
     penalty : {"l1", "l2", "elasticnet", None}, optional
-        An older spelling, which overrules ``l1_ratio``.
+        A deprecated spelling, which overrules ``l1_ratio``.
     solver : str, default="lbfgs"
         All of scikit-learn's names run one Newton method and take any penalty. "liblinear" also
         penalises the intercept, and takes two classes only. "gd" (gradient descent), "cg"
@@ -110,21 +111,7 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.C = C
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.dual = dual
-        self.tol = tol
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.solver = solver
-        self.max_iter = max_iter
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -135,7 +122,7 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
         with serial_blas:
             solver = self._solver(objective, penalty, self._start(objective, penalty))
             progress = Progress(self, X, y, sample_weight, objective)
-            self._keep(objective, penalty, solver.minimise(penalty, progress.watcher()))
+            self._keep(objective, penalty, progress.follow(solver, penalty))
         if self.solver in TEXTBOOK:
             self.loss_curve_ = progress.curve
         progress.finish()
@@ -146,15 +133,13 @@ class LogisticRegression(CallbackSupportMixin, SharesWork, Logistic):
             raise ValueError(
                 "You must set either 'alpha' or 'C', which is 1 / alpha, but not both."
             )
+        if self.l1_ratio is None:
+            warn_outdated("'l1_ratio=None'", "1.8", "give l1_ratio=0")
         if self.penalty is None and self.alpha / self.C not in (0, 1):
             warnings.warn(
                 "Setting penalty=None will ignore the C and l1_ratio parameters", stacklevel=4
             )
-        if (
-            self.l1_ratio
-            and self.penalty in ("l1", "l2")
-            and self.l1_ratio != (self.penalty == "l1")
-        ):
+        if self.penalty in ("l1", "l2") and self.l1_ratio not in (None, self.penalty == "l1"):
             message = "l1_ratio parameter is only used when penalty is 'elasticnet'."
             warnings.warn(f"{message} Got (penalty={self.penalty})", stacklevel=4)
         return self._penalty(self.alpha / self.C, self.l1_ratio)

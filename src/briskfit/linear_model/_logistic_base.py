@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
+from sklearn.callback import CallbackSupportMixin
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
@@ -24,6 +25,7 @@ from briskfit.linear_model._base import (
     SparseCoefficients,
     one_against_rest_probabilities,
     softmax,
+    warn_outdated,
 )
 from briskfit.linear_model._design import Design
 from briskfit.linear_model._labelled import with_constant
@@ -47,7 +49,7 @@ _NEWTON = (
 UNSET = "deprecated"  # scikit-learn's marker for a parameter that was not given
 
 
-class Logistic(LinearClassifier, SparseCoefficients):
+class Logistic(CallbackSupportMixin, LinearClassifier, SparseCoefficients):
     _rules = {
         "penalty": NONE | one_of("l1", "l2", "elasticnet", UNSET),
         "dual": BOOLEAN,
@@ -68,6 +70,11 @@ class Logistic(LinearClassifier, SparseCoefficients):
     intercept_scaling: float
     solver: str
     max_iter: int
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        if self.penalty != UNSET:
+            warn_outdated("'penalty'", "1.8", "give the share of L1 as a ratio, or an infinite C")
 
     def _penalty(self, strength: float, l1_ratio: float | None) -> Penalty:
         """``penalty``, where it is given, overrules the ratio."""
@@ -104,8 +111,9 @@ class Logistic(LinearClassifier, SparseCoefficients):
         return follow_path(penalties, lambda penalty: self._solver(objective, penalty))
 
     def _attributes(self, objective: Objective, params: Array) -> dict[str, Array]:
-        """``coef_`` and ``intercept_``, in the type of X."""
-        coef, intercept = objective.unshift(params, objective.design.dtype)
+        """``coef_`` and ``intercept_``, in the type of X unless the solver is "liblinear"."""
+        dtype = np.float64 if self.solver == "liblinear" else objective.design.dtype
+        coef, intercept = objective.unshift(params, dtype)
         if coef.shape[1] > self.n_features_in_:
             coef, intercept = coef[:, :-1], coef[:, -1] * self.intercept_scaling
         if len(coef) > 1:

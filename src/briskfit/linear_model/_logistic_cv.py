@@ -1,10 +1,12 @@
 """Logistic regression with its penalty chosen by cross-validation along a path."""
 
+import warnings
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import sklearn
+from sklearn.callback import with_callbacks
 from sklearn.model_selection import check_cv
 from sklearn.utils import metadata_routing
 
@@ -26,6 +28,7 @@ from briskfit.linear_model._logistic import LogisticRegression
 from briskfit.linear_model._logistic_base import UNSET, Logistic
 from briskfit.linear_model._newton import warn_unless
 from briskfit.linear_model._objective import Objective, Penalty
+from briskfit.linear_model._progress import Progress
 
 _NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
 
@@ -99,27 +102,14 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         random_state: Any = None,
         use_legacy_attributes: bool | None = None,
     ) -> None:
-        self.Cs = Cs
-        self.alphas = alphas
-        self.l1_ratios = l1_ratios
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.dual = dual
-        self.penalty = penalty
-        self.scoring = scoring
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.refit = refit
-        self.intercept_scaling = intercept_scaling
-        self.random_state = random_state
-        self.use_legacy_attributes = use_legacy_attributes
+        self._keep_params(locals())
 
+    @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """Choose the penalty and fit. ``params`` are routed to the splitter and the scorer."""
+        """Choose the penalty and fit. ``params`` are routed to the splitter and the scorer.
+
+        Callbacks see the iterations of the final fit to all rows.
+        """
         self._check_params()
         split_params, score_params = self._route(sample_weight, params)
         penalties = self._make_grid()
@@ -130,6 +120,7 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         objective = self._objective(X, codes, weights, any(each.l1 for each in penalties))
         folds = list(check_cv(self.cv, labels, classifier=True).split(X, labels, **split_params))
         trains = objective.design.positions([train for train, _ in folds])
+        progress = Progress(self, X, y, sample_weight, objective)
         with serial_blas:
             paths = run(
                 lambda train: self._follow(objective.take(train), penalties), trains, self.n_jobs
@@ -147,8 +138,9 @@ class LogisticRegressionCV(CrossValidated, Logistic):
                     for models, (_, test) in zip(fitted, folds, strict=True)
                 ]
             )
-            self._choose(objective, penalties, paths, scores)
+            self._choose(objective, penalties, paths, scores, progress)
         self._record(fitted, scores, np.array([[fit.iterations for fit in path] for path in paths]))
+        progress.finish()
         return self
 
     def _make_grid(self) -> list[Penalty]:
@@ -208,7 +200,12 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         return scores
 
     def _choose(
-        self, objective: Objective, penalties: list[Penalty], paths: Any, scores: Array
+        self,
+        objective: Objective,
+        penalties: list[Penalty],
+        paths: Any,
+        scores: Array,
+        progress: Progress,
     ) -> None:
         # Ties go to the earliest C, and then to the earliest ratio.
         order = np.arange(len(penalties)).reshape(len(self.l1_ratios_), -1).T.ravel()
@@ -221,7 +218,9 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         )
         if self.refit:
             penalty, best = penalties[best[0]], best[:1]
-            params, _, converged = self._solver(objective, penalty, params).minimise(penalty)
+            params, _, converged = progress.follow(
+                self._solver(objective, penalty, params), penalty
+            )
             warn_unless(converged, self.max_iter)
         self.__dict__.update(self._attributes(objective, params))
         ratio, strength = np.divmod(best, len(self.Cs_))
@@ -240,7 +239,13 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         self.scores_: Any = scores.reshape(shape)
         self.n_iter_ = iterations.astype(np.int32).reshape(shape)
         legacy = self.use_legacy_attributes
-        if legacy or (legacy is None and sklearn.__version__.startswith("1.9.")):
+        if legacy is None and (legacy := sklearn.__version__.startswith("1.9.")):
+            message = (
+                "scores_, coefs_paths_, n_iter_ and C_ get another layout once scikit-learn 1.10 "
+                "is installed. Set use_legacy_attributes to True or False to keep one layout."
+            )
+            warnings.warn(message, FutureWarning, stacklevel=4)
+        if legacy:
             self._lay_out_by_class()
 
     def _lay_out_by_class(self) -> None:
@@ -259,6 +264,12 @@ class LogisticRegressionCV(CrossValidated, Logistic):
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """The score named by ``scoring``."""
         return self._scorer()(self, X, y, **self._route(sample_weight, params, "score")[1])
+
+    def get_metadata_routing(self) -> Any:
+        """The splitter, the scorer and, from scikit-learn 1.10 on, the callbacks."""
+        router = super().get_metadata_routing()
+        routes_callbacks = hasattr(self, "_add_callback_routing")
+        return self._add_callback_routing(router) if routes_callbacks else router
 
     def _scoring_methods(self) -> Any:
         return super()._scoring_methods().add(caller="score", callee="score")

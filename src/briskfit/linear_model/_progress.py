@@ -7,7 +7,8 @@ from sklearn.utils.metadata_routing import process_routing
 
 from briskfit._core.kernel import Array
 from briskfit.linear_model._logistic_base import TEXTBOOK
-from briskfit.linear_model._objective import Objective
+from briskfit.linear_model._newton import Result, Solver
+from briskfit.linear_model._objective import Objective, Penalty
 
 
 def _metadata(model: Any, sample_weight: Any) -> tuple[Any, Any]:
@@ -24,18 +25,15 @@ class Progress:
         self, model: Any, X: Any, y: Any, sample_weight: Any, objective: Objective
     ) -> None:
         self.curve: list[float] = []
-        self._model, self._objective, self._weight = (
-            model,
-            objective,
-            objective.design.total_weight(),
-        )
+        self._model, self._objective = model, objective
+        self._weight = objective.design.total_weight()
         self._context: Any = None
         if hasattr(model, "_skl_callbacks") or hasattr(model, "_parent_callback_ctx"):
             self._begin, self._end = (
                 {"estimator": model, "X": X, "y": y, "metadata": metadata}
                 for metadata in _metadata(model, sample_weight)
             )
-            self._context = model._init_callback_context(max_subtasks=model.max_iter + 1)
+            self._context = model._init_callback_context(max_subtasks=max(model.max_iter, 1) + 1)
             self._context.call_on_fit_task_begin(**self._begin)
             self._open(None)
 
@@ -43,16 +41,22 @@ class Progress:
         self._task = self._context.subcontext(task_name="iteration")
         self._task.call_on_fit_task_begin(**self._begin, reconstruction_attributes=fitted)
 
-    def watcher(self) -> Any:
-        """`after_iteration`, or None if nobody is listening."""
+    def follow(self, solver: Solver, penalty: Penalty) -> Result:
+        """Run the solver. Callbacks see the model at least once, even under ``max_iter=0``."""
         listening = self._context or self._model.verbose or self._model.solver in TEXTBOOK
-        return self.after_iteration if listening else None
+        result = solver.minimise(penalty, self._after_iteration if listening else None)
+        if not result.iterations:
+            self._show(result.params)
+        return result
 
-    def after_iteration(self, params: Array, value: float) -> bool:
-        """True if a callback asks to stop."""
+    def _after_iteration(self, params: Array, value: float) -> bool:
         self.curve.append(float(value / self._weight))
         if self._model.verbose:
             print(f"Iteration {len(self.curve)}, objective {self.curve[-1]:.8g}")
+        return self._show(params)
+
+    def _show(self, params: Array) -> bool:
+        """True if a callback asks to stop."""
         if self._context is None:
             return False
         fitted = self._model._attributes(self._objective, params)

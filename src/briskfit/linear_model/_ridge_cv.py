@@ -13,7 +13,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.params import ARRAY, BOOLEAN, CLASS_WEIGHT, N_JOBS, NONE, one_of, real
 from briskfit._core.targets import check_target
 from briskfit._core.threads import run
-from briskfit.linear_model._base import LinearModel, LinearRegressor
+from briskfit.linear_model._base import LinearModel, LinearRegressor, warn_outdated
 from briskfit.linear_model._cross_validation import CV, SCORING, CrossValidated, rows_of_params
 from briskfit.linear_model._leave_one_out import leave_one_out
 from briskfit.linear_model._ridge import Ridge, RidgeClassifier, SignClassifier
@@ -69,6 +69,8 @@ class _RidgeCV(CrossValidated, LinearModel):
         rows, labels = self._read_labels(X, y, sample_weight)
         with serial_blas:
             if self.cv is None:
+                if rows.design.came_sparse and getattr(self, "gcv_mode", None) == "svd":
+                    warn_outdated("gcv_mode='svd' on sparse X", "1.9", "leave gcv_mode unset")
                 scores = self._score_rows(rows, labels, alphas, score_params)
             else:
                 folds = list(
@@ -202,14 +204,7 @@ class RidgeCV(_RidgeCV, LinearRegressor):
         alpha_per_target: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _plain(self) -> Ridge:
         return Ridge(fit_intercept=self.fit_intercept, tol=1e-8, n_jobs=self.n_jobs)
@@ -247,13 +242,7 @@ class RidgeClassifierCV(SignClassifier, _RidgeCV):
         store_cv_results: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.class_weight = class_weight
-        self.store_cv_results = store_cv_results
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _plain(self) -> RidgeClassifier:
         return RidgeClassifier(

@@ -173,19 +173,7 @@ class LinearSVC(_LinearSVM, LinearClassifier, SparseCoefficients):
         max_iter: int = 1000,
         n_jobs: int | None = None,
     ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _paths(
         self, X: Any, y: Any, Cs: list[float], sample_weight: Any = None
@@ -259,17 +247,7 @@ class LinearSVR(_LinearSVM, LinearRegressor):
         max_iter: int = 1000,
         n_jobs: int | None = None,
     ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _paths(
         self, X: Any, y: Any, Cs: list[float], sample_weight: Any = None
