@@ -5,7 +5,6 @@ import codecs
 import gzip
 import io
 import lzma
-import math
 import os
 import re
 import sys
@@ -14,13 +13,16 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from briskfit.tables._problems import FREE_BYTES, MAX_GROWTH, TableError, listed, quoted
 
 Source = str | os.PathLike[str] | IO[Any]
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932", "cp1251"]
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "gb18030", "cp932", "cp1251"),
+)
 PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -83,15 +85,10 @@ def check_growth(unpacked: int, packed: int) -> None:
 def to_utf8(data: bytes, encoding: str | None, first_line: int = 1) -> tuple[bytes, str]:
     """The text in UTF-8 with ``\\n`` for every line end, and the encoding that it was in."""
     if encoding is None:
-        # With no threshold every valid reading is listed. The first is not always UTF-8 even
-        # where that is valid, as in a column of prices in pounds.
-        readings = charset_normalizer.from_bytes(
-            data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        found = chardet.detect(
+            data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
         )
-        names = [name for reading in readings for name in reading.could_be_from_charset]
-        # Japanese always has two-byte characters; without any, cp932 is a misreading of £ or é.
-        likely = [each for each in readings if each.encoding != "cp932" or each.multi_byte_usage]
-        encoding = "utf_8" if "utf_8" in names or not likely else likely[0].encoding
+        encoding = found["encoding"] or "utf-8"
     try:
         text = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
     except LookupError:
@@ -100,7 +97,7 @@ def to_utf8(data: bytes, encoding: str | None, first_line: int = 1) -> tuple[byt
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + first_line
         raise TableError(f"Line {line:,} is not in {encoding}; try another --encoding.") from None
     if 10 * text.count(b"\0", 0, 1000) > min(len(text), 1000):
-        raise TableError("The file is no table, or it needs an --encoding such as utf-16-le.")
+        raise TableError("The file is no table, or it needs another --encoding, such as utf-32.")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return text, codecs.lookup(encoding).name
+    return text, codecs.lookup(encoding).name.removesuffix("-sig")
