@@ -3,8 +3,11 @@ import gzip
 import io
 import json
 import lzma
+import pickle
+import tarfile
 import zipfile
 from datetime import date, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -52,11 +55,16 @@ def test_compressed(pack, monkeypatch):
     [
         ("utf-16", "城市,n\n北京,1\n"),
         ("cp1252", "item,price\ntea,£3.50\ncake,£12.00\n"),
+        ("utf-16-le", "city,n\nOslo,1\nBergen,2\n"),
+        ("cp1252", "heat;price\n12,5°;3,50 €\n7°;12,00 €\n"),
+        ("cp1252", "item,price\n" + "tea,£3.50\ncake,£12.00\n" * 500),
+        ("cp1252", "Date,Temperature(°C),Season\n2017-12-01,-5.2,Winter\n"),
         ("cp1252", "name,city\nJosé,München\nAnn,Köln\n"),
         ("gb18030", "年龄,有工作,信贷情况\n青年,否,一般\n中年,是,非常好\n"),
         ("cp932", "名前,都市\nたなか,東京\n"),
         ("cp1251", "имя,город\nИван,Москва\n"),
     ],
+    ids=lambda value: value[:12],
 )
 def test_an_encoding_is_found_and_named(encoding, text):
     table = load(text.encode(encoding))
@@ -75,7 +83,23 @@ def test_a_wrong_encoding_is_an_error():
     with pytest.raises(TableError, match="no text encoding"):
         load(TEXT, encoding="klingon")
     with pytest.raises(TableError, match="--encoding"):
-        load(TEXT.decode().encode("utf-16-le"))
+        load(TEXT.decode().encode("utf-32-le"))
+
+
+@pytest.mark.parametrize(
+    ("data", "name"),
+    [
+        (b"<html><table><tr><td>1</td></tr>\n</table></html>", "a web page"),
+        (b'<?xml version="1.0"?>\n<Workbook/>', "XML"),
+        (pl.DataFrame({"a": [1]}).write_ipc(None).getvalue(), "Arrow"),
+        (pickle.dumps(ROWS), "pickle"),
+        (gzip.compress(tarfile.TarInfo("t.csv").tobuf()), "an archive"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_format_is_named(data, name):
+    with pytest.raises(TableError, match=name):
+        load(data)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +109,9 @@ def test_a_wrong_encoding_is_an_error():
         '// a remark\n{"a": "1", "b": "x"}\n{"a": 2.5, "b": "y"}',
         '[\n{"a": 1, "b": "x"},\n{"a": 2.5, "b": "y"}\n]',
         '{"count": 2, "items": [{"a": 1, "b": "x"}, {"a": 2.5, "b": "y"}]}',
+        '{"meta": {"page": 1}, "result": {"rows": [{"a": 1, "b": "x"}, {"a": 2.5, "b": "y"}]}}',
+        '{\n "a": 1,\n "b": "x"\n}\n{\n "a": 2.5,\n "b": "y"\n}\n',
+        '{"a": 1, "b": "x"},\n{"a": 2.5, "b": "y"}',
         '{"a": [1, 2.5], "b": ["x", "y"]}',
         '{"a": {"0": 1, "1": 2.5}, "b": {"0": "x", "1": "y"}}',
         '{"columns": ["a", "b"], "data": [[1, "x"], [2.5, "y"]]}',
@@ -136,6 +163,27 @@ def test_a_sheet_keeps_every_digit():
     ]
     table = load(workbook(data=rows))
     assert table.values.rows() == [(1e-12, datetime(2024, 1, 2), "007"), (1 / 3, None, "8")]
+    assert table.cells.locate(0) == "row 4"
+
+
+def test_points_in_a_sheet_are_asked_about_only_beside_typed_commas():
+    assert load(workbook(data=[["n"], [1.234], [2.345]])).values["n"].to_list() == [1.234, 2.345]
+    typed = workbook(data=[["n", "price"], ["1.234", "1,5"], ["12", "2,25"]])
+    with pytest.raises(TableError, match=r"'1\.234' \(row 2\).*--decimal"):
+        load(typed)
+    assert load(typed, decimal=",").values.rows() == [(1234, 1.5), (12, 2.25)]
+
+
+@pytest.mark.parametrize("ending", ["xls", "ods"])
+def test_workbooks_of_other_formats(ending):
+    """LibreOffice saved these. They have a cover sheet, a title, number formats and formulas."""
+    table = load_table(Path(__file__).parent / "files" / f"plants.{ending}")
+    assert table.values.columns == ["code", "名前", "planted", "share", "price", "twice"]
+    assert table.values.rows() == [
+        ("007", "Frêne", datetime(2024, 1, 2), 0.125, 1234.5, 2469),
+        ("012", "蕨", datetime(2024, 3, 25, 14, 30), 1 / 8192, None, None),
+        ("120", "oak", datetime(1999, 12, 31), 1, -7.25, -14.5),
+    ]
     assert table.cells.locate(0) == "row 4"
 
 

@@ -40,6 +40,20 @@ LAYOUTS = {
     "declared separator": "sep=;\n" + CLEAN.replace(",", ";"),
     "comments": "# made by hand\n" + CLEAN.replace("oak", "# checked\noak"),
     "units": HEADER + "\n,m,\n" + BODY,
+    "units that are all dashes": HEADER + "\n-,-,-\n" + BODY,
+    "two rows of units": HEADER + "\n,height,\n-,1/m,-\n" + BODY,
+    "header as a comment": "# by hand\n# " + CLEAN.replace(",", " "),
+    "long comment above spaces": "# all that grows here\n" + CLEAN.replace(",", " "),
+    "wide commas": CLEAN.replace(",", "，"),
+    "two colons": CLEAN.replace(",", "::"),
+    "whole lines in quotes": "".join(
+        f'"{row}"\n' for row in CLEAN.replace("oak", '""oak""').split()
+    ),
+    "boxed": "".join(f"+--+--+--+\n|{row.replace(',', '|')}|\n" for row in CLEAN.split()).replace(
+        "--", "---"
+    ),
+    "total in French": CLEAN + "Total général,32.25,\n",
+    "total with no label": CLEAN + ",32.25,\n",
     "total": CLEAN + "Total,32.25,\n",
     "footnote": CLEAN + "\nSource: the garden\n",
     "markdown": "|name|size|kind|\n|---|---|---|\n"
@@ -77,6 +91,9 @@ def test_what_is_skipped_is_named_by_its_line():
             ["id", "1st", "2nd", "3rd", "4th", "5th"],
             2,
         ),
+        ("land,1/22/20,1/23/20\nx,1,2\ny,3,4\n", ["land", "1/22/20", "1/23/20"], 2),
+        ("9,about 8,0.5,3\n" + "7,6,1.5,2\n" * 3, [f"column_{n}" for n in (1, 2, 3, 4)], 4),
+        ("a,b\nx,1\ny,2\nz,3\n,7\n", ["a", "b"], 4),
         (",a\n0,5\n1,6\n", ["column_1", "a"], 2),
         ("a,b\nr1,1,2\nr2,3,4\n", ["column_1", "a", "b"], 2),
         ("a,a,,a_2\n1,2,3,4\n", ["a", "a_3", "column_3", "a_2"], 1),

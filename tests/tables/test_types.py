@@ -27,6 +27,16 @@ def column(cells, name="v", **options):
         (["3,50 €", "−2 €", "7"], [3.5, -2, 7]),
         (["12.3%", "100 %", "-7%"], [0.123, 1, -0.07]),
         (["12 kg", "3.5kg", "4 kg"], [12, 3.5, 4]),
+        (["1 234,50 zł", "7 zł", "#WERT!"], [1234.5, 7, None]),
+        (["Rp 1.234.500", "Rp 7.250"], [1234500, 7250]),
+        (["CHF 12.-", "CHF 7.25-"], [12, -7.25]),
+        ([" $ 1,234.50 ", " $ -   ", "$1e3"], [1234.5, 0, 1000]),
+        (["(1.50)", "(22.25)"], [-1.5, -22.25]),
+        (["%12,5", "%7"], [0.125, 0.07]),
+        (["1.2k", "350", "2.5万", "3M"], [1200, 350, 25_000, 3e6]),
+        (["$350K", "$1.5M", "$2B"], [350e3, 1.5e6, 2e9]),
+        (["300K", "295 K"], [300, 295]),
+        (["1", "2", "3", "4", "12B"], [1, 2, 3, 4, None]),
         (["１２", "5-", "+3"], [12, -5, 3]),
         (["1", "NA", "?", "-", " n/a ", "None", "#DIV/0!", "NaN"], [1] + [None] * 7),
     ],
@@ -44,6 +54,8 @@ def test_numbers(cells, numbers):
         ["$1", "€2", "£3"],
         ["1", "2", "3", "4", "5+", "5+", "5+"],
         ["12-a", "13-a"],
+        ["Version 1.2.10", "Version 2.3.11"],
+        ["12 market 24", "3 decks 20"],
         ["10-19", "20-29"],
         ["10.0.0.1", "10.0.0.2"],
         ["none", "-", "some"],
@@ -160,3 +172,49 @@ def test_batches_are_read_as_the_whole():
     table = load("a;b;c\n1.234;01/02/2024;NA\n0,5;13/02/2024;x\n")
     for name, each in table.schema.types.items():
         assert each.parse(table.cells.frame[name][:1]).equals(table.values[name][:1])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "25. März 2024 14:30 Uhr",
+        "Montag, 25.03.2024 14.30",
+        "25-Mrz-24 14:30",
+        "lundi 25 mars 2024 14h30",
+        "25 de marzo de 2024 2:30 p. m.",
+        "25 марта 2024 г. 14:30",
+        "2024年3月25日 星期一 14时30分",
+        "2024/3/25 下午 2:30:00",
+        "2024. 3. 25. 오후 2:30",
+        "Mon Mar 25 15:30:00 +0100 2024",
+        "Mon Mar 25 14:30:00 PDT 2024",
+        "Mon Mar 25 2024 15:30:00 GMT+0100 (Central European Standard Time)",
+        "25/Mar/2024:14:30:00 +0000",
+        "25MAR2024:14:30:00",
+        "25-MAR-24 02.30.00.000000 PM",
+        "20240325T143000Z",
+        "20240325143000",
+    ],
+)
+def test_dates_of_other_languages_and_programs(cell):
+    assert column([cell, "n/a"]) == [datetime(2024, 3, 25, 14, 30), None]
+
+
+def test_short_years_come_first_where_the_cells_end_in_days():
+    days = [datetime(2023 + day % 2, 1 + day % 12, day) for day in range(1, 29)]
+    for form in ("%y/%m/%d", "%d/%m/%y"):
+        assert column([day.strftime(form) for day in days]) == days
+    schema = load("k,v\n" + "".join(f"a,{day:%y/%m/%d}\n" for day in days)).schema
+    assert load("k,v\na,24/03/05\n", schema).values["v"].item() == datetime(2024, 3, 5)
+
+
+def test_thousands_are_read_as_in_training():
+    for trained, number in (("1.2k\n350", 2500), ("1.2k\n3k", 2.5)):
+        assert load("v\n2.5k\n", load(f"v\n{trained}\n").schema).values.item() == number
+
+
+def test_a_column_that_is_nearly_numbers_is_pointed_out():
+    text = "k,v\n" + "".join(f"a,{n / 4 if n % 5 else '<0.1'}\n" for n in range(1, 40))
+    (note,) = load(text).notes
+    assert "'<0.1' (line 6)" in note and "'v=number'" in note
+    assert load(text, types={"v": "category"}).notes == []

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from briskfit.tables._problems import quoted
+
 
 @dataclass
 class Cells:
@@ -27,3 +29,8 @@ class Cells:
 
     def locate(self, row: int) -> str:
         return f"{self.place} {self.lines[row]:,}"
+
+    def show(self, name: str, cell: str) -> str:
+        """A cell for a message, with the first place where the column has it."""
+        row = (self.frame[name].cast(pl.String).str.strip_chars() == cell).arg_true()[0]
+        return f"{quoted(cell)} ({self.locate(row)})"

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from briskfit.tables._date_spellings import MONTHS, respelled, with_short_months
+
 DATETIME = pl.Datetime("us")
 
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
-_MONTH_ENDING = rf"({'|'.join(_MONTHS)})(?:R?UARY|CH|IL|E|Y|UST|T|T?EMBER|OBER)\b"
 _WEEKDAY = r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? "
 _CLOCK = (
     r"(?:^|,? |T| AT )(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]\d)"
@@ -26,6 +26,7 @@ _SPELLINGS = (
     (r"^$", "1970;1;1"),
 )
 _NUMERIC = r"^(\d\d?)(?:[-/]|\. ?)(\d\d?)(?:[-/]|\. ?)(\d{4}|\d\d)\b"
+_PAIRS = r"^([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})($| )"
 _ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
 _EXCEL_DAY_OF_1970 = 25_569
 
@@ -45,6 +46,20 @@ def order_evidence(text: pl.Series) -> tuple[str | None, str | None, str | None]
     return day, month, either  # type: ignore[return-value]
 
 
+def starts_with_years(text: pl.Series) -> bool:
+    """Whether cells such as 24/03/25 end in every day of a month, and so begin with the year."""
+    parts = text.str.extract_groups(_PAIRS)
+    first, last = (parts.struct[n].drop_nulls().cast(pl.Int32) for n in (0, 2))
+    days = last.is_between(1, 31).all() and (last >= 28).any()
+    return bool(days) and last.n_unique() >= max(15, 2 * first.n_unique())
+
+
+def with_whole_years(text: pl.Series) -> pl.Series:
+    """24/03/25 as 2024-03-25."""
+    recent = text.str.replace(_PAIRS, "20$1-$2-$3$4")
+    return recent.str.replace(r"^20(69|[7-9]\d)-", "19$1-").zip_with(recent != text, text)
+
+
 def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     """Null for a cell that is no date. A time of day alone falls on 1 January 1970."""
     if text.str.contains(r"^\d{4}-").all():
@@ -55,6 +70,13 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
         if dates.null_count() == text.null_count():
             return dates
     text = text.str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\s\s+", " ")
+    dates = _parse_usual(text, day_first)
+    if len(unread := (dates.is_null() & text.is_not_null()).arg_true()):
+        dates.scatter(unread, _parse_usual(respelled(text.gather(unread)), day_first))
+    return dates
+
+
+def _parse_usual(text: pl.Series, day_first: bool) -> pl.Series:
     clocks = text.str.extract(f"({_CLOCK})")
     days = text.str.strip_suffix(clocks.fill_null(""))
     dates = _each_distinct(days, lambda distinct: _parse_days(distinct, day_first))
@@ -70,11 +92,11 @@ def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
     """Microseconds from 1970 to the start of each day."""
     text = text.str.replace(_WEEKDAY, "").str.replace(r"(\d)(?:ST|ND|RD|TH)\b(?: OF)?", "$1")
     text = text.str.replace_many(["年", "月", "日", "년", "월", "일"], ["-", "-", ""] * 2)
-    text = text.str.replace(_MONTH_ENDING, "$1").str.replace_all(";", "?")
+    text = with_short_months(text).str.replace_all(";", "?")
     text = text.str.replace(_NUMERIC + "$", "$3;$2;$1" if day_first else "$3;$1;$2")
     for pattern, replacement in _SPELLINGS:
         text = text.str.replace(pattern, replacement)
-    text = text.str.replace_many(list(_MONTHS), [str(number) for number in range(1, 13)])
+    text = text.str.replace_many(list(MONTHS), [str(number) for number in range(1, 13)])
     text = text.str.replace(r"^(69|[7-9]\d);", "19$1;").str.replace(r"^(\d\d);", "20$1;")
     return text.str.strptime(DATETIME, "%Y;%m;%d", strict=False).cast(pl.Int64)
 

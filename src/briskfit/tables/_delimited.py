@@ -14,11 +14,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from briskfit.tables._layout import Grid
+from briskfit.tables._grid import RULE, Grid
 from briskfit.tables._names import match_names, name_key
 from briskfit.tables._problems import check_width
 
 _SEPARATORS = ",;\t|"
+_RARE_SEPARATORS = ("，", "；", "::", "~")
 _NO_SEPARATOR = "\x1f"
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
@@ -34,10 +35,13 @@ def split_text(text: bytes, separator: str | None, known: Collection[str] = ()) 
     if declared := re.match(rb'"?sep=([ -~\t])"?\n', text):  # Excel's own way to say it
         separator, text = separator or declared[1].decode(), text[declared.end() - 1 :]
     text = text if text.endswith(b"\n") else text + b"\n"
+    if separator != _NO_SEPARATOR:
+        text = _opened_up(text, separator, known)
     lines = _sample_lines(text)
     separator = separator or _find_separator(lines, known)
     splitter = separator
     if separator == " ":
+        text = _without_header_mark(text, lines)
         text, splitter = _spaces_to_tabs(text, _spaced_cell(lines)[0]), "\t"
     if not _is_regular(text, splitter):
         text = _requote(text, splitter)
@@ -56,13 +60,46 @@ def split_text(text: bytes, separator: str | None, known: Collection[str] = ()) 
     return Grid(frame, starts, widths, separator)
 
 
+def _opened_up(text: bytes, separator: str | None, known: Collection[str]) -> bytes:
+    """Text with ordinary separators, where every line would otherwise be one cell.
+
+    A spreadsheet that opened a file with the wrong separator saves each line in quotes, and some
+    people type a wide comma or two colons between cells.
+    """
+    lines = text[:_DETECTOR_CHARACTERS].decode(errors="ignore").split("\n")[:-1]
+    lines = [line for line in lines if line.strip()]
+    if len(lines) < 3 or name_key(lines[0].strip('"')) in map(name_key, known):
+        return text
+
+    def splits_evenly(mark: str, lines: list[str]) -> bool:
+        return mark in lines[0] and len({line.count(mark) for line in lines}) == 1
+
+    if all(re.fullmatch(_QUOTED, line) for line in lines):
+        inner = [re.sub(_QUOTED, "q", line[1:-1].replace('""', '"')) for line in lines]
+        if any(splits_evenly(mark, inner) for mark in separator or _SEPARATORS):
+            return re.sub(rb'(?m)^"(.*)"$', lambda line: line[1].replace(b'""', b'"'), text)
+    elif separator in (None, "\t") and not re.search(f'[{_SEPARATORS} "]', "".join(lines)):
+        for mark in _RARE_SEPARATORS:
+            if splits_evenly(mark, lines):
+                return text.replace(mark.encode(), b"\t")
+    return text
+
+
+def _without_header_mark(text: bytes, lines: list[str]) -> bytes:
+    """NumPy and gnuplot write the header as a comment, whose ``#`` names no column."""
+    found = re.match(rb"(?:#.*\n)*(#)[ \t]+(.*)\n(?!#)", text)
+    if found and len(found[2].split()) == len(lines[0].split()):
+        return text[: found.start(1)] + text[found.start(2) :]
+    return text
+
+
 def _sample_lines(text: bytes) -> list[str]:
     """The first records that have content, each quoted cell cut down to one letter."""
     head = text[:_SAMPLE_BYTES].decode(errors="ignore")
     if '"' in head:
         head = re.sub(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])', "q", head)
     lines = head.split("\n", 1000)
-    filled = [line for line in lines[:-1] or lines if line.strip()]
+    filled = [line for line in lines[:-1] or lines if line.strip() and not re.fullmatch(RULE, line)]
     return ([line for line in filled if line[0] != "#"] or filled)[:_SAMPLE_LINES]
 
 

@@ -14,10 +14,13 @@ Row = Sequence[str]
 _HEADER_WITHIN = 40  # rows from the top
 #: A number or a date, loosely: digits, with at most a sign, a currency or a month before them.
 _FIGURE = re.compile(
+    r"(?!1/[^\W\d])"  # which is a unit
     r"[-+−(.,$€£¥￥₹\s]*\d[\d\W]*(?:e[-+]?\d+|T[\d\W]+Z?|[^\W\d]{0,4}(?:[\d\W]+[^\W\d]{0,2})*+)"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d\d?,? \d{4}.*|[-+]?inf",
     re.IGNORECASE,
 )
+_SORTS = re.compile(r"\d[^\W\d]+$"), re.compile(r"^\d+[-/]\d+[-/]\d+$|^\d{4}-\d\d$")
+_DASHES = {"", "-", "--", "–", "—"}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -34,9 +37,10 @@ def _is_word(cell: str) -> bool:
 
 
 def _is_name(cell: str, figures_below: Collection[str]) -> bool:
-    """A word, or a figure with letters that none below it has, such as ``2nd`` or ``24h``."""
-    lettered = re.compile(r"\d[^\W\d]+$").search
-    return _is_word(cell) or (bool(lettered(cell)) and not any(map(lettered, figures_below)))
+    """A word, or a figure of a sort that none below it is, such as ``2nd``, ``24h`` or a day."""
+    return _is_word(cell) or any(
+        sort.search(cell) and not any(map(sort.search, figures_below)) for sort in _SORTS
+    )
 
 
 class Top:
@@ -83,6 +87,8 @@ class Top:
         if index >= len(self.rows) - 1:
             return False
         row, columns = self.rows[index], self._columns_below(index)
+        if len(row) > 1 and set(row) <= _DASHES:
+            return True
         figures = self._figure_columns(columns)
         words = sum(_is_word(row[n]) or row[n] == "%" for n in figures)
         others = sum(row[n].lower() not in NO_VALUE for n in range(len(row))) - words
@@ -136,11 +142,23 @@ class Top:
         if values and _are_numbered(values, [columns[n] for n in figures]):
             return first and not repeats
         if names:
-            return names > repeats and (first or not values) and 4 * names >= len(values)
+            return names > repeats and (first or not values) and _may_be_names(values, names)
         if any(map(_is_figure, row)) and (values or not any(columns)):
             return False
         few_valued = sum(len(counts) <= counts.total() / 2 for counts in columns)
         return 2 * repeats < max(1, few_valued) and (first or (few_valued > 0 and not repeats))
+
+
+def _may_be_names(figures: list[str], words: int) -> bool:
+    """Whether figures head columns beside some words, and are not a first row with a slip in it."""
+    if words >= len(figures):
+        return True
+    try:
+        numbers = [float(cell) for cell in figures]
+    except ValueError:
+        return 4 * words >= len(figures)
+    in_order = numbers in (sorted(set(numbers)), sorted(set(numbers), reverse=True))
+    return in_order and (4 * words >= len(figures) or len(figures) >= 8)
 
 
 def _are_numbered(cells: list[str], columns: list[Counter[str]]) -> bool:

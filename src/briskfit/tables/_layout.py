@@ -1,7 +1,7 @@
 """Find the table in a grid: past titles, empty rows and remarks, under its header."""
 
-import re
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -9,46 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from briskfit.tables._cells import Cells
+from briskfit.tables._footer import find_footer
+from briskfit.tables._grid import RULE, Grid
 from briskfit.tables._header import Top
 from briskfit.tables._names import default_name, unique_names
 from briskfit.tables._options import ReadOptions
-from briskfit.tables._problems import TableError, counted, quoted
+from briskfit.tables._problems import TableError, counted
 from briskfit.tables._types import Schema
 
 _TOP_ROWS, _TOP_CELLS = 200, 30_000
-_FOOTER_ROWS = 10
-_BLANK = r"^(?:[\s\x1a]*|\s*[:+]?[-=_]{3,}[-=_:+\s]*|```\w*)$"  # nothing, a rule or a fence
-_TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totale|sum|summe|gesamt|合计|总计|合計|итого)\s*[:：]?", re.IGNORECASE
-)
-
-
-@dataclass
-class Grid:
-    """Every record of a file or sheet, as text."""
-
-    frame: pl.DataFrame
-    lines: NDArray[np.intp]
-    widths: NDArray[np.intp]  # cells in each record, which may be more than the frame has
-    separator: str | None = None
-
-    @property
-    def place(self) -> str:
-        return "row" if self.separator is None else "line"
-
-    def take(self, rows: Any) -> "Grid":
-        """The rows in a slice or a mask."""
-        frame = self.frame[rows] if isinstance(rows, slice) else self.frame.filter(rows)
-        return replace(self, frame=frame, lines=self.lines[rows], widths=self.widths[rows])
-
-    def row(self, index: int) -> list[str]:
-        return [(cell or "").strip() for cell in self.frame.row(index)]
-
-    def describe(self, rows: NDArray[np.intp]) -> str:
-        first = f"{self.place} {self.lines[rows[0]]:,}"
-        shown = quoted(" ".join(filter(None, self.row(rows[0]))))
-        more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
-        return f"{first} ({shown}){more}"
+_UNIT_ROWS = 3
+_BLANK = rf"^(?:[\s\x1a]*|{RULE}|```\w*)$"  # nothing, a rule or Markdown's fence
 
 
 @dataclass
@@ -87,8 +58,9 @@ def find_head(
     )
     if options.header:
         at = start
-    if at is not None and top.is_units(at + 1):
-        grid = _without(grid, [at + 1], "it gives units", notes)
+    if at is not None:
+        units = list(takewhile(top.is_units, range(at + 1, at + 1 + _UNIT_ROWS)))
+        grid = _without(grid, units, "it gives units", notes)
     grid = _without(grid, slice(start), "it is above the table", notes)
     if at is None:
         return grid, Head([""] * width, False, width)
@@ -109,7 +81,7 @@ def rows_under(
         header = head.header + [""] * grid.frame.width
         grid = _without(grid, _rows_equal_to(grid, header), "it repeats the header", notes)
     if last:
-        footer = _footer(grid, head.width)
+        footer = find_footer(grid, head.width)
         grid = _without(grid, footer, "it is a total or a remark below the table", notes)
     broken = _broken_rows(grid, width, named)
     remarks = broken & grid.frame.to_series().str.starts_with("#").fill_null(False).to_numpy()
@@ -188,29 +160,11 @@ def _top(grid: Grid, width: int) -> Top:
     rows = [[(cell or "").strip() for cell in row] for row in grid.frame[:count].rows()]
     used = [n for n in range(width) if any(row[n] for row in rows)] or [0]
     whole = [
-        cells > used[-1] and (cells <= width or not any(row[width:]) or all(row))
+        cells > used[-1]
+        and (cells <= width or not any(row[width:]) or (all(row) and row[0][0] != "#"))
         for row, cells in zip(rows, grid.widths, strict=False)
     ]
     return Top([[row[n] for n in used] for row in rows], whole, grid.lines[:count].tolist())
-
-
-def _footer(grid: Grid, width: int) -> list[int]:
-    """Last rows that are totals, or lone remarks."""
-    rows: list[int] = []
-    pending: list[int] = []  # lone cells in whole rows, which are remarks only below a gap
-    for index in range(grid.frame.height - 1, max(0, grid.frame.height - 1 - _FOOTER_ROWS), -1):
-        filled = [(n, cell) for n, cell in enumerate(grid.row(index)) if cell]
-        position, first = filled[0]
-        lone = len(filled) == 1 and width > 1 and any(map(str.isalpha, first))
-        total = _TOTAL.fullmatch(first) and (grid.frame[:, position] == first).sum() <= 1
-        if not (lone or (total and any(cell[-1].isdigit() for _, cell in filled))):
-            break
-        pending.append(index)
-        after_gap = grid.lines[index] > grid.lines[index - 1] + 1
-        if total or after_gap or grid.widths[index] == 1:
-            rows += pending
-            pending = []
-    return rows
 
 
 def _broken_rows(grid: Grid, width: int, named: int) -> NDArray[np.bool_]:

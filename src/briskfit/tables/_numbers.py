@@ -2,13 +2,19 @@
 
 import polars as pl
 
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|kr\.?|Rs\.?)"
-_LETTER = r"[a-zA-Z°µμа-яА-Я一-龥]"  # \p{L} here is slow to compile
-_UNIT = rf"(?:{_CURRENCY}|%|{_LETTER}(?:{_LETTER}|/){{0,6}}[23]?\.?)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|CNY|RMB|JPY|INR|CAD|AUD|NZD|HKD|SGD|SEK|NOK|DKK|PLN|CZK"
+    r"|HUF|RUB|BRL|MXN|ZAR|AED|SAR|KRW|IDR|(?:kr|Rs|Rp|S/)\.?|Fr\.|RM|R\b)"
+)
+_LETTER = r"[a-zA-Z°µμłčΩа-яА-Я一-龥]"  # \p{L} here is slow to compile
+_PREFIX = rf"(?:{_CURRENCY}|%)"
+_UNIT = rf"(?:{_PREFIX}|‰|{_LETTER}(?:{_LETTER}|/){{0,6}}[23]?\.?)"
 _DIGITS = r"[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:[eE][-+]?\d+)?"
-_SHAPE = rf"^\(?[-+]? ?(?:{_CURRENCY} ?)?\(?[-+]?{_DIGITS}\)?(?:- ?\p{{Sc}}| ?{_UNIT})?\)?-?$"
+_SHAPE = rf"^\(?[-+]? ?(?:{_PREFIX} ?)?\(?[-+]?{_DIGITS}\)?(?:- ?\p{{Sc}}| ?{_UNIT})?\)?-?$"
 #: 1,234 and 1.234 are a thousand and more to some, and a little over one to others.
 EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+#: Powers of ten, as in 1.2k. Where every cell has the same one, it is the column's unit.
+MAGNITUDES = {"k": 3, "K": 3, "万": 4, "M": 6, "亿": 8, "億": 8, "B": 9, "bn": 9}
 
 
 def _pattern(decimal: str) -> str:
@@ -18,24 +24,37 @@ def _pattern(decimal: str) -> str:
 
 
 def _plain_signs(text: pl.Series) -> pl.Series:
-    """The text with ASCII for wide digits, and for typographic spaces, minuses and apostrophes."""
-    if not text.str.contains(r"[^\x00-\x7f]").any():
+    """The text with ASCII for wide digits and typographic signs, and 0 for accountants' dashes."""
+    if text.str.contains(r"[^\x00-\x7f]").any():
+        text = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    if text.str.contains(r"-\D*$").any():
+        text = text.str.replace(r"(\d[.,])--?", "${1}00")
+        text = text.str.replace(r"^(?:(\p{Sc}) *-|- *(\p{Sc}))$", "$1${2}0")
+    return text
+
+
+def multiplied_out(text: pl.Series) -> pl.Series:
+    """1.2k as 1.2e3. A B counts only after a currency or a fraction: 12B is a seat or a house."""
+    if not text.str.contains(f"(?:{'|'.join(MAGNITUDES)})(?: ?\\p{{Sc}})?$").any():
         return text
-    return text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    for suffix, power in MAGNITUDES.items():
+        before = r"(?:\p{Sc} ?\d+|[.,]\d+)" if suffix == "B" else r"\d"
+        text = text.str.replace(rf"({before}) ?{suffix}( ?\p{{Sc}})?$", f"${{1}}e{power}$2")
+    return text
 
 
 def _digits(text: pl.Series) -> pl.Series:
     """Each number without its sign and unit; null for what is no number."""
     if not text.str.contains(r"^\D|\D$").any() and text.str.contains(rf"^{_DIGITS}$").all():
         return text
-    bare = text.str.replace(rf"^[(+\- ]*(?:{_CURRENCY})?[(+\- ]*", "")
-    bare = bare.str.replace(rf"[)\- ]*(?:{_UNIT})?[)\-]*$", "")
+    bare = text.str.replace(rf"^[(+\- ]*(?:{_PREFIX})?[(+\- ]*", "")
+    bare = bare.str.extract(rf"^({_DIGITS})")
     return bare.set(~text.str.contains(_SHAPE).fill_null(False), None)
 
 
 def looks_numeric(text: pl.Series) -> pl.Series:
     plain = text.cast(pl.Float64, strict=False).is_not_null()
-    return plain | _plain_signs(text).str.contains(_SHAPE)
+    return plain | _plain_signs(multiplied_out(text)).str.contains(_SHAPE)
 
 
 def find_units(text: pl.Series) -> pl.Series:
@@ -73,7 +92,7 @@ def parse_numbers(text: pl.Series, decimal: str, unit: str) -> pl.Series:
     """
     plain = plain_floats(text, decimal)
     if plain.null_count() > text.null_count():
-        text = _plain_signs(text)
+        text = _plain_signs(text if unit in MAGNITUDES else multiplied_out(text))
         digits = _digits(text)
         size = _read_digits(digits, decimal)
         if size.null_count() > digits.null_count():
@@ -97,3 +116,17 @@ def _read_digits(digits: pl.Series, decimal: str) -> pl.Series:
     fits = digits.str.contains(_pattern(decimal)).fill_null(False)
     marks = {",": "", "'": "", " ": ""} if decimal == "." else {".": "", "'": "", " ": "", ",": "."}
     return digits.str.replace_many(marks).cast(pl.Float64, strict=False).set(~fits, None)
+
+
+def commonest_unit(text: pl.Series) -> str:
+    """A unit in letters must be on most cells: on a few it is a slip, or means something else."""
+    suffixes = find_units(text.head(1))
+    if len(text) and suffixes[0] in MAGNITUDES and text.str.ends_with(suffixes[0]).all():
+        return suffixes[0]
+    odd = multiplied_out(text)
+    odd = odd.filter(odd.cast(pl.Float64, strict=False).is_null())
+    units = find_units(odd.filter(looks_numeric(odd))).drop_nulls()
+    if not len(units):
+        return ""
+    unit = units.mode().sort()[0]
+    return unit if not unit.isalpha() or 2 * (units == unit).sum() > len(text) else ""

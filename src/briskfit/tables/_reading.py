@@ -13,11 +13,12 @@ from briskfit.tables import _corpora, _records, _workbook
 from briskfit.tables._categories import respellings
 from briskfit.tables._cells import Cells
 from briskfit.tables._delimited import split_text
-from briskfit.tables._inference import infer_types
+from briskfit.tables._inference import infer_types, near_misses
 from briskfit.tables._layout import find_table
 from briskfit.tables._missing import present
 from briskfit.tables._names import find_column, match_names, unique_names
 from briskfit.tables._options import ReadOptions
+from briskfit.tables._other_formats import refuse_other_formats
 from briskfit.tables._problems import (
     MAX_CELL_BYTES,
     TableError,
@@ -125,6 +126,8 @@ def load_table(
     values, notes = convert(named, types)
     if schema is None:
         values = _merge_spellings(values, types, notes)
+        guessed = [name for name in types if name not in kinds | cells.kinds]
+        notes += near_misses(cells, [name for name in guessed if types[name].kind == "category"])
     else:
         notes += _compare_types(types, schema.types)
     learned = Schema(named.frame.columns, types, cells.has_header)
@@ -148,6 +151,7 @@ def read_cells(
         grid, notes = _workbook.read_sheet(data, options.sheet)
         cells = find_table(grid, options, schema)
     else:
+        refuse_other_formats(data)
         data, encoding = to_utf8(data, options.encoding)
         expected = options.encoding or encoding in ("utf-8", "ascii")
         notes = [] if expected else [f"Read the text as {encoding}; --encoding overrules that."]

@@ -13,6 +13,8 @@ from briskfit.tables._names import default_name, unique_names
 from briskfit.tables._problems import MAX_NESTING, TableError, check_width, listed
 
 _REMARKS = rb"(?:\s|(?://|#|```).*)*+"  # comments, or the fence of Markdown, above the JSON
+_WRAPPINGS = 3  # objects around or beside a list of records, as in a service's answer
+_NEXT_VALUE = re.compile(r"[^\s,]")
 _TOO_DEEP = f"The JSON is nested more than {MAX_NESTING} deep, which is the limit."
 
 
@@ -67,9 +69,9 @@ def read_json(text: bytes) -> Cells:
     lines = pl.read_lines(text).to_series().str.strip_chars()
     numbers = (lines != "").arg_true() + 1
     lines = lines.filter(lines != "")
-    one_to_a_line = len(lines) > 1 and lines[0][-1] in "}]"
-    if not one_to_a_line:
-        return _from_document(_parse(text, 1))
+    if len(lines) < 2 or lines[0][-1] not in "}]":
+        documents = _parse(text.decode())
+        return _from_document(documents[0] if len(documents) == 1 else documents)
     if (
         lines.str.starts_with("{").all()
         and not (lines.str.count_matches(r"[\[{]") > MAX_NESTING).any()
@@ -77,20 +79,25 @@ def read_json(text: bytes) -> Cells:
         # Python's parser takes over for NaN and for fields of mixed shape, and names a bad line.
         with contextlib.suppress(pl.exceptions.PolarsError):
             return Cells(flatten(pl.read_ndjson(text, infer_schema_length=None)), numbers)
-    cells = _from_document(list(map(_parse, lines, numbers)))
+    cells = _from_document([each for line in map(_parse, lines, numbers) for each in line])
     if cells.frame.height == len(numbers):
         cells.lines, cells.place = numbers, "line"
     return cells
 
 
-def _parse(text: str | bytes, first_line: int) -> Any:
+def _parse(text: str, first_line: int = 1) -> list[Any]:
+    """Every value in the text, with spaces, line ends or commas between them."""
+    values, end, decoder = [], 0, json.JSONDecoder(strict=False)
     try:
-        return json.loads(text, strict=False)
+        while found := _NEXT_VALUE.search(text, end):
+            value, end = decoder.raw_decode(text, found.start())
+            values.append(value)
     except RecursionError:
         raise TableError(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise TableError(f"Line {line:,} is not valid JSON: {error.msg}.") from None
+    return values
 
 
 def _from_document(document: Any) -> Cells:
@@ -119,11 +126,11 @@ def _find_records(document: dict[str, Any]) -> list[Any]:
     lists = {name: value for name, value in document.items() if isinstance(value, list)}
     if {"columns", "data"} <= lists.keys():
         return _as_records(unique_names(map(str, lists["columns"])), lists["data"])
-    tables = [name for name, value in lists.items() if value and isinstance(value[0], dict)]
+    tables = _lists_of_records(document)
     if len(tables) > 1:
-        raise TableError(f"The JSON holds several tables, {listed(tables)}; save one by itself.")
+        raise TableError(f"The JSON holds several tables, {listed([*tables])}; save one alone.")
     if tables:
-        return lists[tables[0]]
+        return next(iter(tables.values()))
     values = list(document.values())
     if len(lists) == len(values) and len(set(map(len, values))) == 1:
         return _as_records(list(document), [list(row) for row in zip(*values, strict=True)])
@@ -132,6 +139,20 @@ def _find_records(document: dict[str, Any]) -> list[Any]:
             return values
         return [{name: document[name].get(row) for name in document} for row in values[0]]
     return [document]
+
+
+def _lists_of_records(document: dict[str, Any], depth: int = 0) -> dict[str, list[Any]]:
+    """Those in the object or, if it has none, in one of the few objects that it wraps."""
+    found = {
+        name: value
+        for name, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+    }
+    inner = [value for value in document.values() if isinstance(value, dict)]
+    if found or max(depth, len(inner)) > _WRAPPINGS:
+        return found
+    holders = [tables for value in inner if (tables := _lists_of_records(value, depth + 1))]
+    return holders[0] if len(holders) == 1 else {}
 
 
 def _columns(records: list[Any], prefix: str, depth: int) -> dict[str, pl.Series]:

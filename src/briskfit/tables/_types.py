@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from briskfit._core.estimator import Storable
-from briskfit.tables._dates import DATETIME, from_serial, from_unix, parse_dates
+from briskfit.tables._dates import DATETIME, from_serial, from_unix, parse_dates, with_whole_years
 from briskfit.tables._missing import MISSING, NO_VALUE, present
 from briskfit.tables._numbers import parse_numbers, plain_floats
 from briskfit.tables._options import KINDS
@@ -24,6 +24,8 @@ class ColumnType(Storable):
     ticks: int = 1
     #: Whether only an empty cell is missing, as where NA is a country.
     literal: bool = False
+    #: Whether 24/03/25 is in 2024.
+    year_first: bool = False
 
     @property
     def missing(self) -> frozenset[str]:
@@ -57,6 +59,7 @@ class ColumnType(Storable):
         if cells.dtype == pl.Datetime:
             return cells.dt.epoch("us").cast(DATETIME)
         text = present(cells, NO_VALUE)
+        text = with_whole_years(text) if self.year_first else text
         dates = parse_dates(text, self.day_first is not False)
         if dates.null_count() > text.null_count():
             dates = dates.fill_null(from_serial(text.cast(pl.Float64, strict=False)))

@@ -10,7 +10,7 @@ from briskfit.tables._types import ColumnType
 
 _ID_NAME = re.compile(
     r"(?:^| )(?:id|uuid|guid)$|^id |^(?:row ?\w*|index|idx|key|no|nr|#|serial(?: no| number)?)$"
-    r"|^unnamed 0$|编号|序号|学号|工号|番号"
+    r"|^unnamed 0$|^index level 0$|编号|序号|学号|工号|番号"
 )
 _CODE_NAME = re.compile(r"(?:^| )(?:\w*code|zip|postal|plz|sku)$|邮编|代码|编码")
 _FEWEST_ROWS = 8  # with fewer, every column looks like an id

@@ -9,7 +9,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from briskfit.tables._layout import Grid
+from briskfit.tables._grid import Grid
 from briskfit.tables._problems import MAX_SHEET_CELLS, TableError, listed, no_such, quoted
 
 _SMALL_SHARE = 0.2  # of the largest sheet's cells: such a sheet is a cover or notes
@@ -31,7 +31,9 @@ def read_sheet(data: bytes, choice: str | int | None) -> tuple[Grid, list[str]]:
         )
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
         reason = str(error).splitlines()[0]
-        raise TableError(f"The workbook is damaged, or has a password: {reason}.") from error
+        raise TableError(
+            f"The workbook is damaged, has a password or spans too many cells: {reason}."
+        ) from error
     frame = pl.DataFrame([_as_shown(text, numbers[text.name]) for text in texts])
     grid = Grid(frame, np.arange(1, frame.height + 1), np.full(frame.height, frame.width))
     guessed = choice is None and len(book.sheet_names) > 1
