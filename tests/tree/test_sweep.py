@@ -23,3 +23,17 @@ def test_a_sweep_finds_the_leaves_of_a_walk(chosen, columns, depth):
         expected[:, tree % columns] += trees.value[leaves, 0]
     assert (trees._tests_for(chosen, len(X)) is not None) == (depth == 99)
     assert_array_equal(trees.add_values(X, np.zeros_like(expected), chosen), expected)
+
+
+@pytest.mark.parametrize("n_categories", [1, 5, 64, 90])
+def test_a_sweep_follows_subsets_that_fit_a_word(n_categories):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, [n_categories, 40, 50], (10_001, 3)).astype(float)
+    X[rng.random(X.shape) < 0.1] = np.nan
+    model = DecisionTreeRegressor(max_leaf_nodes=40, categorical_features=[0, 1])
+    targets = rng.normal(size=(9, 2000)) + np.isnan(X[:2000, 0])
+    trees = Trees.join([model.fit(X[:2000], y).tree_.trees for y in targets])
+    X[-60:] = rng.choice([-1, 63, 64, 1e12], (60, 3))
+    expected = sum(trees.value[leaves] for leaves in trees.find_leaves(X).T)
+    assert (trees._tests_for(range(9), len(X)) is not None) == (n_categories <= 64)
+    assert_array_equal(trees.add_values(X, np.zeros_like(expected)), expected)

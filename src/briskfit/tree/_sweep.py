@@ -11,40 +11,65 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import load, select, splat, store, trailing_zeros
-from briskfit.tree._nodes import MISSING_LEFT
+from briskfit._core.simd import load, reinterpret, select, splat, store, trailing_zeros
+from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT
 from briskfit.tree._walk import Paths, add_leaf_values
 
 MOST_NODES = 127  # so that a tree's leaves fit one word
 LANES = 32
+_WORD = 64
 
 
 class Tests(NamedTuple):
-    thresholds: Array
+    thresholds: Array  # for a test of categories, the bits of those that go left
     sources: Array  # where in a tile each test's cells start
     survivors: Array  # uint64: the leaves that remain for a row that goes right
     starts: Array  # each tree's first test, then the end
+    middles: Array  # each tree's first test of categories, which come after those of numbers
     leaves: Array  # uint32: every leaf's node. A tree has one more of them than it has tests.
-    inputs: Array  # for each row of a tile: twice its column, plus 1 if the missing go left
+    inputs: Array  # for each row of a tile: four times its column, plus the tests' flags
 
 
-def list_tests(splits: Array, flags: Array, starts: Array) -> Tests:
-    """For trees of at most `MOST_NODES` nodes that split on numbers only."""
+def list_tests(
+    splits: Array, flags: Array, starts: Array, subsets: Array, subset_starts: Array
+) -> Tests | None:
+    """For trees of at most `MOST_NODES` nodes. None unless every subset fits one word."""
     inner = np.flatnonzero(splits["jump"])
     leaves = np.flatnonzero(splits["jump"] == 0)
-    roots = starts[np.searchsorted(starts, inner, "right") - 1]
-    first, low, high = np.searchsorted(leaves, [roots, inner, inner + splits["jump"][inner]])
+    trees = np.searchsorted(starts, inner, "right") - 1
+    ends = [starts[trees], inner, inner + splits["jump"][inner]]
+    first, low, high = np.searchsorted(leaves, ends)
     below_low, below_high = np.uint64(1) << np.array([low - first, high - first], np.uint64)
-    keys = 2 * splits["feature"][inner].astype(np.int64) + (flags[inner] & MISSING_LEFT)
-    inputs, sources = np.unique(keys, return_inverse=True)
+    thresholds, kinds = splits["threshold"][inner], flags[inner] & (MISSING_LEFT | BY_SUBSET)
+    if len(chosen := np.flatnonzero(kinds & BY_SUBSET)):
+        bits = _bits_of(subsets, subset_starts[trees[chosen]] + thresholds[chosen].astype(np.int64))
+        if bits is None:
+            return None
+        thresholds.view(np.uint64)[chosen] = bits
+        empty = chosen[bits == 0]  # only the missing can go left, as in a test of numbers
+        thresholds[empty] = np.where(kinds[empty] & MISSING_LEFT, -np.inf, np.nan)
+        kinds[empty] &= MISSING_LEFT
+    ranks = 2 * trees + (kinds & BY_SUBSET > 0)
+    order = ranks.argsort(kind="stable")
+    keys = 4 * splits["feature"][inner].astype(np.int64) + kinds
+    inputs, sources = np.unique(keys[order], return_inverse=True)
     return Tests(
-        splits["threshold"][inner],
+        thresholds[order],
         sources * LANES,
-        ~(below_high - below_low),
+        ~(below_high - below_low)[order],
         np.searchsorted(inner, starts),
+        np.searchsorted(ranks[order], 2 * np.arange(len(starts) - 1) + 1),
         leaves.astype(np.uint32),
         inputs,
     )
+
+
+def _bits_of(subsets: Array, headers: Array) -> Array | None:
+    lengths, words = subsets[headers], np.append(subsets, [0, 0]).astype(np.uint32)
+    if lengths.min() < 0 or lengths.max() > _WORD // 32:
+        return None
+    low, high = (np.uint64(words[headers + 1 + n] * (lengths > n)) for n in range(2))
+    return np.asarray(low | high << np.uint64(32))
 
 
 def sweep(paths: Paths, tests: Tests, trees: range, X: Array, sums: Array) -> None:
@@ -57,8 +82,17 @@ def sweep(paths: Paths, tests: Tests, trees: range, X: Array, sums: Array) -> No
 @helper
 def _fill_tile(inputs: Array, rows: Array, tile: Array) -> None:
     for place in range(len(inputs)):
-        column, cells = np.uint64(inputs[place] >> 1), tile[place * LANES :]
-        stand_in = -np.inf if inputs[place] & 1 else np.nan
+        column, cells = np.uint64(inputs[place] >> 2), tile[place * LANES :]
+        if inputs[place] & BY_SUBSET:  # a category becomes its bit, and the missing all or none
+            for row in range(len(rows)):
+                cell, bits = rows[row, column], 0
+                if 0 <= cell < _WORD:
+                    bits = 1 << np.int64(cell)
+                elif cell != cell and inputs[place] & MISSING_LEFT:
+                    bits = -1
+                cells[row] = reinterpret(bits, np.float64)
+            continue
+        stand_in = -np.inf if inputs[place] & MISSING_LEFT else np.nan
         for row in range(len(rows)):
             cell = rows[row, column]
             cells[row] = select(cell == cell, cell, stand_in)
@@ -81,8 +115,12 @@ def _sweep(
         part, column = sums[start : start + LANES], first % sums.shape[1]
         for tree in range(first, last):
             possible: Any = splat(~np.uint64(0), LANES)
-            for test in range(np.uint64(tests.starts[tree]), np.uint64(tests.starts[tree + 1])):
+            for test in range(np.uint64(tests.starts[tree]), np.uint64(tests.middles[tree])):
                 left = load(tile, tests.sources[test], LANES) <= tests.thresholds[test]
+                possible = select(left, possible, possible & tests.survivors[test])
+            for test in range(np.uint64(tests.middles[tree]), np.uint64(tests.starts[tree + 1])):
+                bits = reinterpret(load(tile, tests.sources[test], LANES), np.int64)
+                left = bits & reinterpret(tests.thresholds[test], np.int64) != 0
                 possible = select(left, possible, possible & tests.survivors[test])
             store(words, 0, possible)
             leaves = tests.leaves[tests.starts[tree] + tree :]

@@ -243,11 +243,11 @@ class Trees(Storable):
 
     @cached_property
     def _tests(self) -> Tests | None:
-        if len(self.subsets) or np.diff(self.starts).max() > MOST_NODES:
+        if np.diff(self.starts).max() > MOST_NODES:
             return None
         if 2 * np.count_nonzero(self.splits["jump"]) + len(self) != len(self.splits):
             return None  # `cut` has left nodes below the leaves
-        return list_tests(self.splits, self.flags, self.starts)
+        return list_tests(self.splits, self.flags, self.starts, self.subsets, self.subset_starts)
 
     @cached_property
     def _detours(self) -> Detours:
