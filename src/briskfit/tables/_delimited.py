@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-import clevercsv
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -137,6 +136,8 @@ def _find_separator(lines: list[str], known: Collection[str]) -> str:
         return _NO_SEPARATOR
     if len(fitting) == 1:
         return fitting[0]
+    import clevercsv  # which is large, and seldom needed
+
     sample = "\n".join(lines)[:_DETECTOR_CHARACTERS]
     dialect = clevercsv.Detector().detect(sample, delimiters=fitting)
     return (dialect and dialect.delimiter) or fitting[-1]

@@ -41,11 +41,17 @@ def _escaped(column: pl.Series) -> pl.Series:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     text = column.cast(pl.String)
+    if _are_numbers(text.head(20)) and _are_numbers(text):  # quicker than the patterns
+        return text
     risky = text.str.contains(_FORMULA).fill_null(False)
     if not risky.any():
         return text
     risky &= ~text.str.contains(_HARMLESS).fill_null(False)
     return ("'" + text).zip_with(risky, text).alias(column.name)
+
+
+def _are_numbers(text: pl.Series) -> bool:
+    return text.cast(pl.Float64, strict=False).is_finite().sum() == text.count()
 
 
 def _write_text(frame: pl.DataFrame, file: BinaryIO, verbatim: bool, separator: str = ",") -> None:
