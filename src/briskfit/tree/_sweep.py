@@ -85,11 +85,11 @@ def _fill_tile(inputs: Array, rows: Array, tile: Array) -> None:
         column, cells = np.uint64(inputs[place] >> 2), tile[place * LANES :]
         if inputs[place] & BY_SUBSET:  # a category becomes its bit, and the missing all or none
             for row in range(len(rows)):
-                cell, bits = rows[row, column], 0
+                cell, bits = rows[row, column], np.int64(0)
                 if 0 <= cell < _WORD:
                     bits = 1 << np.int64(cell)
                 elif cell != cell and inputs[place] & MISSING_LEFT:
-                    bits = -1
+                    bits = np.int64(-1)
                 cells[row] = reinterpret(bits, np.float64)
             continue
         stand_in = -np.inf if inputs[place] & MISSING_LEFT else np.nan
