@@ -223,3 +223,28 @@ def test_a_warm_start_begins_at_the_last_fit_and_leaves_it_alone():
 def test_errors_name_their_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_an_epoch_that_ends_on_small_coefficients_does_not_stop_the_fit():
+    rows, signs, weights = np.array([[1, 1], [1, 0], [-1, 0]]), np.array([-1, -1, 1]), [1, 1, 0.001]
+    options = {"alpha": 0.15, "fit_intercept": False}
+    fits = [SGDClassifier(random_state=seed, **options) for seed in range(100)]
+    strays = [abs(each.fit(rows, signs, sample_weight=weights).coef_[0, 1]) for each in fits]
+    assert np.mean(strays) < 0.17  # the optimum is (-1, 0)
+
+
+def test_groups_of_classes_that_take_turns(monkeypatch):
+    monkeypatch.setattr(_sgd_descent, "_CELLS_PER_CALL", 1 << 14)
+    monkeypatch.setattr(_sgd_descent, "_CELLS_WORTH_THREADS", 0)
+    y = np.arange(len(X)) % 20
+    one, two = (SGDClassifier(random_state=0, n_jobs=count).fit(X, y) for count in (1, 2))
+    assert_array_equal(one.coef_, two.coef_)
+    assert one.n_iter_ == two.n_iter_
+
+
+def test_a_wide_score_is_fitted_in_place_without_touching_the_start():
+    wide = sp.hstack([sp.csr_array(X), sp.csr_array((len(X), 9000))], "csr")
+    start = np.zeros(wide.shape[1])
+    model = SGDRegressor(**IN_ORDER).fit(wide, NUMBERS, coef_init=start)
+    assert_allclose(model.coef_[:12], SGDRegressor(**IN_ORDER).fit(wide[:, :12], NUMBERS).coef_)
+    assert not start.any()

@@ -1,6 +1,7 @@
 """Run the SGD kernel: share the scores among lanes and threads, and judge held-out rows."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.online import accuracy, r_squared
 from briskfit._core.rows import as_rows
 from briskfit._core.scaling import Scaling, weights_or_empty
-from briskfit._core.threads import blocks, checkpoint, run
+from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.linear_model._base import multiply
+from briskfit.linear_model._sgd_epochs import descend, judge
 from briskfit.linear_model._sgd_lanes import LANES
-from briskfit.linear_model._sgd_steps import (
+from briskfit.linear_model._sgd_state import (
     ADAPTIVE,
     CLOCK,
     INTERCEPT,
@@ -25,13 +27,12 @@ from briskfit.linear_model._sgd_steps import (
     Data,
     Model,
     Plan,
-    descend,
-    judge,
 )
 
-_CELLS_PER_CALL = 1 << 26
+_CELLS_PER_CALL = 1 << 22
 _CELLS_WORTH_THREADS = 1 << 17
 _WIDEST_IN_LANES = 128  # along a longer dense row, vectors are full anyway
+_SHORT = 1 << 13  # such a row of coefficients is copied, so that threads share no cache line
 _NOTHING = np.empty(0)
 
 
@@ -101,14 +102,12 @@ class Descent:
         together = X.columns is not None or X.width <= _WIDEST_IN_LANES
         lanes = LANES if together and len(labels) > 3 and plan.schedule != ADAPTIVE else 1
 
-        def fit_group(block: tuple[int, int]) -> int:
-            group = slice(*block)
-            return self._fit_group(
-                labels[group], lanes, iterates.part(group), means.part(group), start
-            )
-
+        fits = [
+            self._fit_group(labels[group], lanes, iterates.part(group), means.part(group), start)
+            for group in (slice(*block) for block in blocks(len(labels), lanes))
+        ]
         small = X.cells.size * min(start.epochs, 16) < _CELLS_WORTH_THREADS
-        epochs = max(run(fit_group, blocks(len(labels), lanes), 1 if small else n_jobs))
+        epochs = _run_in_turns(fits, 1 if small or len(fits) == 1 else count_threads(n_jobs))
         return epochs, self._restore(iterates), self._restore(means)
 
     def _restore(self, weights: Weights) -> Weights:
@@ -117,7 +116,8 @@ class Descent:
 
     def _fit_group(
         self, labels: Sequence[int], width: int, iterates: Weights, means: Weights, start: Start
-    ) -> int:
+    ) -> Iterator[int]:
+        """Yields the number of epochs so far, every few milliseconds."""
         data, plan, order, rates = self._data, self._plan, self._rows.copy(), np.empty(256)
         # A spare lane repeats the last, so it never needs a step when the others don't.
         padded = tuple(labels[min(lane, len(labels) - 1)] for lane in range(width))
@@ -126,7 +126,7 @@ class Descent:
         clock, running = clocks[0], list(range(len(labels)))
         clock["t"], clock["eta"], clock["key"], clock["scale"] = *start[:3], 1
         lanes["best"] = np.inf
-        lanes["total_weight"] = [self._weights(label, order).sum() for label in labels]
+        lanes["total_weight"] = [self._total_weight(label) for label in labels]
         budget = 1 + _CELLS_PER_CALL // (64 + data.X.cells.size // len(data.targets))
         while running:
             checkpoint()
@@ -149,13 +149,14 @@ class Descent:
                         iterate = Weights(sums.coef / steps, sums.intercept / steps)
                     if plan.average_from < np.inf:
                         means.coef[own], means.intercept[own] = iterate
-        return int(clock["epochs"])
+            yield int(clock["epochs"])
 
     def _interleave(self, labels: tuple[int, ...], iterates: Weights) -> Model:
         size, plan = len(labels) * self._data.X.width, self._plan
-        coef, tally = aligned_zeros(size, float), np.zeros((SIZE + 1, len(labels)))
+        tally, in_place = np.zeros((SIZE + 1, len(labels))), len(labels) == 1 and size > _SHORT
+        coef = iterates.coef[0] if in_place else aligned_zeros(size, float)
         sources = [label - labels[0] for label in labels]
-        if iterates.coef.any():
+        if not in_place and iterates.coef.any():
             coef.reshape(-1, len(labels))[...] = iterates.coef[sources].T
         tally[LABEL], tally[INTERCEPT] = labels, iterates.intercept[sources]
         return Model(
@@ -173,6 +174,10 @@ class Descent:
             return np.where(targets[rows] == label, own_weights[rows], weights)
         return weights
 
+    def _total_weight(self, label: int) -> float:
+        weighted = len(self._data.weights) or len(self._data.own_weights)
+        return self._weights(label, self._rows).sum() if weighted else len(self._rows)
+
     def _validate(self, label: int, iterate: Weights) -> float:
         """Accuracy, or R², on the held-out rows."""
         coef, intercept = self._restore(iterate)
@@ -183,6 +188,29 @@ class Descent:
             if label < 0
             else accuracy(y == label, scores > 0, weights)
         )
+
+
+def _run_in_turns(fits: list[Iterator[int]], threads: int) -> int:
+    """Exhaust the fits, and return the most that any yields.
+
+    The last few take turns, so that three of them keep two threads busy to the end.
+    """
+    waiting = deque(fits)
+
+    def work(_: int) -> int:
+        most = 0
+        while True:
+            try:
+                fit = waiting.popleft()
+            except IndexError:
+                return most
+            for epochs in fit:
+                most = max(most, epochs)
+                if 0 < len(waiting) < threads:
+                    waiting.append(fit)
+                    break
+
+    return work(0) if threads == 1 else max(run(work, range(min(threads, len(fits))), threads))
 
 
 def _lane(entries: Array, tally: Array, intercept: int, lane: slice) -> Weights:

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core import losses, passes
+from briskfit._core.aligned import aligned_zeros
 from briskfit._core.batches import Batch, Batches
 from briskfit._core.epochs import fit_in_epochs
 from briskfit._core.estimator import expect_array
@@ -27,7 +28,7 @@ from briskfit._core.params import (
 from briskfit._core.random import key_from
 from briskfit.linear_model._base import SparseCoefficients
 from briskfit.linear_model._sgd_descent import Descent, Start, Weights
-from briskfit.linear_model._sgd_steps import SCHEDULES, Plan
+from briskfit.linear_model._sgd_state import SCHEDULES, Plan
 from briskfit.linear_model._sgd_units import Units, choose_units
 
 REGRESSION_LOSSES = {
@@ -120,7 +121,7 @@ class StochasticDescent(SparseCoefficients):
                 coef, intercept = self._iterate
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
-        start = Weights(np.zeros(shape), np.zeros(shape[0]))
+        start = Weights(aligned_zeros(shape), np.zeros(shape[0]))
         for name, given, place in zip(Weights._fields, (coef, intercept), start, strict=True):
             if given is not None:
                 given = np.asarray(given.toarray() if sp.issparse(given) else given, float)
@@ -178,7 +179,7 @@ class StochasticDescent(SparseCoefficients):
             rows.sort()
         X = X if sp.issparse(X) else readonly(X)
         units = choose_units(self, X, y if labels[0] < 0 else None, rows, own, partial)
-        if not (start.coef.any() or start.intercept.any()):
+        if units.intercept and not (start.coef.any() or start.intercept.any()):
             start.intercept.fill(units.intercept)
         plan, t = self._plan(X, units), getattr(self, "t_", 1.0) if partial else 1.0
         descent = Descent(X, y, others, own, rows, held, units.scaling, plan, self.verbose)

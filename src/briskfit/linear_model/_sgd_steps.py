@@ -9,94 +9,33 @@ A step must cost no more than its row's stored cells, so whatever concerns all c
 - The sum of all iterates, for averaging, is ``sums + scale_sum * coef``.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from briskfit._core.fastmath import exp, log
-from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.fastmath import exp
+from briskfit._core.kernel import Array, helper
 from briskfit._core.losses import HINGE, PERCEPTRON, evaluate
-from briskfit._core.random import derive, shuffle
-from briskfit._core.rows import Rows, column_of, span
+from briskfit._core.rows import column_of, span
 from briskfit._core.simd import prefetch, select
 from briskfit.linear_model._sgd_lanes import add, dot, get, is_nonzero, put, zero_for
-
-SCHEDULES = ("constant", "adaptive", "optimal", "invscaling", "pa1", "pa2")
-CONSTANT, ADAPTIVE, OPTIMAL, INVSCALING, PA1, PA2 = range(len(SCHEDULES))
+from briskfit.linear_model._sgd_state import (
+    INTERCEPT,
+    INTERCEPT_SUM,
+    LABEL,
+    LOSS,
+    PA1,
+    PA2,
+    SCORE,
+    SIZE,
+    Data,
+    Model,
+    Plan,
+)
 
 _ROWS_AHEAD = 8
 _CELLS_AHEAD = 256
 _STEEPEST = 1e12
-_LEAST_RATE = 1e-6  # the adaptive schedule stops here
-
-
-class Plan(NamedTuple):
-    """What stays the same through a fit."""
-
-    loss: int
-    epsilon: float
-    miss: float  # the target of a row outside the class: 0, or -1 under a regression loss
-    l1: float
-    l2: float
-    schedule: int
-    alpha: float
-    power: float
-    boost: float  # multiplies every rate
-    ceiling: float  # the optimal schedule stays below ceiling / t**0.25
-    intercept_rate: float
-    curvature: float  # if not 0, a step that would raise its own row's loss is shortened
-    average_from: float
-    shuffle: bool
-    tol: float  # negative for none
-    patience: int
-    validated: bool  # whether the caller judges each epoch
-
-
-class Data(NamedTuple):
-    X: Rows
-    targets: Array  # numbers, or class numbers
-    weights: Array  # empty for none
-    own_weights: Array  # if not empty, these hold instead in the score of a row's own class
-
-
-class Model(NamedTuple):
-    """Arrays have an entry per column, and an entry has a lane per score."""
-
-    coef: Array
-    sums: Array  # empty without averaging
-    paid: Array  # the L1 penalty applied so far; empty without one
-    leverage: Array  # one number per standardised column, 1 / its scale; or empty
-    tally: Array  # the entries named below
-
-
-LABEL, INTERCEPT, INTERCEPT_SUM, LOSS, SCORE, SIZE = range(6)
-
-#: The scalars that change during a fit, and that its lanes share.
-CLOCK = np.dtype(
-    [(name, float) for name in ("t", "eta", "owed", "scale", "scale_sum", "debt")]
-    + [(name, np.int64) for name in ("key", "position", "epochs")]
-)
-#: Each lane's progress. ``epochs`` is 0 until it has converged.
-PROGRESS = np.dtype(
-    [(name, float) for name in ("total_weight", "objective", "best")]
-    + [(name, np.int64) for name in ("stale", "epochs")]
-)
-
-
-@helper
-def _fill_rates(plan: Plan, eta: float, t: float, rates: Array) -> None:
-    """The next steps' rates, in one loop that vectorises."""
-    if plan.schedule == OPTIMAL:
-        for step in range(len(rates)):
-            rates[step] = plan.boost / (1 / eta + plan.alpha * (t + step - 1))
-        for step in range(len(rates) if plan.ceiling < np.inf else 0):
-            rates[step] = min(rates[step], plan.ceiling / np.sqrt(np.sqrt(t + step)))
-    elif plan.schedule == INVSCALING:
-        for step in range(len(rates)):
-            rates[step] = plan.boost * eta * exp(-plan.power * log(t + step))
-    else:
-        for step in range(len(rates)):
-            rates[step] = plan.boost * eta
 
 
 @helper
@@ -145,7 +84,7 @@ def _pay_l1(columns: Any, start: int, count: int, model: Model, clock: Any, zero
 
 
 @helper(inline=False)
-def _settle(model: Model, clock: Any, labels: Any) -> None:
+def settle(model: Model, clock: Any, labels: Any) -> None:
     """Bring ``coef`` and ``sums`` up to date."""
     coef, scale, scale_sum, debt = model.coef, clock["scale"], clock["scale_sum"], clock["debt"]
     for index in range(len(model.sums)):
@@ -214,7 +153,7 @@ def _respond(
 
 
 @helper
-def _visit(
+def visit(
     data: Data,
     labels: Any,
     order: Array,
@@ -241,7 +180,7 @@ def _visit(
         else:
             clock["scale"] *= max(0.0, 1 - rate * plan.l2)
         if clock["scale"] < 1e-4 or clock["debt"] > most_debt:
-            _settle(model, clock, labels)
+            settle(model, clock, labels)
         if is_nonzero(size):
             intercept += size * plan.intercept_rate
             factor = size * (1 / clock["scale"])
@@ -257,84 +196,3 @@ def _visit(
     put(tally, INTERCEPT, intercept)
     put(tally, LOSS, loss)
     clock["t"] = t + len(rates)
-
-
-@helper(reorder=True)
-def _penalty(plan: Plan, model: Model, width: int, zero: Any) -> Any:
-    sizes = squares = zero
-    for column in range(width):
-        size = get(model.coef, column, zero) * (
-            model.leverage[column] if len(model.leverage) else 1.0
-        )
-        sizes += select(size < 0, zero - size, size)
-        squares += size * size
-    return sizes * plan.l1 + squares * (plan.l2 / 2)
-
-
-@helper
-def judge(cost: float, plan: Plan, clock: Any, progress: Any) -> None:
-    """Apply the stopping rule to a lane, after an epoch that ended at this cost."""
-    stalled = plan.tol >= 0 and cost > progress["best"] - plan.tol
-    progress["stale"] = progress["stale"] + 1 if stalled else 0
-    progress["best"] = min(progress["best"], cost)
-    if progress["stale"] >= plan.patience:
-        if plan.schedule == ADAPTIVE and clock["eta"] > _LEAST_RATE:
-            clock["eta"], progress["stale"] = clock["eta"] / 5, 0
-        else:
-            progress["epochs"] = clock["epochs"]
-
-
-@helper
-def _end_epoch(plan: Plan, tally: Array, clock: Any, lanes: Array, stride: int) -> bool:
-    """Say whether a lane has converged or overflowed."""
-    clock["position"], clock["epochs"], news = 0, clock["epochs"] + 1, False
-    for lane in range(len(lanes)):
-        progress = lanes[lane]
-        if not progress["epochs"]:
-            progress["objective"] = tally[SCORE * stride + lane] / progress["total_weight"]
-            if not plan.validated:
-                judge(progress["objective"], plan, clock, progress)
-            news |= progress["epochs"] > 0 or not progress["objective"] < np.inf
-    return news
-
-
-@kernel
-def descend(
-    data: Data,
-    labels: tuple[int, ...],
-    order: Array,
-    rates: Array,
-    plan: Plan,
-    model: Model,
-    clocks: Array,
-    lanes: Array,
-    budget: int,
-    last_epoch: int,
-) -> None:
-    """Take about ``budget`` steps, or fewer if ``last_epoch`` ends or a lane converges first.
-
-    ``labels`` has each lane's class to tell from the rest, or -1 for regression. ``lanes`` has a
-    `PROGRESS` for those in use, ``clocks`` has one `CLOCK`, and ``rates`` is scratch.
-    """
-    clock, zero, strongest = clocks[0], zero_for(labels), 0.0
-    for column in range(len(model.leverage)):
-        strongest = max(strongest, model.leverage[column])
-    most_debt = 0.01 / (strongest * strongest)
-    while budget > 0 and clock["epochs"] < last_epoch:
-        if clock["position"] == 0 and plan.shuffle:
-            shuffle(order, derive(clock["key"], np.int64(clock["t"])))
-        rest = order[clock["position"] :]
-        now = rates[: min(len(rates), len(rest))]
-        _fill_rates(plan, clock["eta"], clock["t"], now)
-        _visit(data, labels, rest, now, plan, model, clock, most_debt)
-        clock["position"] += len(now)
-        budget -= len(now)
-        if len(now) == len(rest):
-            _settle(model, clock, labels)
-            penalty = _penalty(plan, model, data.X.width, zero) * (
-                len(order) if plan.schedule < PA1 else 0
-            )
-            put(model.tally, SCORE, get(model.tally, LOSS, zero) + penalty)
-            put(model.tally, LOSS, zero)
-            if _end_epoch(plan, model.tally, clock, lanes, len(labels)):
-                return
