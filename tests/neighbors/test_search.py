@@ -4,6 +4,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn import neighbors as peer
 
 from briskfit import neighbors
@@ -144,6 +145,7 @@ def test_kernel_density_matches_the_peer(kernel):
         (X, {"metric": "haversine"}, "2 dimensions"),
         (X, {"metric": "cosine", "algorithm": "kd_tree"}, "not valid"),
         (X, {"metric": "seuclidean", "metric_params": {"V": [1, 0, 1]}}, "column 1"),
+        (X, {"metric": "mahalanobis", "metric_params": {"VI": np.diag([1, -1, 1])}}, "negative"),
         (X**2, {"metric": "precomputed"}, "square"),
         (sp.csr_array(X), {"metric": "hamming"}, "sparse"),
     ],
@@ -157,3 +159,42 @@ def test_a_radius_transformer_lists_the_nearest_first():
     graph = neighbors.RadiusNeighborsTransformer().fit(X).transform(np.zeros((1, 3)))
     lengths = np.linalg.norm(X, axis=1)
     assert_allclose(graph.data, np.sort(lengths[lengths <= 1]))
+
+
+def test_an_indefinite_matrix_serves_while_distances_are_real():
+    rows, options = X[:, [0, 0, 1]] + [0, 1, 0], {"VI": np.diag([2, -1, 1])}
+    model = NearestNeighbors(metric="mahalanobis", metric_params=options).fit(rows)
+    table = cdist(rows[:9], rows, "mahalanobis", **options)
+    assert_allclose(model.kneighbors(rows[:9])[0], np.sort(table)[:, :5])
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [("KDTree", "l2"), ("KDTree", "l1"), ("BallTree", "l1"), ("BallTree", "canberra")],
+)
+@pytest.mark.parametrize("leaf_size", [1, 20, 500])
+def test_the_arrays_of_a_tree_are_scikit_learns(name, metric, leaf_size):
+    trees = (getattr(each, name)(X, leaf_size, metric) for each in (neighbors, peer))
+    (data, order, nodes, bounds), (_, wanted_order, wanted, wanted_bounds) = (
+        tree.get_arrays() for tree in trees
+    )
+    assert_array_equal(data, X)
+    assert_allclose(bounds, wanted_bounds, atol=1e-12)
+    for field in wanted.dtype.names:
+        assert_allclose(nodes[field], wanted[field], atol=1e-12)
+    for start, stop, *_ in nodes.tolist():
+        assert set(order[start:stop]) == set(wanted_order[start:stop])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "canberra", "braycurtis"])
+def test_a_tree_counts_its_work(metric):
+    tree = BallTree(X, metric=metric)
+    tree.query(QUERIES, k=len(X))
+    trims, leaves, _ = tree.get_tree_stats()
+    assert (trims, leaves % len(QUERIES)) == (0, 0)
+    assert len(X) <= tree.get_n_calls() / len(QUERIES) < 1.1 * len(X)
+    tree.reset_n_calls()
+    assert tree.get_n_calls() == 0
+    tree.query(QUERIES)
+    assert sum(tree.get_tree_stats()[:2]) == leaves
+    assert (tree.get_n_calls() < len(X) * len(QUERIES) / 2) == (metric == "euclidean")

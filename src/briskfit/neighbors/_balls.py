@@ -37,6 +37,7 @@ class BallRoute(Route):
         table = self.measure(queries, self.centres)
         at_home = table.argmin(axis=1)[:, None] == np.arange(len(self.centres))
         floors = table * (1 - _SLACK) - self.radii * (1 + _SLACK)
+        visits, distances = 0, table.size
         for turn in (at_home, ~at_home):  # the nearest ball first, for a tight limit
             for ball in np.flatnonzero(turn.any(axis=0)):
                 checkpoint()
@@ -45,3 +46,6 @@ class BallRoute(Route):
                 if len(askers) and len(rows):
                     table = readonly(self.measure(queries[askers], self.X[rows]), np.float64)
                     pick_from_table(table, askers, rows, found)
+                    visits, distances = visits + len(askers), distances + table.size
+        if self.effort:
+            self.effort.add(floors.size - visits, visits, len(queries), distances)

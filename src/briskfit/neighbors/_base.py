@@ -23,6 +23,7 @@ from briskfit.neighbors._trees import SearchTree
 
 _NAMES_OF_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _TAKE_NAN = ("nan_euclidean", "gower")
+_FEW_COLUMNS = 15
 
 
 class NeighborsBase(MultiOutputMixin, Estimator):
@@ -43,6 +44,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
     }
 
     _fit_X: Any
+    _index: Index | None
 
     def _fit(self, X: Any, y: Any) -> Self:
         self._check_params()
@@ -52,11 +54,19 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         X = self._check_rows(X, reset=True)
         self._check_metric_suits(X)
         self._fit_targets(y, X.shape[0])
-        self._index: Index | None = None
         self._fit_X = X.copy() if sp.issparse(X) else np.ascontiguousarray(X)
         self.n_samples_fit_ = X.shape[0]
-        self._ready_index()
+        self._index = self._new_index()
+        if self._is_tree_likely(X):
+            self._index.build()
         return self
+
+    def _is_tree_likely(self, X: Any) -> bool:
+        """Whether to index in ``fit``. Otherwise that is left to the first query."""
+        if sp.issparse(X) or self.algorithm == "brute":
+            return False
+        few_rows = X.shape[0] <= 2 * (getattr(self, "n_neighbors", None) or 0)
+        return self.algorithm != "auto" or (X.shape[1] <= _FEW_COLUMNS and not few_rows)
 
     def _fit_targets(self, y: Any, n_rows: int) -> None:
         """Nothing, unless the estimator predicts."""
@@ -140,13 +150,15 @@ class NeighborsBase(MultiOutputMixin, Estimator):
             given["categorical"] = _gower.categorical_mask(chosen, self._categories, names)
         return X
 
+    def _new_index(self) -> Index:
+        metric = self.effective_metric_, self.effective_metric_params_
+        k = getattr(self, "n_neighbors", None) or 5
+        return Index(self._fit_X, *metric, self.algorithm, k, self.n_jobs)
+
     def _ready_index(self) -> Index:
-        index = self._index
-        if index is None:
-            metric = self.effective_metric_, self.effective_metric_params_
-            k = getattr(self, "n_neighbors", None) or 5
-            index = self._index = Index(self._fit_X, *metric, self.algorithm, k, self.n_jobs)
-        return index
+        if self._index is None:
+            self._index = self._new_index()
+        return self._index
 
     def _queries(self, X: Any) -> Any:
         self._require("_fit_X")

@@ -73,15 +73,27 @@ class Index:
         self.foreign = not isinstance(metric, str) or metric == "pyfunc"  # may not be thread-safe
         self.takes_sparse = self.sparse or metric == "precomputed"
         self._last_radius = (np.nan, np.nan)
+        self._choices = X, metric, algorithm, k, n_jobs
+        self._route: Route | None = None
+
+    def build(self) -> Route:
+        """Threads that race here make equal routes."""
+        self._route = self._choose_route(*self._choices)
+        return self._route
+
+    @property
+    def route(self) -> Route:
+        return self._route or self.build()
+
+    def _choose_route(self, X: Any, metric: Any, algorithm: str, k: int, n_jobs: Any) -> Route:
         X = self._embed(X, is_query=False)
         if self.metric.norm is not None:
-            self.route = self._route_for_norm(X, algorithm, k, n_jobs)
-        elif self.metric.table is None:
-            self.route = GivenRoute(X)
-        elif self._suits_balls(X, metric, algorithm):
-            self.route = BallRoute(X, self.metric.table)
-        else:
-            self.route = TableRoute(X, self.metric.table)
+            return self._route_for_norm(X, algorithm, k, n_jobs)
+        if self.metric.table is None:
+            return GivenRoute(X)
+        if self._suits_balls(X, metric, algorithm):
+            return BallRoute(X, self.metric.table)
+        return TableRoute(X, self.metric.table)
 
     def _suits_balls(self, X: Any, metric: Any, algorithm: str) -> bool:
         """A user's function is trusted to be a true metric only if they ask for the ball tree."""

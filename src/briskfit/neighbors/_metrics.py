@@ -71,6 +71,18 @@ class Metric(NamedTuple):
     embed: Callable[[Any, bool], Any] = _unchanged  # takes rows, and whether they are queries
     table: Callable[[Any, Any], Array] | None = None
 
+    def from_point(self, point: Array, X: Array) -> Array:
+        """The distance to each dense row, without a search."""
+        point, X = self.embed(point[None], True), self.embed(X, False)
+        if self.table is not None:
+            return self.table(point, X)[0]
+        assert self.norm is not None
+        gaps, kind = abs(X - point), self.norm.kind
+        if kind == LARGEST:
+            return self.finish(gaps.max(axis=1))
+        terms = gaps > 0 if kind == UNEQUAL else gaps ** (1 if kind == SIZES else self.norm.power)
+        return self.finish(terms.sum(axis=1))
+
 
 def resolve(name: Any, params: dict[str, Any], X: Any) -> Metric:
     """The metric, for the training rows ``X``."""
@@ -183,14 +195,25 @@ def _mahalanobis(params: dict[str, Any], X: Array) -> Metric:
         matrix = _per_column(name, matrix, X.shape[1], X.shape[1])
         units = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
         values, vectors = np.linalg.eigh((matrix + matrix.T) / 2 / np.outer(units, units))
-    if values[0] < -1e-9 * abs(values[-1]):
-        raise ValueError(f"{name} must be positive semi-definite for the Mahalanobis metric.")
+    if values[0] < -1e-9 * abs(values[-1]):  # no change of coordinates makes this a norm
+        with serial_blas:
+            inverse = matrix if name == "VI" else np.linalg.inv(matrix)
+        return Metric(table=functools.partial(_indefinite_table, name, inverse))
     if name == "VI":
         root = units[:, None] * vectors * np.sqrt(values.clip(0))
     else:
         root = vectors / units[:, None] / np.sqrt(np.where(values > 1e-14, values, np.inf))
     # Not BLAS, whose rounding depends on a row's place: equal rows must stay equal.
     return _mapped(X, Norm(SQUARES), np.sqrt, lambda rows: np.einsum("ij,jk", rows, root))
+
+
+def _indefinite_table(name: str, inverse: Array, queries: Array, X: Array) -> Array:
+    table = cdist(queries, X, "mahalanobis", VI=inverse)
+    if np.isnan(table).any():
+        raise ValueError(
+            f"A squared Mahalanobis distance is negative: {name} must be positive semi-definite."
+        )
+    return table
 
 
 def _directions(X: Any, is_query: bool, *, centred: bool) -> Any:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,27 @@ _TABLE_CELLS = 1 << 18
 _PROBES = 16
 
 
+@dataclass
+class Effort:
+    """Running totals of what searches have done."""
+
+    trims: int = 0  # nodes that their bounds ruled out
+    leaves: int = 0  # leaves whose rows were measured
+    splits: int = 0  # nodes whose children were bounded
+    distances: int = 0
+
+    def add(self, trims: int, leaves: int, splits: int, distances: int) -> None:
+        self.trims += trims
+        self.leaves += leaves
+        self.splits += splits
+        self.distances += distances
+
+
 class Route(ABC):
     #: Roughly the nanoseconds that a query takes.
     cost: float
+    #: If given, the routes that a search tree can take keep it up to date.
+    effort: Effort | None = None
 
     @abstractmethod
     def search(self, queries: Any, found: Found) -> None: ...
@@ -50,20 +69,28 @@ class TreeRoute(Route):
 
     def __init__(self, X: Array, norm: Norm, k: int, n_jobs: int | None, flat: bool) -> None:
         X = readonly(X)
-        self.norm, self.kernel = norm, sweep if flat else search_tree
+        self.norm, self.flat = norm, flat
         self.splits = split_rows(X, n_jobs, flat=flat)
         self.tree = lay_out(X, self.splits, n_jobs)
         vectors = len(X) / 8
         if not flat and len(X) > 64 * _PROBES:
             probes = _doubles(X[:: len(X) // _PROBES])
             found = nearest(len(probes), min(k + 1, len(X)))
-            vectors = search_tree(self.tree, norm, probes, found, np.empty(SCRATCH)) / len(probes)
+            groups, leaves, rows = search_tree(self.tree, norm, probes, found, np.empty(SCRATCH))
+            vectors = (2 * groups + leaves / 2 + rows / 8) / len(probes)
         self.cost = vectors * (3 + 0.4 * X.shape[1])
         #: Whether pruning saves more than the cache and the branches cost.
         self.prunes = vectors < len(X) / 8 / 3 or len(X) <= 64 * _PROBES
 
     def search(self, queries: Any, found: Found) -> None:
-        self.kernel(self.tree, self.norm, _doubles(queries), found, np.empty(SCRATCH))
+        kernel = sweep if self.flat else search_tree
+        counts = kernel(self.tree, self.norm, _doubles(queries), found, np.empty(SCRATCH))
+        if self.effort and counts:
+            groups, leaves, rows = counts
+            tops = len(queries)  # a top group holds the 1, 2 or 4 nodes of its level
+            top_nodes = 1 << (len(self.tree.edges) - 2).bit_length() % 3
+            bounded = tops * top_nodes + 8 * (groups - tops)
+            self.effort.add(bounded - leaves - (groups - tops), leaves, groups - tops, rows)
 
     def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
         """Leaf by leaf, so that each query finds in the cache what the last one read."""
@@ -132,6 +159,8 @@ class TableRoute(Route):
             checkpoint()
             table = readonly(self.measure(queries[start:stop], self.X), np.float64)
             pick_from_table(table, np.arange(start, stop), rows, found)
+            if self.effort:
+                self.effort.add(0, len(table), 0, table.size)
 
 
 class GivenRoute(TableRoute):

@@ -101,7 +101,7 @@ def _scan(
     found: Found,
     query: int,
     scratch: Array,
-) -> int:
+) -> None:
     """Measure up to 64 rows at a time, and then offer those that are close enough."""
     for first in range(start & -8, stop, _BATCH):
         close, limit = np.uint64(0), found.limits[query]
@@ -117,7 +117,6 @@ def _scan(
             close &= close - np.uint64(1)
             if scratch[each] <= found.limits[query]:
                 offer(found, query, scratch[each], np.int64(tree.order[first + each]))
-    return (stop - start + 7) >> 3
 
 
 @kernel
@@ -131,12 +130,14 @@ def sweep(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: Array) 
 
 
 @kernel
-def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: Array) -> int:
-    """Visit nodes depth first, the nearest of a group first. Return how many vectors were measured.
+def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: Array) -> Any:
+    """Visit nodes depth first, the nearest of a group first.
 
+    Returns how many groups were opened, how many leaves were scanned, and the rows in those.
     ``stack[8 * level:]`` holds the bounds of the open group at each level, infinite once visited.
     """
-    n_leaves, work, stack = len(tree.edges) - 1, 0, scratch[_BATCH:]
+    n_leaves, stack = len(tree.edges) - 1, scratch[_BATCH:]
+    groups = leaves = rows = 0
     numbers = splat(0, 8)
     for each in range(8):
         numbers = with_lane(numbers, each, each)
@@ -146,7 +147,7 @@ def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: A
         while level:
             if opening:
                 bounds = _measure(tree.lows, tree.highs, group, point, norm, True)
-                work, opening = work + 2, False
+                groups, opening = groups + 1, False
             else:
                 bounds = load(stack, 8 * level, 8)
             bound = smallest(bounds)
@@ -161,7 +162,8 @@ def search_tree(tree: Tree, norm: Norm, queries: Array, found: Found, scratch: A
                 continue
             if node >= n_leaves:
                 start, stop = tree.edges[node - n_leaves], tree.edges[node - n_leaves + 1]
-                work += _scan(tree, start, stop, point, norm, found, query, scratch)
+                _scan(tree, start, stop, point, norm, found, query, scratch)
+                leaves, rows = leaves + 1, rows + stop - start
             else:
                 group, level, opening = node, level + 1, True
-    return work
+    return groups, leaves, rows

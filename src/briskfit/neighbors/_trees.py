@@ -14,11 +14,15 @@ from briskfit._core.targets import check_weights
 from briskfit.neighbors._density import log_density
 from briskfit.neighbors._index import Index
 from briskfit.neighbors._metrics import BALL_TREE_METRICS, KD_TREE_METRICS
+from briskfit.neighbors._partition import partition
+from briskfit.neighbors._routes import Effort
 
 
 class SearchTree(Storable):
     valid_metrics: ClassVar[list[str]]
     _algorithm: ClassVar[str]
+    _leaf_size = 40
+    _last_query = (0, 0, 0)
 
     def __init__(
         self,
@@ -41,12 +45,18 @@ class SearchTree(Storable):
         if metric in ("minkowski", "p") and metric_params.get("p", 2) < 1:
             raise ValueError(f"p must be at least 1 in a tree; got {metric_params['p']}.")
         self.sample_weight = check_weights(sample_weight, len(self.data))
-        self._metric, self._metric_params = metric, metric_params
+        self._metric, self._metric_params, self._leaf_size = metric, metric_params, leaf_size
         self._index  # noqa: B018  (built now, so that a bad parameter raises now)
 
     @functools.cached_property
     def _index(self) -> Index:
-        return Index(self.data, self._metric, self._metric_params, self._algorithm, 5, None)
+        index = Index(self.data, self._metric, self._metric_params, self._algorithm, 5, None)
+        index.route.effort = self._effort
+        return index
+
+    @functools.cached_property
+    def _effort(self) -> Effort:
+        return Effort()
 
     def _queries(self, X: Any) -> tuple[Array, tuple[int, ...]]:
         """The queries as a table, and the shape in which they came."""
@@ -71,7 +81,9 @@ class SearchTree(Storable):
         queries, shape = self._queries(X)
         if not 1 <= k <= len(self.data):
             raise ValueError(f"k must be from 1 to the number of rows, {len(self.data)}; got {k}.")
+        self._effort.trims = self._effort.leaves = self._effort.splits = 0
         found = [each.reshape(*shape, k) for each in self._index.nearest(queries, int(k), None)]
+        self._last_query = self._effort.trims, self._effort.leaves, self._effort.splits
         return tuple(found) if return_distance else found[1]
 
     def query_radius(
@@ -118,12 +130,41 @@ class SearchTree(Storable):
         queries, _ = self._queries(X)
         return np.array([self._index.count(queries, each, None).sum() for each in np.ravel(r)])
 
+    def get_tree_stats(self) -> tuple[int, int, int]:
+        """In the last `query`: the nodes ruled out, the leaves measured, and the nodes opened."""
+        return self._last_query
+
+    def get_n_calls(self) -> int:
+        """The distances to rows that searches have computed since `reset_n_calls`."""
+        return self._effort.distances
+
+    def reset_n_calls(self) -> None:
+        self._effort.distances = 0
+
+    def get_arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The rows, and a binary tree over them with up to ``2 * leaf_size`` rows in a leaf.
+
+        The tree comes as an order of the rows, a record for each node, and the nodes' bounds: two
+        corners each for a `KDTree`, and a centre for a `BallTree`. Node i has children 2i + 1 and
+        2i + 2, and holds ``order[idx_start:idx_end]``. It is made at each call, since searches
+        use a layout of their own.
+        """
+        order, nodes, boxes = partition(self.data, self._leaf_size)
+        bounds, nodes["radius"] = self._bound(order, nodes, boxes)
+        return self.data, order, nodes, bounds
+
+    def _bound(self, order: Array, nodes: Array, boxes: Array) -> tuple[Array, Any]:
+        """The nodes' bounds and radii."""
+        raise NotImplementedError
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        passing = "_index", "_effort", "_last_query"
+        return {name: value for name, value in vars(self).items() if name not in passing}
 
     def _check_state(self) -> None:
         expect_array("data", self.data, np.float64, None, None)
         expect(self.data.size and self._metric in self.valid_metrics, "the tree is unusable")
+        expect(self._leaf_size >= 1, "the leaf size is below 1")
         check_scale(self, self.data, reference=True)
         if self.sample_weight is not None:
             expect_array("sample_weight", self.sample_weight, np.float64, len(self.data))
@@ -136,8 +177,8 @@ class KDTree(SearchTree):
     ----------
     X : array of shape (rows, columns)
     leaf_size : int, default=40
-        Accepted and unused, like the ``dualtree`` and ``breadth_first`` of the methods: they would
-        only pick a route to the same answer.
+        For `get_arrays` alone. Searches ignore it, as they do ``dualtree`` and ``breadth_first``:
+        those would only pick a route to the same answer.
     metric : str, default="minkowski"
         One of ``valid_metrics``. Further keywords are its parameters.
     sample_weight : array, optional
@@ -151,6 +192,9 @@ class KDTree(SearchTree):
 
     valid_metrics = KD_TREE_METRICS
     _algorithm = "kd_tree"
+
+    def _bound(self, order: Array, nodes: Array, boxes: Array) -> tuple[Array, Any]:
+        return boxes, self._index.metric.from_point(0 * boxes[0, 0], (boxes[1] - boxes[0]) / 2)
 
 
 class BallTree(SearchTree):
@@ -167,3 +211,13 @@ class BallTree(SearchTree):
 
     valid_metrics = BALL_TREE_METRICS
     _algorithm = "ball_tree"
+
+    def _bound(self, order: Array, nodes: Array, boxes: Array) -> tuple[Array, Any]:
+        centres, radii = np.empty_like(boxes[:1]), np.empty(len(nodes))
+        for node, (start, stop, *_) in enumerate(nodes.tolist()):
+            own = order[start:stop]
+            weights = None if self.sample_weight is None else self.sample_weight[own]
+            weights = weights if weights is not None and weights.any() else None
+            centres[0, node] = centre = np.average(self.data[own], 0, weights)
+            radii[node] = self._index.metric.from_point(centre, self.data[own]).max()
+        return centres, radii
