@@ -55,13 +55,19 @@ def short(seed):
     return race(vectorizers(), "fit_transform", lines[:100_000])
 
 
-@case("tfidf-pattern", "3,766 posts, with a token pattern of the user's")
+@case("tfidf-pattern", "3,766 posts, with a token pattern of the user's", target=5)
 def pattern(seed):
     models = vectorizers(token_pattern=r"[a-z]+")
     return race(models, "fit_transform", data.newsgroups("test")[0][::2])
 
 
-@case("tfidf-one", "TF-IDF of one new post")
+@case("tfidf-any-pattern", "3,766 posts, with a pattern that only Python can match")
+def any_pattern(seed):
+    models = vectorizers(token_pattern=r"\w+(?:'\w+)?|[!?]")
+    return race(models, "fit_transform", data.newsgroups("test")[0][::2])
+
+
+@case("tfidf-one", "TF-IDF of one new post", target=3)
 def one(seed):
     posts = data.newsgroups("test")[0]
     return race(fitted(posts[:1000]), "transform", posts[-1:], calls=100)

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -19,7 +19,7 @@ from sklearn.feature_extraction import text as peer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import briskfit
-from briskfit.feature_extraction import _counting, _scripts
+from briskfit.feature_extraction import _counting, _patterns, _pieces, _scripts, _tokens
 from briskfit.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 POSTS = [
@@ -42,6 +42,8 @@ OPTIONS = [
     {"min_df": 2},
     {"vocabulary": ["the", "zebra", "cat"]},
     {"token_pattern": r"\w+", "ngram_range": (1, 2), "max_features": 9},
+    {"token_pattern": r"\w+|\W", "ngram_range": (1, 2)},
+    {"token_pattern": r"[^;.]{3,}", "ngram_range": (1, 2), "stop_words": ["the cat slept"]},
     {"tokenizer": str.split, "token_pattern": None, "stop_words": ["and"]},
     {"preprocessor": str.upper},
     {"analyzer": lambda text: ((len(word),) for word in text.split())},
@@ -269,3 +271,34 @@ def test_one_text_alone_is_counted_as_among_others(text, options):
     alone, among = model.transform([text]), model.transform([text, "dog"])[:1]
     assert (type(alone), alone.dtype) == (type(among), among.dtype)
     assert_array_equal(alone.toarray(), among.toarray())
+
+
+CLASSES = st.sampled_from([r"\w", r"\S", r"\d", r"\W", "[a-c]", r"[^\W\d]", r"[]\w'-]", "[^]a]"])
+BOUNDARY = st.sampled_from(["", r"\b"])
+
+
+@settings(max_examples=300)
+@given(
+    st.tuples(BOUNDARY, st.just("") | CLASSES, CLASSES, st.sampled_from(["+", "{3,}"]), BOUNDARY),
+    st.lists(st.text("ab z1_'-]\né٣绿😀\ud800\U000e0041", max_size=20), min_size=1, max_size=3),
+)
+def test_a_run_matches_what_re_finds(parts, texts):
+    before, first, rest, _, after = parts
+    for pattern in "".join(parts), f"(?u){before}{first}{rest}{rest}*{after}":
+        tokens, ends = _tokens.matches(_pieces.from_strings(texts), _patterns.as_run(pattern))
+        wanted = [re.findall(pattern, text) for text in texts]
+        assert _pieces.to_strings(tokens) == [token for each in wanted for token in each]
+        assert_array_equal(ends, np.cumsum([*map(len, wanted)]))
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"\w*", r"\w+?", r"\w++", r"\w{2,5}", r"(?i)[a-z]+", r"\w+|\d+", r"\d\s\w+", "a+"]
+)
+def test_other_patterns_are_left_to_re(pattern):
+    assert _patterns.as_run(pattern) is None
+
+
+def test_long_terms_are_sorted_across_blocks(monkeypatch):
+    monkeypatch.setattr(_pieces, "_SORTED_AT_ONCE", 7)
+    terms = [f"{number % 9}_prefix_{number * 37 % 101}" for number in range(101)]
+    assert list(CountVectorizer().fit(terms).vocabulary_) == sorted(terms)

@@ -21,10 +21,11 @@ from sklearn.feature_extraction.text import (
 
 from briskfit.feature_extraction import _pieces, _tokens
 from briskfit.feature_extraction._counting import Corpus, Cutter, count_analyzed
+from briskfit.feature_extraction._patterns import Run, as_run
 from briskfit.feature_extraction._scripts import has_unspaced_triple
 
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
-_ASCII_WORDS = re.compile(DEFAULT_PATTERN)
+_ASCII_WORDS = re.compile(r"\w\w+", re.ASCII)
 _SPACES = re.compile(r"\s\s+")
 _ACCENT_STRIPPERS = {"ascii": strip_accents_ascii, "unicode": strip_accents_unicode}
 
@@ -172,17 +173,28 @@ class Analysis:
             _pieces.from_strings([word for word in set(stop_words) if isinstance(word, str)])
             if stop_words
             else None,
+            self._own_run() if self.analyzer == "word" else None,
         )
         return cutter.count(texts, known is None, self.n_jobs)
 
     def _is_built_in(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is getattr(Analysis, method)
 
+    def _own_run(self) -> Run | None:
+        """The user's token pattern, if it is in force and a kernel can match it."""
+        in_force = self.tokenizer is None and self._is_built_in("build_tokenizer")
+        own = in_force and self.token_pattern != DEFAULT_PATTERN
+        return as_run(self.token_pattern) if own and isinstance(self.token_pattern, str) else None
+
     def _kernels_apply(self) -> bool:
         return (
             self._is_built_in("build_analyzer")
             and self.analyzer in ("word", "char", "char_wb")
-            and (self.analyzer != "word" or self.build_tokenizer() is split_words)
+            and (
+                self.analyzer != "word"
+                or self.build_tokenizer() is split_words
+                or self._own_run() is not None
+            )
             and 1 <= self.ngram_range[0] <= self.ngram_range[1]
         )
 
@@ -233,7 +245,8 @@ class Analysis:
                 "so those terms can never match.",
                 stacklevel=4,
             )
-        if self.analyzer == "word" and self._kernels_apply() and has_unspaced_triple(joined):
+        default_words = self.analyzer == "word" and self._kernels_apply() and not self._own_run()
+        if default_words and has_unspaced_triple(joined):
             warnings.warn(
                 "The vocabulary has words of three characters or more in a script without spaces, "
                 "which is cut into characters and pairs. Pass a segmenter as tokenizer, or "

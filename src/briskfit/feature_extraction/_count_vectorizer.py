@@ -20,7 +20,7 @@ from briskfit.feature_extraction._counting import Corpus, count_one
 
 _DOCUMENT_LIMIT = params.fraction("[]") | params.integer(1)
 _OPTIONAL_CALLABLE = params.NONE | params.CALLABLE
-_SHORT_TEXT = 500  # characters
+_SHORT_TEXT = 2000  # characters
 
 
 class CountVectorizer(Analysis, Estimator):
@@ -129,24 +129,7 @@ class CountVectorizer(Analysis, Estimator):
         dtype: Any = np.int64,
         n_jobs: int | None = None,
     ) -> None:
-        self.input = input
-        self.encoding = encoding
-        self.decode_error = decode_error
-        self.strip_accents = strip_accents
-        self.lowercase = lowercase
-        self.preprocessor = preprocessor
-        self.tokenizer = tokenizer
-        self.stop_words = stop_words
-        self.token_pattern = token_pattern
-        self.ngram_range = ngram_range
-        self.analyzer = analyzer
-        self.max_df = max_df
-        self.min_df = min_df
-        self.max_features = max_features
-        self.vocabulary = vocabulary
-        self.binary = binary
-        self.dtype = dtype
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def fit(self, raw_documents: Any, y: Any = None) -> Self:
         """Learn the vocabulary from any iterable of documents."""
@@ -189,7 +172,9 @@ class CountVectorizer(Analysis, Estimator):
         columns = np.full(corpus.n_terms, -1, np.int32)
         columns[kept] = np.arange(len(kept))
         counts = corpus.matrix(columns, len(kept), dtype, self.binary, self.n_jobs)
-        self.vocabulary_ = dict(zip(corpus.spell(kept), range(len(kept)), strict=True))
+        terms = corpus.spell(kept)
+        del corpus, kept, columns  # the dictionary is the peak of memory
+        self.vocabulary_ = dict(zip(terms, range(len(terms)), strict=True))
         return counts
 
     def _known_counts(self, documents: Any, dtype: Any) -> Any:
@@ -217,7 +202,7 @@ class CountVectorizer(Analysis, Estimator):
         kept = np.flatnonzero((frequencies >= fewest) & (frequencies <= most))
         if not len(kept):
             raise ValueError("After pruning, no terms remain. Lower min_df or raise max_df.")
-        kept = corpus.in_sorted_order(kept)
+        kept = corpus.in_sorted_order(kept, self.n_jobs)
         if self.max_features is not None and len(kept) > self.max_features:
             totals = frequencies if self.binary else corpus.per_term("totals")
             # The sort and the type are scikit-learn's, so that ties fall as they do there.

@@ -5,7 +5,7 @@ blocks' terms are then merged, the caller gives each a column, and each block wr
 """
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from sklearn import get_config
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
 from briskfit.feature_extraction import _pieces, _tokens
+from briskfit.feature_extraction._patterns import Run
 from briskfit.feature_extraction._pieces import Pieces
 from briskfit.feature_extraction._rows import Tally, sort_entries, tally_terms
 
@@ -49,9 +50,9 @@ class Corpus:
             np.add.at(sums, numbers, getattr(tally, field).astype(np.int64))
         return sums
 
-    def in_sorted_order(self, numbers: Array) -> Array:
+    def in_sorted_order(self, numbers: Array, n_jobs: int | None) -> Array:
         if isinstance(self.terms, Pieces):
-            return numbers[_pieces.sorted_order(self.terms.take(numbers))]
+            return numbers[_pieces.sorted_order(self.terms.take(numbers), n_jobs)]
         return np.array(sorted(numbers.tolist(), key=self.terms.__getitem__), np.intp)
 
     def spell(self, numbers: Array) -> list[Any]:
@@ -97,19 +98,18 @@ class Corpus:
 
 def count_one(terms: Iterable[Any], known: Mapping[Any, int], dtype: Any, binary: bool) -> Any:
     """The row of counts for one document that Python has cut into terms."""
-    counts: dict[int, int] = {}
-    for term in terms:
-        if (column := known.get(term, -1)) >= 0:
-            counts[column] = 1 if binary else counts.get(column, 0) + 1
+    counts: dict[Any, int] = Counter(map(known.get, terms))
+    counts.pop(None, None)
     columns = sorted(counts)
-    _expect_column(columns[-1] if columns else 0, len(known))
-    data = np.array([counts[column] for column in columns]).astype(dtype)
+    for column in columns[:1] + columns[-1:]:
+        _expect_column(column, len(known))
+    data = np.ones(len(columns)) if binary else np.array([*map(counts.get, columns)])
     ends = np.array([0, len(columns)], np.int32)
-    return _canonical_matrix(data, np.array(columns, np.int32), ends, len(known))
+    return _canonical_matrix(data.astype(dtype), np.array(columns, np.int32), ends, len(known))
 
 
 def _expect_column(column: int, width: int) -> None:
-    if column >= width:
+    if not 0 <= column < width:
         raise ValueError(f"A vocabulary of {width} terms has the index {column}.")
 
 
@@ -162,10 +162,8 @@ def _merge(counted: list[tuple[Tally, Pieces]]) -> Corpus:
     """Join blocks and their terms into a corpus. The list is emptied, to free its memory."""
     if not counted:
         return Corpus([], 0, [])
-    tallies, terms = (
-        [tally for tally, _ in counted],
-        _pieces.concatenate([own for _, own in counted]),
-    )
+    tallies = [tally for tally, _ in counted]
+    terms = _pieces.concatenate([own for _, own in counted])
     counted.clear()
     if len(tallies) == 1:
         numbers = np.arange(len(terms.starts))
@@ -185,6 +183,7 @@ class Cutter:
     high: int
     lowercase: bool
     stop_words: Pieces | None
+    pattern: Run | None  # None for the default words
 
     def count(self, texts: Iterable[str], whole: bool, n_jobs: int | None) -> Iterator[Corpus]:
         """All the texts as one corpus if ``whole``, or else as several of a bounded size."""
@@ -213,7 +212,10 @@ class Cutter:
                 _tokens.character_ngrams if self.unit == "char" else _tokens.ngrams_within_words
             )
             return cut(documents, self.low, self.high)
-        tokens, ends = _tokens.words(documents)
+        if self.pattern is None:
+            tokens, ends = _tokens.words(documents)
+        else:
+            tokens, ends = _tokens.matches(documents, self.pattern)
         if self.stop_words is not None:
             tokens, ends = _tokens.without(self.stop_words, tokens, ends)
         return _tokens.word_ngrams(tokens, ends, self.low, self.high)

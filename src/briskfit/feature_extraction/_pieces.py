@@ -3,6 +3,7 @@
 No Python string is made until `to_strings`. UTF-8 sorts bytewise as Python sorts strings.
 """
 
+import itertools
 import secrets
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -11,11 +12,13 @@ import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import lane, load, prefetch, store
+from briskfit._core.threads import run
 
 #: Spare bytes at the end of every buffer, so that it can be read eight bytes at a time.
 PADDING = 8
 _MOST_BYTES = 2**32 - 1 - PADDING
 _LOOK_AHEAD = 16
+_SORTED_AT_ONCE = 1 << 15
 _SALT = secrets.randbits(62)  # so that no text can be made to collide; no result depends on it
 
 
@@ -94,13 +97,19 @@ def number_distinct(pieces: Pieces) -> tuple[Array, Pieces]:
     return numbers, distinct.take(slice(found))
 
 
-def sorted_order(pieces: Pieces) -> Array:
+def sorted_order(pieces: Pieces, n_jobs: int | None) -> Array:
     """The order of distinct pieces: by their first eight bytes, then by the rest."""
     heads = np.empty(len(pieces.starts), np.uint64)
     _read_heads(pieces, heads)
     heads.byteswap(inplace=True)
     order = heads.argsort()
-    _sort_ties(pieces, heads[order], order, np.empty_like(order))
+    heads = heads[order]
+
+    def sort_ties(part: slice) -> None:
+        _sort_ties(pieces, heads[part], order[part], np.empty_like(order[part]))
+
+    cuts = [*heads.searchsorted(heads[::_SORTED_AT_ONCE]).tolist(), len(heads)]
+    run(sort_ties, itertools.starmap(slice, itertools.pairwise(cuts)), n_jobs)
     return order
 
 

@@ -100,11 +100,7 @@ class TfidfTransformer(
         sublinear_tf: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self.norm = norm
-        self.use_idf = use_idf
-        self.smooth_idf = smooth_idf
-        self.sublinear_tf = sublinear_tf
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each term's weight from a matrix of counts."""
@@ -174,30 +170,7 @@ class TfidfVectorizer(CountVectorizer, _Weighting):
         sublinear_tf: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            input=input,
-            encoding=encoding,
-            decode_error=decode_error,
-            strip_accents=strip_accents,
-            lowercase=lowercase,
-            preprocessor=preprocessor,
-            tokenizer=tokenizer,
-            analyzer=analyzer,
-            stop_words=stop_words,
-            token_pattern=token_pattern,
-            ngram_range=ngram_range,
-            max_df=max_df,
-            min_df=min_df,
-            max_features=max_features,
-            vocabulary=vocabulary,
-            binary=binary,
-            dtype=dtype,
-            n_jobs=n_jobs,
-        )
-        self.norm = norm
-        self.use_idf = use_idf
-        self.smooth_idf = smooth_idf
-        self.sublinear_tf = sublinear_tf
+        self._keep_params(locals())
 
     @property
     def idf_(self) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
+from briskfit.feature_extraction._patterns import CONTINUES, IN_WORDS, OPENS, Run
 from briskfit.feature_extraction._pieces import Pieces, concatenate, number_distinct, packed, room
 from briskfit.feature_extraction._scripts import (
     GAP,
@@ -30,6 +31,15 @@ def words(documents: Pieces) -> tuple[Pieces, Array]:
     found, ends = room(documents.text, size), np.empty(len(documents.starts), np.int64)
     edges, edge_kinds = np.empty(size, np.uint32), np.empty(size, np.uint8)
     _find_words(documents, character_kinds(), edges, edge_kinds, found, ends)
+    return found.take(slice(ends[-1])), ends
+
+
+def matches(documents: Pieces, run: Run) -> tuple[Pieces, Array]:
+    """What ``re.findall`` finds for the run's pattern."""
+    found = room(documents.text, len(documents.text))
+    ends = np.empty(len(documents.starts), np.int64)
+    shape = run.fewest, run.boundary_before, run.boundary_after
+    _find_matches(documents, run.kinds(documents.text), *shape, found, ends)
     return found.take(slice(ends[-1])), ends
 
 
@@ -143,6 +153,45 @@ def _find_words(
             else:  # written either way, and kept only if it is a word: no branch to mispredict
                 found.starts[np.uint64(count)], found.stops[np.uint64(count)] = start, stop
                 count += (edge_kinds[run] == LETTER) & (stop - start > _width(text[start]))
+        ends[document] = count
+
+
+@kernel
+def _find_matches(
+    documents: Pieces,
+    kinds: Array,
+    fewest: int,
+    boundary_before: bool,
+    boundary_after: bool,
+    found: Pieces,
+    ends: Array,
+) -> None:
+    """A match goes to the last place in its run at which it may stop.
+
+    If there is none, no later start in that run has one either, so the time is linear.
+    """
+    text, count = documents.text, 0
+    for document in range(len(ends)):
+        at, end = np.int64(documents.starts[document]), np.int64(documents.stops[document])
+        previous = np.uint8(0)
+        while at < end:
+            start = at
+            kind, at = _read(text, at, kinds)
+            opens = (kind & OPENS) and (not boundary_before or (kind ^ previous) & IN_WORDS)
+            previous = kind
+            if not opens:
+                continue
+            length, stop, last = 1, start, kind
+            while True:
+                kind, following = _read(text, at, kinds) if at < end else (np.uint8(0), at)
+                if length >= fewest and (not boundary_after or (kind ^ previous) & IN_WORDS):
+                    stop, last = at, previous
+                if not kind & CONTINUES:
+                    break
+                at, previous, length = following, kind, length + 1
+            if stop > start:
+                found.starts[np.uint64(count)], found.stops[np.uint64(count)] = start, stop
+                at, previous, count = stop, last, count + 1
         ends[document] = count
 
 
