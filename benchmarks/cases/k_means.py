@@ -65,7 +65,7 @@ def letters(seed):
     return _race(data.letters()[0], 26, seed, fixed=False, n_init=10)
 
 
-@case("kmeans-text", "k-means on TF-IDF, 11,314 posts, k = 20")
+@case("kmeans-text", "k-means on TF-IDF, 11,314 posts, k = 20", target=2)
 def text(seed):
     race = _race(news()[0], 20, seed, max_iter=20)
     del race.contenders["Intel"]  # it takes a hundred times the memory on these rows

@@ -10,7 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import calinski_harabasz_score, silhouette_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from briskfit.cluster import KMeans, MiniBatchKMeans, choose_k, k_means, kmeans_plusplus
+from briskfit.cluster import (
+    KMeans,
+    MiniBatchKMeans,
+    _lloyd,
+    _rows,
+    choose_k,
+    k_means,
+    kmeans_plusplus,
+)
 from tests.neighbors import oracle
 
 X = make_blobs(3000, 5, centers=7, cluster_std=3, random_state=0)[0]
@@ -172,3 +180,16 @@ def test_choose_k_finds_planted_clusters_and_scores_them(form):
 def test_squares_out_of_range_are_refused(scale, weight):
     with pytest.raises(ValueError, match="scale"):
         KMeans().fit(X * scale, sample_weight=np.full(len(X), weight, float))
+
+
+def test_wide_centres_in_blocks_and_unsorted_rows(monkeypatch):
+    monkeypatch.setattr(_rows, "_TURNED_CELLS", 24 * 150)
+    monkeypatch.setattr(_lloyd, "_MOVED_CELLS", 2000)
+    rows = sp.random_array((200, 400), density=0.1, format="csr", rng=0)[:, ::-1]
+    columns, dense = rows.indices.copy(), rows.toarray()
+    assert not rows.has_sorted_indices
+    model = KMeans(19, init=dense[:19], tol=0, max_iter=4).fit(rows)
+    labels, centres = plain_lloyd(dense, dense[:19], 4)
+    assert_array_equal(model.labels_, labels)
+    assert_allclose(model.transform(rows), oracle.distances(dense, centres), atol=1e-9)
+    assert_array_equal(rows.indices, columns)

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array
-from briskfit._core.threads import blocks
+from briskfit._core.threads import blocks, run
 from briskfit.cluster._bounds import loosen, plan_loosening, unassigned
 from briskfit.cluster._rows import Rows, all_distances
 from briskfit.cluster._tallies import move_centres, tally
 
 _NO_GAPS = np.empty((0, 0))
 _FEW_CELLS = 1 << 12  # up to here, a shortcut costs more than the work that it saves
+_MOVED_CELLS = 1 << 19
 _STALE_SHARE = 4  # about one row in this many needs a new look
 
 
@@ -57,7 +58,7 @@ class _Sums:
             self.recount(labels)
 
 
-class _Run:
+class _Descent:
     def __init__(self, rows: Rows, centres: Array) -> None:
         self.rows, self.centres = rows, centres
         self.state, self.sums = unassigned(rows.count), _Sums(rows, len(centres))
@@ -92,10 +93,17 @@ class _Run:
         self.sums.update(moved, self.state.labels)
         if np.count_nonzero(self.sums.tallies[:, 0]) < len(self.centres):
             self._fill_empty_clusters()
-        self.shifts = np.empty(len(self.centres))
-        single = self.rows.X.dtype == np.float32
-        totals = self.sums.sums, self.sums.tallies
-        return move_centres(*totals, self.rows.origin, single, self.centres, self.shifts)
+        rows, sums, centres = self.rows, self.sums, self.centres
+        self.shifts = shifts = np.empty(len(centres))
+
+        def move(block: tuple[int, int]) -> float:
+            own, single = slice(*block), rows.X.dtype == np.float32
+            totals = sums.sums[own], sums.tallies[own]
+            return move_centres(*totals, rows.origin, single, centres[own], shifts[own])
+
+        if centres.size <= _MOVED_CELLS:
+            return move((0, len(centres)))
+        return sum(run(move, blocks(len(centres), _MOVED_CELLS // centres.shape[1]), rows.n_jobs))
 
     def _fill_empty_clusters(self) -> None:
         """Give each one of the rows that are farthest from their centres."""
@@ -132,21 +140,21 @@ class _Run:
 
 def lloyd(rows: Rows, centres: Array, max_iter: int, tolerance: float, verbose: bool) -> Clustering:
     """Move ``centres`` in place, until no label changes or their squared shifts are tolerable."""
-    run = _Run(rows, centres)
-    labels = run.state.labels
+    descent = _Descent(rows, centres)
+    labels = descent.state.labels
     say: Any = print if verbose else lambda message: None
     for iteration in range(max_iter):
-        moved = run.label()
+        moved = descent.label()
         if verbose:
-            print(f"Iteration {iteration}, inertia {rows.inertia(run.centres, labels)}.")
+            print(f"Iteration {iteration}, inertia {rows.inertia(descent.centres, labels)}.")
         if moved is not None and not len(moved):
             say(f"Converged at iteration {iteration}: strict convergence.")
             break
-        if (shift := run.average(moved)) <= tolerance:
+        if (shift := descent.average(moved)) <= tolerance:
             reason = f"center shift {shift} within tolerance {tolerance}"
             say(f"Converged at iteration {iteration}: {reason}.")
-            run.label()
+            descent.label()
             break
     else:
-        run.label()
-    return Clustering(run.centres, labels, run.finish(), iteration + 1)
+        descent.label()
+    return Clustering(descent.centres, labels, descent.finish(), iteration + 1)

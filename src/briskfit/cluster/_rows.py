@@ -19,6 +19,7 @@ from briskfit.cluster._bounds import Assignment, unassigned
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 _BLOCK_WORK = 1 << 25  # multiplications, roughly
 _MOST_BLOCK_ROWS = 1 << 15
+_TURNED_CELLS = 1 << 19
 
 
 def _turned_room(centres: Array) -> Array:
@@ -166,9 +167,16 @@ class SparseRows(Rows):
         self.lengths = np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
 
     def prepare(self, centres: Array) -> Any:
-        turned = _sparse.Turned(_turned_room(centres), *np.zeros((2, len(centres))))
-        _sparse.turn(readonly(centres, np.float64), turned)
-        return turned
+        centres, cells = readonly(centres, np.float64), _turned_room(centres)
+
+        def turn(block: tuple[int, int]) -> Array:
+            sums = np.zeros((2, cells.shape[1]))
+            _sparse.turn(centres, block[0], cells[slice(*block)], sums)
+            return sums
+
+        parts = blocks(len(cells), _TURNED_CELLS // cells.shape[1])
+        sums = run(turn, parts, self.n_jobs if len(parts) > 1 else None)
+        return _sparse.Turned(cells, *(each[: len(centres)] for each in _sparse.join_sums(sums)))
 
     def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
         picks, cells = picks - first, self.cells._replace(indptr=self.cells.indptr[first:])

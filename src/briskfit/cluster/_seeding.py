@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
@@ -13,6 +14,7 @@ from briskfit._core import params
 from briskfit._core.distance import check_scale
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array
+from briskfit._core.rows import check_rows as check_unsorted_rows
 from briskfit._core.targets import check_weights
 from briskfit._core.threads import blocks
 from briskfit.cluster._rows import Rows, as_rows
@@ -68,7 +70,10 @@ def seed_rows(rows: Rows, n_clusters: int, random: Any, n_trials: int | None = N
 
 
 def check_rows(owner: Any, X: Any, *, reset: bool) -> Any:
-    X = check_features(owner, X, reset=reset, sparse="csr", finite=False)
+    if sp.issparse(X):
+        X = check_unsorted_rows(owner, X, reset=reset)
+    else:
+        X = check_features(owner, X, reset=reset, finite=False)
     check_scale(owner, X, reference=reset)
     return X
 
@@ -116,6 +121,5 @@ def kmeans_plusplus(
     weights = check_weights(sample_weight, X.shape[0])
     rows = as_rows(*without_weightless(X, weights), None)
     seeds = seed_rows(rows, n_clusters, check_random_state(random_state), n_local_trials)
-    return rows.take(seeds).astype(X.dtype), seeds if weights is None else weights.nonzero()[0][
-        seeds
-    ]
+    numbers = seeds if weights is None else np.flatnonzero(weights)[seeds]
+    return rows.take(seeds).astype(X.dtype), numbers

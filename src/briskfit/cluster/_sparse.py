@@ -12,11 +12,13 @@ import numpy as np
 
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import lane, load, splat
+from briskfit._core.simd import lane, load, multiply_add, prefetch, splat, store
 from briskfit.cluster._bounds import Assignment, record
 
 _DOUBT = 1e-10  # the expanded form's error, relative to the squared lengths
 _NOISE = 1e-30  # the same for a sum in two floats
+_LOOK_AHEAD = 24
+_TURNED_AT_ONCE = 128  # columns
 
 
 class Turned(NamedTuple):
@@ -34,20 +36,33 @@ def _add_exactly(total: Any, remainder: Any, term: Any) -> tuple[Any, Any]:
 
 
 @kernel
-def turn(centres: Array, turned: Turned) -> None:
-    """``turned`` starts as zeros."""
-    cells, squares, remainders = turned
-    for column in range(len(cells)):
+def turn(centres: Array, first: int, cells: Array, sums: Array) -> None:
+    """Fill ``cells`` from column ``first`` on. It and ``sums`` start as zeros.
+
+    The two rows of ``sums`` get each centre's squares and their remainder.
+    """
+    width = cells.shape[1]
+    for start in range(0, len(cells), _TURNED_AT_ONCE):
+        part = cells[start : start + _TURNED_AT_ONCE]
         for centre in range(len(centres)):
-            cells[column, centre] = centres[centre, column]
-    for at in range(0, cells.shape[1], 8):
-        total = remainder = splat(0.0, 8)
-        for column in range(len(cells)):
-            own = load(cells[column], at, 8)
-            total, remainder = _add_exactly(total, remainder, own * own)
-        for centre in range(at, min(at + 8, len(centres))):
-            squares[centre] = lane(total, centre - at)
-            remainders[centre] = lane(remainder, centre - at)
+            source = centres[centre, first + start :]
+            for column in range(len(part)):
+                part[column, centre] = source[column]
+        for at in range(0, width, 8):
+            total, remainder = load(sums, at, 8), load(sums, width + at, 8)
+            for column in range(len(part)):
+                own = load(part, column * width + at, 8)
+                total, remainder = _add_exactly(total, remainder, own * own)
+            store(sums, at, total)
+            store(sums, width + at, remainder)
+
+
+def join_sums(parts: list[Array]) -> tuple[Array, Array]:
+    """The squares and remainders of whole centres, from the ``sums`` of blocks of columns."""
+    total, remainder = parts[0]
+    for squares, rest in parts[1:]:
+        total, remainder = _add_exactly(total, remainder + rest, squares)
+    return total, remainder
 
 
 @helper(inline=False)
@@ -61,6 +76,12 @@ def _squared_distance(X: Compressed, row: int, turned: Turned, centre: int) -> f
     return stored + (rest if rest > _NOISE * turned.squares[centre] else 0.0)
 
 
+@helper
+def _add_term(cells: Array, entry: int, coming: int, value: float, dots: Any) -> Any:
+    prefetch(cells, coming)
+    return multiply_add(load(cells, entry, 8), value, dots)
+
+
 @helper(inline=False)
 def _fill_floors(X: Compressed, row: int, turned: Turned, floors: Array) -> float:
     """Bound the row's squared distance to each centre from below, and return its squared length."""
@@ -68,13 +89,24 @@ def _fill_floors(X: Compressed, row: int, turned: Turned, floors: Array) -> floa
     values, columns, width = X.data[start:stop], X.indices[start:stop], turned.cells.shape[1]
     for value in values:
         square += value * value
-    for at in range(0, len(floors), 8):
-        dots = splat(0.0, 8)
+    for at in range(0, len(floors), 32):  # so that a column's lines are read together
+        count = min(32, len(floors) - at)
+        first = second = third = fourth = splat(0.0, 8)
         for place in range(len(values)):
-            dots = dots + load(turned.cells, columns[place] * width + at, 8) * values[place]
-        for centre in range(at, min(at + 8, len(floors))):
-            size = square + turned.squares[centre]
-            floors[centre] = (1 - _DOUBT) * size - 2 * lane(dots, centre - at)
+            coming = X.indices[np.uint64(min(start + place + _LOOK_AHEAD, len(X.indices) - 1))]
+            coming, entry, value = coming * width + at, columns[place] * width + at, values[place]
+            first = _add_term(turned.cells, entry, coming, value, first)
+            if count > 8:
+                second = _add_term(turned.cells, entry + 8, coming + 8, value, second)
+            if count > 16:
+                third = _add_term(turned.cells, entry + 16, coming + 16, value, third)
+            if count > 24:
+                fourth = _add_term(turned.cells, entry + 24, coming + 24, value, fourth)
+        for each in range(count):
+            if each and not each & 7:
+                first, second, third = second, third, fourth
+            size = square + turned.squares[at + each]
+            floors[at + each] = (1 - _DOUBT) * size - 2 * lane(first, each & 7)
     return square
 
 
