@@ -1,10 +1,17 @@
+import tracemalloc
 import warnings
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    StratifiedKFold,
+    TimeSeriesSplit,
+)
 
 from briskfit.model_selection._folds import list_folds
 
@@ -31,3 +38,27 @@ def test_a_hundred_thousand_classes(monkeypatch):
     y = np.random.default_rng(0).permutation(200_000) // 2 + 10**9
     for train, test in list_folds(StratifiedKFold(2), y, y, {}):
         assert len(set(y[train])) == len(set(y[test])) == 100_000
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        LeaveOneOut(),
+        KFold(40, shuffle=True, random_state=0),
+        StratifiedKFold(40),
+        ShuffleSplit(test_size=1, random_state=0),
+        TimeSeriesSplit(60, gap=1),
+    ],
+)
+def test_many_folds_are_the_splitters(cv):
+    y = np.arange(100) % 2
+    assert outcome(lambda: list_folds(cv, y, y, {})) == outcome(lambda: cv.split(y, y))
+
+
+def test_leaving_one_out_takes_memory_by_the_row():
+    y = np.zeros(2000)
+    tracemalloc.start()
+    folds = list_folds(LeaveOneOut(), y, y, {})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * len(folds)

@@ -133,8 +133,7 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
         hooks = Hooks(self, weighted, weighted)
         if routing_is_on():
             routed = process_routing(self, "fit", **params)
-            if hasattr(self, "_add_callback_routing"):
-                asked = routed.callback
+            if (asked := routed.get("callback")) is not None:
                 hooks = Hooks(self, asked.on_fit_task_begin, asked.on_fit_task_end)
             return {**routed.estimator.fit}, {**routed.scorer.score}, routed.splitter.split, hooks
         refusing = scoring.refusing_weights(self.estimator) if weighted else []
@@ -253,13 +252,31 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
             )
 
     def get_metadata_routing(self) -> Any:
-        router = MetadataRouter(owner=self)
+        # From scikit-learn 1.10 on, the mixin gives a router that serves the callbacks.
+        router = super().get_metadata_routing()
+        if not isinstance(router, MetadataRouter):
+            router = MetadataRouter(owner=self)
         router.add(estimator=self.estimator, method_mapping=calls("fit"))
         scorer = check_scoring(self.estimator, self.scoring)
         router.add(scorer=scorer, method_mapping=calls("score", "score", "fit"))
-        router.add(splitter=self.cv, method_mapping=calls("split"))
-        # Callbacks take part in routing from scikit-learn 1.10 on.
-        return getattr(self, "_add_callback_routing", lambda router: router)(router)
+        return router.add(splitter=self.cv, method_mapping=calls("split"))
+
+    @property
+    def _repr_html_(self) -> Any:
+        return super(Search, self._as_drawn())._repr_html_
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        drawn = super(Search, self._as_drawn())._repr_mimebundle_(**options)
+        return drawn | {"text/plain": repr(self)}
+
+    def _as_drawn(self) -> "Search":
+        """A notebook draws the estimators among the parameters, so list the best one there."""
+        if not hasattr(self, "best_estimator_") or "get_params" in vars(self):
+            return self
+        drawn, params = copy.copy(self), self.get_params(deep=False)
+        del params["estimator"]
+        drawn.get_params = lambda deep=True: {"best_estimator_": self.best_estimator_, **params}
+        return drawn
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -11,8 +11,8 @@ from briskfit._core.kernel import Array
 
 Params = dict[str, Any]
 
-#: The training rows and the test rows.
-Fold = tuple[Array, Array]
+#: The training rows and the test rows: a pair of arrays, or what unpacks as one.
+Fold = Any
 
 
 class Part(NamedTuple):

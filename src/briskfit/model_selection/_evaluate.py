@@ -11,11 +11,14 @@ from typing import Any
 from briskfit._core.sharing import SharedFit, SharesWork
 from briskfit.model_selection._data import Fold, Params, paired_columns
 from briskfit.model_selection._executors import Executor
+from briskfit.model_selection._folds import MANY_FOLDS
 from briskfit.model_selection._plan import Group, group_candidates
 from briskfit.model_selection._progress import progress_bar
 from briskfit.model_selection._results import Results
 from briskfit.model_selection._stages import Slot
 from briskfit.model_selection._tasks import Outcome, Problem, Task, perform
+
+_MOST_LISTED_ROWS = 1 << 22  # work that serves every fold holds all their training rows at once
 
 
 def evaluate(
@@ -94,6 +97,8 @@ def _prepare(
     """Let the estimator do the work that serves every fold, if it has any."""
     offer = getattr(type(problem.estimator), "_share_folds", SharesWork._share_folds)
     if not group.shares or offer is SharesWork._share_folds:
+        return None
+    if len(folds) > MANY_FOLDS and len(folds) * len(folds[0][0]) > _MOST_LISTED_ROWS:
         return None
     model = problem.model(group.params, 0)
     if paired_columns(model, folds[0][0]) is not None:

@@ -1,6 +1,7 @@
 """List a splitter's folds. scikit-learn's stratified ones take rows × classes steps; ours sort."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,45 @@ from briskfit._core.kernel import Array
 from briskfit._core.targets import encode_labels
 from briskfit.model_selection._data import Fold, Params, length
 
+#: A fold that tests less than one row in this many lists its training rows only when asked.
+MANY_FOLDS = 32
+
+
+class _AllBut(Sequence[Array]):
+    """A fold that trains on every row that it does not test."""
+
+    def __init__(self, test: Array, n_rows: int) -> None:
+        self._test, self._n_rows = test, n_rows
+
+    def __len__(self) -> int:
+        return 2
+
+    def __getitem__(self, side: Any) -> Any:
+        if range(2)[side]:
+            return self._test
+        trains = np.ones(self._n_rows, bool)
+        trains[self._test] = False
+        return np.flatnonzero(trains)
+
 
 def list_folds(cv: Any, X: Any, y: Any, params: Params) -> list[Fold]:
     if type(cv) is StratifiedKFold and params.get("groups") is None:
         labels = np.asarray(y)
         if labels.shape == (length(X),) and (numbers := _stratify(cv, labels)) is not None:
             tests = (numbers == fold for fold in range(cv.n_splits))
-            return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-    splits = cv.split(X, y, **params)
-    return [(_row_numbers(train), _row_numbers(test)) for train, test in splits]
+            return [_fold(~test, test) for test in tests]
+    return [_fold(train, test) for train, test in cv.split(X, y, **params)]
+
+
+def _fold(train: Any, test: Any) -> Fold:
+    """Kept as arrays, the training rows of leave-one-out would take rows² of memory."""
+    train, test = _row_numbers(train), _row_numbers(test)
+    n_rows = train.size + test.size
+    if 0 < MANY_FOLDS * test.size < n_rows and test.dtype.kind == "i" and test.max() < n_rows:
+        short = _AllBut(test, n_rows)
+        if test.min() >= 0 and np.array_equal(short[0], train):
+            return short
+    return train, test
 
 
 def _row_numbers(rows: Any) -> Array:

@@ -48,7 +48,7 @@ def cross_val_predict(
     arguments = dict(locals())
     check_values("cross_val_predict", arguments, RULES | {"method": _METHODS})
     data, folds = split_data("cross_val_predict", arguments)
-    tested = np.concatenate([test for _, test in folds])
+    tested = np.concatenate([fold[1] for fold in folds])
     places = np.argsort(tested)
     if not np.array_equal(tested[places], np.arange(length(data.X) or 0)):
         raise ValueError("cross_val_predict only works for partitions: test each row exactly once.")

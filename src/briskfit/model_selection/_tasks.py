@@ -169,7 +169,8 @@ def score(scoring: Scoring, learner: Any, fit: SharedFit, part: Part) -> Scores:
 
 
 def _training_part(data: Data, fold: Fold, model: Any) -> Part:
-    return data.part(fold[0], data.fit_params, paired_columns(model, fold[0]))
+    train = fold[0]
+    return data.part(train, data.fit_params, paired_columns(model, train))
 
 
 def _scored_parts(
