@@ -108,6 +108,7 @@ class CategoricalHMM(HiddenMarkovModel):
         "n_features": rules.integer(1) | rules.NONE,
     }
     _attributes = {**HiddenMarkovModel._attributes, "e": "emissionprob_"}
+    n_features: Any
     emissionprob_: Array
 
     def __init__(
@@ -129,21 +130,7 @@ class CategoricalHMM(HiddenMarkovModel):
         n_init: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_components = n_components
-        self.startprob_prior = startprob_prior
-        self.transmat_prior = transmat_prior
-        self.emissionprob_prior = emissionprob_prior
-        self.n_features = n_features
-        self.algorithm = algorithm
-        self.random_state = random_state
-        self.n_iter = n_iter
-        self.tol = tol
-        self.verbose = verbose
-        self.params = params
-        self.init_params = init_params
-        self.implementation = implementation
-        self.n_init = n_init
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
         self.monitor_ = ConvergenceMonitor(tol, n_iter, verbose)
 
     def _check_X(self, X: Any, fitting: bool) -> Array:

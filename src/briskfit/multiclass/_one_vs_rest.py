@@ -19,12 +19,12 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
 from briskfit._core.estimator import Estimator, expect
 from briskfit._core.kernel import Array
+from briskfit._core.online import declared_classes
 from briskfit._core.params import N_JOBS, VERBOSE, having
 from briskfit._core.threads import run
 
@@ -126,10 +126,8 @@ class OneVsRestClassifier(MultiOutputMixin, ClassifierMixin, MetaEstimatorMixin,
             for column, label in zip(_columns(Y), labels, strict=True)
         ]
         self._keep(self._each(_fit_one, tasks))
-        self.classes_, self._multilabel = (
-            binarizer.classes_,
-            binarizer.y_type_.startswith("multilabel"),
-        )
+        self.classes_ = binarizer.classes_
+        self._multilabel = binarizer.y_type_.startswith("multilabel")
         self._sparse_labels = bool(binarizer.sparse_input_)
         return self
 
@@ -138,21 +136,12 @@ class OneVsRestClassifier(MultiOutputMixin, ClassifierMixin, MetaEstimatorMixin,
         """Update every class's estimator. The first call needs all the ``classes``."""
         self._check_params()
         params = self._routed("partial_fit", partial_fit_params)
-        if not hasattr(self, "classes_"):
-            if classes is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            self.classes_, self._multilabel, self._sparse_labels = (
-                unique_labels(classes),
-                False,
-                False,
-            )
+        known = getattr(self, "classes_", None)
+        self.classes_ = declared_classes(known, classes)
+        if known is None:
+            self._multilabel = self._sparse_labels = False
             count = len(self.classes_)
             self.estimators_ = [clone(self.estimator) for _ in range(count if count > 2 else 1)]
-        elif classes is not None and not np.array_equal(self.classes_, unique_labels(classes)):
-            raise ValueError(
-                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
-                f"was: {self.classes_!r}"
-            )
         if len(np.setdiff1d(y, self.classes_)):
             raise ValueError(
                 f"Mini-batch contains {np.unique(y)} while classes must be subset of "

@@ -15,6 +15,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect_array
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array, readonly
+from briskfit._core.online import declared_classes
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, encode_labels
 from briskfit._core.threads import blocks, checkpoint, run
@@ -234,14 +235,7 @@ class Tallied(SharesWork, NaiveBayes):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch of rows. The first call must list all ``classes``."""
         first = not hasattr(self, "classes_")
-        if classes is None and first:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        listed = self.classes_ if classes is None else np.unique(classes)
-        if not (first or np.array_equal(listed, self.classes_)):
-            raise ValueError(
-                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
-                f"was: {self.classes_!r}"
-            )
+        listed = declared_classes(None if first else self.classes_, classes)
         self._add_rows(X, y, sample_weight, listed, first)
         self._estimate()
         return self

@@ -57,14 +57,7 @@ class CategoricalNB(Discrete):
         min_categories: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            force_alpha=force_alpha,
-            fit_prior=fit_prior,
-            class_prior=class_prior,
-            n_jobs=n_jobs,
-        )
-        self.min_categories = min_categories
+        self._keep_params(locals())
 
     def _tally(self, X: Array, labels: Labels, first: bool) -> None:
         sizes = self._count_categories(X, labels)

@@ -172,14 +172,7 @@ class ComplementNB(_Counts):
         norm: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            force_alpha=force_alpha,
-            fit_prior=fit_prior,
-            class_prior=class_prior,
-            n_jobs=n_jobs,
-        )
-        self.norm = norm
+        self._keep_params(locals())
 
     def _log_probabilities(self, alpha: Array) -> Array:
         counts = self.feature_count_
@@ -245,14 +238,7 @@ class BernoulliNB(_Counts):
         class_prior: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            force_alpha=force_alpha,
-            fit_prior=fit_prior,
-            class_prior=class_prior,
-            n_jobs=n_jobs,
-        )
-        self.binarize = binarize
+        self._keep_params(locals())
 
     @property
     def _threshold(self) -> float:  # type: ignore[override]

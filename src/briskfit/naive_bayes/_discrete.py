@@ -51,11 +51,7 @@ class Discrete(Tallied):
         class_prior: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.force_alpha = force_alpha
-        self.fit_prior = fit_prior
-        self.class_prior = class_prior
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _check_alpha(self) -> Any:
         """The smoothing to use: one number, or one for each feature."""

@@ -78,12 +78,7 @@ class MixedNB(NaiveBayes):
         priors: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.distributions = distributions
-        self.alpha = alpha
-        self.var_smoothing = var_smoothing
-        self.bandwidth = bandwidth
-        self.priors = priors
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn each column's distribution in each class."""

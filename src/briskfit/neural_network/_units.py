@@ -41,9 +41,8 @@ class Units(NamedTuple):
         if self.columns is not None:
             coef, intercepts[0] = self.columns.outward(coefs[0].T, intercepts[0])
             coefs[0] = coef.T
-        return [np.array(each, dtype, order="C") for each in coefs], [
-            each.astype(dtype) for each in intercepts
-        ]
+        coefs = [np.array(each, dtype, order="C") for each in coefs]
+        return coefs, [each.astype(dtype) for each in intercepts]
 
     def penalties(self, alpha: float, matrices: Sequence[Array]) -> list[Array]:
         """For each row of weights, the alpha that penalises it as in the user's units."""
