@@ -50,6 +50,8 @@ class _Plumbing:
         if (family not in _PLUMBING and "._" in name) or find_spec(_peer_name(name)) is None:
             return None
         if family not in _PLUMBING and rest == family:
+            if path != sys.modules[package].__path__:  # pytest looks in other folders first
+                return None
             message = f"briskfit has no {family} module; import {_peer_name(name)} instead."
             raise ModuleNotFoundError(message, name=name)
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
