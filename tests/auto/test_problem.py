@@ -142,3 +142,18 @@ def test_only_a_column_that_stands_out_is_suspicious():
     assert suspicious_columns(problem(frame.with_columns(reason=reason))) == ["reason"]
     many = frame.with_columns(**{f"x{n}": leak + n for n in range(5)})
     assert suspicious_columns(problem(many)) == []
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        "day >= '2024-01-11'",
+        "day > '2024-01-10 12:00:00'",
+        "day between '2024-01-11' and '2024-02-01'",
+        "day >= date '2024-01-11'",
+    ],
+)
+def test_where_compares_dates(where):
+    days = [f"2024-01-{day:02}" for day in range(1, 31)]
+    posed = problem(pl.DataFrame({"day": days, "y": ["a", "b"] * 15}), where=where)
+    assert "Kept the 20 of 30 rows that meet --where." in posed.notes

@@ -29,10 +29,11 @@ def meeting(table: Table, where: str | None, notes: list[str]) -> Array | None:
     """Which rows meet the condition, if there is one."""
     if where is None:
         return None
-    expression, columns = condition(where, table.values.columns)
+    _, columns = condition(where, table.values.columns)
     named = pl.DataFrame({name: table.values[column] for name, column in columns.items()})
     try:
-        met = named.select(expression).to_series()
+        # As a query, where the columns' types are known, '2024-02-01' can stand for a date.
+        met = named.sql(f"SELECT {where}\nFROM self").to_series()
     except pl.exceptions.PolarsError as error:
         raise _unusable(where, error) from None
     if met.dtype != pl.Boolean or len(met) != table.values.height:
