@@ -117,6 +117,7 @@ def _describe(column: pl.Series, kind: str) -> ColumnReport:
         values = counts["value"].head(_MOST_VALUES).to_list()
     elif kind != "text" and len(known):
         values = [str(each).removesuffix(".0") for each in (known.min(), known.max())]
+        values = [each.removesuffix(" 00:00:00") for each in values]
     return ColumnReport(column.name, kind, column.null_count(), known.n_unique(), values)
 
 
