@@ -1,4 +1,6 @@
 import io
+import itertools
+import time
 
 import numpy as np
 import polars as pl
@@ -19,6 +21,14 @@ def table(**columns):
 
 def rows(y, **columns):
     return Rows(pl.DataFrame(columns), np.asarray(y), np.arange(len(y)), np.arange(len(y)))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def still_clock():
+    """On a busy machine the real clock would shorten the search and shrink the probes' samples."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(time, "perf_counter", itertools.count(time.perf_counter(), 1e-6).__next__)
+        yield
 
 
 @pytest.fixture(scope="module")
