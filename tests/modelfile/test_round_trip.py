@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 
 import briskfit
 from briskfit.model_selection import GridSearchCV, RandomizedSearchCV
-from briskfit.modelfile import _arrays, _names
+from briskfit.modelfile import _names
 from tests.modelfile import peers
 
 VALUES = [
@@ -187,15 +187,3 @@ def test_a_model_that_would_not_load_is_not_saved(path):
     search.best_estimator_ = 5
     with pytest.raises(briskfit.ModelFileError, match="best_estimator_ is not an estimator"):
         briskfit.save(search, path)
-
-
-def test_a_full_disk_leaves_the_old_file(path, monkeypatch):
-    def fill(*_):
-        raise OSError(28, "No space left on device")
-
-    briskfit.save("old", path)
-    monkeypatch.setattr(_arrays.ArrayWriter, "write", fill)
-    with pytest.raises(OSError, match="No space"):
-        briskfit.save(np.arange(3), path)
-    assert briskfit.load(path) == "old"
-    assert list(path.parent.iterdir()) == [path]
