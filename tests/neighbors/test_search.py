@@ -198,3 +198,12 @@ def test_a_tree_counts_its_work(metric):
     tree.query(QUERIES)
     assert sum(tree.get_tree_stats()[:2]) == leaves
     assert (tree.get_n_calls() < len(X) * len(QUERIES) / 2) == (metric == "euclidean")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("offset", [0, 1e4])
+@pytest.mark.parametrize("k", [1, 40, 290])
+def test_sparse_rows_alone_are_those_that_come_with_distances(metric, offset, k):
+    rows = sp.csr_array(np.vstack([X[:200], X[200:].round()]) + offset)
+    model = NearestNeighbors(n_neighbors=k, metric=metric).fit(rows)
+    assert_array_equal(model.kneighbors(rows, return_distance=False), model.kneighbors(rows)[1])

@@ -245,7 +245,9 @@ class KNeighborsBase(NeighborsBase):
                 f"n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
                 f"n_samples = {queries.shape[0]}"
             )
-        distances, rows = self._ready_index().nearest(queries, int(k) + (X is None), self.n_jobs)
+        distances, rows = self._ready_index().nearest(
+            queries, int(k) + (X is None), self.n_jobs, rows_only=not return_distance
+        )
         if X is None:
             others = rows != np.arange(len(rows))[:, None]
             others[others.all(axis=1), -1] = False
@@ -257,10 +259,15 @@ class KNeighborsBase(NeighborsBase):
     ) -> Any:
         """`kneighbors` as a sparse matrix of ones or, with ``mode="distance"``, of distances."""
         _check_mode(mode)
-        return self._graph(as_lists(*self.kneighbors(X, n_neighbors)), mode)
+        return self._graph(self._lists(X, n_neighbors, mode == "distance"), mode)
 
     def _neighbours(self, X: Any) -> Neighbours:
-        return as_lists(*self.kneighbors(X))
+        return self._lists(X, None, self.weights not in (None, "uniform"))
+
+    def _lists(self, X: Any, k: int | None, with_distances: bool) -> Neighbours:
+        if with_distances:
+            return as_lists(*self.kneighbors(X, k))
+        return as_lists(np.empty(0), self.kneighbors(X, k, return_distance=False))
 
 
 class RadiusNeighborsBase(NeighborsBase):

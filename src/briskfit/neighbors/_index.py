@@ -139,8 +139,10 @@ class Index:
         parts = [slice(*block) for block in blocks(count, min(size, 4096))]
         return run(task, parts, 1 if self.foreign else n_jobs)
 
-    def nearest(self, X: Any, k: int, n_jobs: int | None) -> tuple[Array, Array]:
-        """Distances and row numbers, each of shape (queries, k)."""
+    def nearest(
+        self, X: Any, k: int, n_jobs: int | None, *, rows_only: bool = False
+    ) -> tuple[Array, Array]:
+        """Distances and row numbers, each (queries, k). ``rows_only`` leaves the first unset."""
         queries = self._embed(X, is_query=True)
         order = self.route.arrange(queries, n_jobs)
         distances = np.empty((queries.shape[0], k))
@@ -150,10 +152,11 @@ class Index:
             part = part if order is None else order[part]
             block = queries[part] if order is None else queries.take(part, axis=0)
             found = nearest(block.shape[0], k)
-            self.route.search(block, found)
+            (self.route.search_rows if rows_only else self.route.search)(block, found)
             self._check_overflow(found)
             reduced, rows[part] = ranked(found)
-            distances[part] = self.metric.finish(np.ascontiguousarray(reduced))
+            if not rows_only:
+                distances[part] = self.metric.finish(np.ascontiguousarray(reduced))
 
         self._map(search, queries, k, n_jobs)
         return distances, rows
@@ -170,7 +173,7 @@ class Index:
 
         def search(part: slice) -> Array:
             found = within(limits[part], 0)
-            self.route.search(queries[part], found)
+            self.route.search_rows(queries[part], found)
             return found.counts
 
         typical = search(slice(None, None, len(limits) // 8)).mean() if len(limits) > 256 else 0

@@ -11,6 +11,7 @@ from briskfit._core.kernel import Array, helper, kernel
 from briskfit.neighbors._found import Found, offer, snap
 
 _SHRINK = 1 - 1e-9  # covers the rounding of sums of millions of terms
+_DOUBT = 1 / _SHRINK**2 - 1
 
 
 @helper
@@ -57,12 +58,37 @@ def _add_overlaps(values: Array, rows: Array, own: float, squared: bool, overlap
             overlaps[np.uint32(rows[place])] += min(abs(own), max(sign * values[place], 0.0))
 
 
+@helper
+def _prove_order(ceilings: Found, query: int, floors: Array, found: Found) -> bool:
+    """If the bounds alone settle the k nearest rows and their order, take them from ``ceilings``.
+
+    That is so when no row's range of distances meets another's.
+    """
+    first, passed = ceilings.starts[query], 0
+    for row in range(len(floors)):
+        passed += floors[row] <= ceilings.limits[query]
+    if passed != found.k:
+        return False
+    for place in range(first, first + found.k - 1):
+        if floors[ceilings.rows[place]] <= ceilings.distances[place + 1]:
+            return False
+    for place in range(first, first + found.k):
+        found.distances[place], found.rows[place] = ceilings.distances[place], ceilings.rows[place]
+    found.limits[query] = ceilings.limits[query]
+    return True
+
+
 @kernel
 def search_inverted(
     rows: Compressed, columns: Compressed, sizes: Array, squared: bool, grain: int,
-    queries: Compressed, query_sizes: Array, found: Found, ceilings: Found, overlaps: Array,
+    queries: Compressed, query_sizes: Array, found: Found, ceilings: Found, floors: Array,
+    rows_only: bool,
 ) -> None:  # fmt: skip
-    """``ceilings`` collects upper bounds, so that little more than k rows are measured."""
+    """``ceilings`` collects upper bounds, so that little more than k rows are measured.
+
+    With ``rows_only``, a bound stands in for a distance wherever it gives the same rows.
+    """
+    overlaps = floors
     for query in range(len(query_sizes)):
         for row in range(len(overlaps)):
             overlaps[row] = 0.0
@@ -72,12 +98,18 @@ def search_inverted(
             values, owners = columns.data[start:stop], columns.indices[start:stop]
             _add_overlaps(values, owners, queries.data[place], squared, overlaps)
         size, bar = query_sizes[query], ceilings.limits[query]
+        for row in range(len(sizes)):
+            floors[row] = size + sizes[row] - 2 * overlaps[row]
         for row in range(len(sizes) if found.k else 0):
-            bound = (size + sizes[row]) / _SHRINK**2 - 2 * overlaps[row]
+            bound = floors[row] + _DOUBT * (size + sizes[row])
             if bound < bar:
                 offer(ceilings, query, bound, row)
                 bar = ceilings.limits[query]
+        if rows_only and found.k and _prove_order(ceilings, query, floors, found):
+            continue
         for row in range(len(sizes)):
-            if size + sizes[row] - 2 * overlaps[row] <= bar:
-                distance = _distance(rows, row, queries, query, squared)
-                offer(found, query, snap(distance, grain), row)
+            if floors[row] <= bar:
+                distance = floors[row] + _DOUBT * (size + sizes[row])
+                if not rows_only or found.k or distance > bar:
+                    distance = snap(_distance(rows, row, queries, query, squared), grain)
+                offer(found, query, distance, row)

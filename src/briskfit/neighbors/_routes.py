@@ -50,6 +50,10 @@ class Route(ABC):
     @abstractmethod
     def search(self, queries: Any, found: Found) -> None: ...
 
+    def search_rows(self, queries: Any, found: Found) -> None:
+        """`search`, for a caller who will not read the distances."""
+        self.search(queries, found)
+
     def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
         """A better order in which to take the queries, if there is one."""
         return None
@@ -139,11 +143,14 @@ class InvertedRoute(Route):
         row_sizes(rows, self.squared, sizes)
         return sizes
 
-    def search(self, queries: Any, found: Found) -> None:
+    def search_rows(self, queries: Any, found: Found) -> None:
+        self.search(queries, found, rows_only=True)
+
+    def search(self, queries: Any, found: Found, rows_only: bool = False) -> None:
         queries = compressed(queries if sp.issparse(queries) else sp.csr_array(queries), np.float64)
         index = self.rows, self.columns, self.sizes, self.squared, self.grain
         scratch = _ceilings(found), np.empty(len(self.sizes))
-        search_inverted(*index, queries, self._sizes(queries), found, *scratch)
+        search_inverted(*index, queries, self._sizes(queries), found, *scratch, rows_only)
 
 
 class TableRoute(Route):
