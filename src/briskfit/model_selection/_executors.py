@@ -22,6 +22,9 @@ from briskfit.model_selection._progress import no_progress_bar, progress_bar
 
 #: Each running task copies its rows. Past this total, threads go to the fits within fewer tasks.
 _MOST_COPIED_BYTES = 2**30
+# On few rows, tasks that come faster than two in this time are mostly Python, and threads would
+# only wait for each other's interpreter lock.
+_FEW_BYTES, _BRIEF_SECONDS = 2**20, 0.005
 
 
 class Executor(Protocol):
@@ -56,20 +59,37 @@ class Pool:
     def __init__(self, n_jobs: int | None, task_bytes: int, seed: int | None) -> None:
         self._threads, self.seed = threads.count_threads(n_jobs), seed
         self.workers = max(1, min(self._threads, _MOST_COPIED_BYTES // max(1, task_bytes)))
+        self._may_be_brief = task_bytes < _FEW_BYTES
 
     def run(self, function: Any, common: Any, tasks: Sequence[Any], admit: Any, done: Any) -> None:
         lock, admitted = threading.Lock(), filter(admit, range(len(tasks)))
+
+        finished, over = 0, threading.Event()
 
         def claim() -> int | None:
             threads.checkpoint()
             with lock:
                 return next(admitted, None)
 
-        def work(_: int) -> None:
-            while (index := claim()) is not None:
-                result = function(common, tasks[index])
-                with lock:
-                    done(index, result)
+        def stand_by() -> None:
+            before = -2
+            while finished - before >= 2:
+                before = finished
+                if over.wait(_BRIEF_SECONDS):
+                    return
+
+        def work(worker: int) -> None:
+            nonlocal finished
+            if worker and self._may_be_brief:
+                stand_by()
+            try:
+                while (index := claim()) is not None:
+                    result = function(common, tasks[index])
+                    with lock:
+                        done(index, result)
+                        finished += 1
+            finally:
+                over.set()
 
         # scikit-learn saves and restores the warning filters, which threads can leave mixed up.
         with warnings.catch_warnings():
