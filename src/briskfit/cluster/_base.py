@@ -98,7 +98,7 @@ class KMeansBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def predict(self, X: Any) -> Array:
         """The number of each row's nearest centre; the lowest, if several are equally near."""
         X, centres = self._against_centres(X)
-        return as_rows(X, None, self.n_jobs).nearest(centres)
+        return as_rows(X, None, self.n_jobs, centres).nearest(centres)
 
     def transform(self, X: Any) -> Array:
         """Each row's distance to each centre."""
@@ -108,7 +108,7 @@ class KMeansBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
         X, centres = self._against_centres(X)
-        rows = as_rows(X, check_weights(sample_weight, X.shape[0]), self.n_jobs)
+        rows = as_rows(X, check_weights(sample_weight, X.shape[0]), self.n_jobs, centres)
         return -rows.inertia(centres, rows.nearest(centres))
 
     @property

@@ -1,5 +1,6 @@
 """Dense and sparse rows behind one interface, so that each algorithm is written once."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -31,7 +32,6 @@ class Rows(ABC):
     """``picks`` are row numbers, and ``ready`` is what `prepare` made of some centres."""
 
     origin: Array
-    lengths: Array  # of each row, from the origin
 
     def __init__(self, X: Any, weights: Array | None, n_jobs: int | None) -> None:
         self.X, self.count, self.n_jobs = X, X.shape[0], n_jobs
@@ -104,6 +104,11 @@ class Rows(ABC):
             spread = self.inertia(mean + self.origin, labels) / self.weights.sum()
         return float(spread) / len(self.origin)
 
+    @property
+    @abstractmethod
+    def lengths(self) -> Array:
+        """Each row's distance from the origin."""
+
     @abstractmethod
     def prepare(self, centres: Array) -> Any: ...
 
@@ -127,11 +132,14 @@ class Rows(ABC):
 
 
 class DenseRows(Rows):
-    def __init__(self, X: Array, weights: Array | None, n_jobs: int | None) -> None:
+    def __init__(self, X: Array, weights: Array | None, n_jobs: int | None, near: Array) -> None:
         super().__init__(readonly(X), weights, n_jobs)
-        self.origin = middle(X)
+        self.origin = middle(near)
         self.sketches = sketch(self.X, self.origin, self.n_jobs)
-        self.lengths = self.sketches.lengths
+
+    @property
+    def lengths(self) -> Array:
+        return self.sketches.lengths
 
     def prepare(self, centres: Array) -> Any:
         centres = readonly(centres, np.float64)
@@ -164,7 +172,10 @@ class SparseRows(Rows):
     def __init__(self, X: Any, weights: Array | None, n_jobs: int | None) -> None:
         super().__init__(X, weights, n_jobs)
         self.cells, self.origin = compressed(X, np.float64), np.zeros(X.shape[1])
-        self.lengths = np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
+
+    @functools.cached_property
+    def lengths(self) -> Array:
+        return np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
 
     def prepare(self, centres: Array) -> Any:
         centres, cells = readonly(centres, np.float64), _turned_room(centres)
@@ -196,8 +207,13 @@ class SparseRows(Rows):
         _sparse.add_rows(self.cells, picks, labels, weights, sums)
 
 
-def as_rows(X: Any, weights: Array | None, n_jobs: int | None) -> Rows:
-    rows = (DenseRows if isinstance(X, np.ndarray) else SparseRows)(X, weights, n_jobs)
+def as_rows(X: Any, weights: Array | None, n_jobs: int | None, near: Array | None = None) -> Rows:
+    """Dense rows take an origin among themselves or, sooner, among a few points ``near`` them."""
+    rows: Rows
+    if isinstance(X, np.ndarray):
+        rows = DenseRows(X, weights, n_jobs, X if near is None else near)
+    else:
+        rows = SparseRows(X, weights, n_jobs)
     if weights is not None and float(weights.sum()) * float(rows.lengths.max()) ** 2 > 1e300:
         raise ValueError("The weights times the squares of X overflow: scale either down.")
     return rows

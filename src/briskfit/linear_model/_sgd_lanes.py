@@ -12,7 +12,17 @@ from numba.extending import overload
 
 from briskfit._core.kernel import Array, helper
 from briskfit._core.rows import column_of
-from briskfit._core.simd import Vector, bitmask, convert, load, multiply_add, splat, store, total
+from briskfit._core.simd import (
+    Vector,
+    bitmask,
+    convert,
+    load,
+    multiply_add,
+    select,
+    splat,
+    store,
+    total,
+)
 
 LANES = 8
 _INLINE = {"forceinline": True}
@@ -123,6 +133,15 @@ def _add_term(cells: Array, columns: Any, start: int, coef: Array, index: int, s
 
 
 @helper
+def _add_if(
+    cells: Array, columns: Any, start: int, coef: Array, index: int, done: int, sum_: Any
+) -> Any:
+    """`_add_term`, unless the cell is among the first ``done``."""
+    cell = select(index >= done, np.float64(cells[np.uint64(index)]), 0.0)
+    return multiply_add(get(coef, column_of(columns, start, index), sum_), cell, sum_)
+
+
+@helper
 def dot(cells: Array, columns: Any, start: int, coef: Array, zero: Any) -> Any:
     """The row times the coefficients, as four sums so that no addition waits for the last."""
     index, first = _start_dot(cells, columns, coef, zero)
@@ -133,6 +152,12 @@ def dot(cells: Array, columns: Any, start: int, coef: Array, zero: Any) -> Any:
         third = _add_term(cells, columns, start, coef, index + 2, third)
         fourth = _add_term(cells, columns, start, coef, index + 3, fourth)
         index += 4
+    if columns is not None and len(cells) >= 3:  # a loop over the rest would be mispredicted
+        end = len(cells) - 1
+        first = _add_if(cells, columns, start, coef, end, index, first)
+        second = _add_if(cells, columns, start, coef, end - 1, index, second)
+        third = _add_if(cells, columns, start, coef, end - 2, index, third)
+        index = len(cells)
     while index < len(cells):
         fourth = _add_term(cells, columns, start, coef, index, fourth)
         index += 1

@@ -35,6 +35,7 @@ from briskfit.linear_model._sgd_state import (
 
 _ROWS_AHEAD = 8
 _CELLS_AHEAD = 256
+_CACHED_CELLS = 1 << 16
 _STEEPEST = 1e12
 
 
@@ -167,7 +168,8 @@ def visit(
     X, tally, zero = data.X, model.tally, zero_for(labels)
     intercept, loss, t = get(tally, INTERCEPT, zero), get(tally, LOSS, zero), clock["t"]
     for step in range(len(rates)):
-        _fetch(data, X.columns, order, step)
+        if len(X.cells) > _CACHED_CELLS:
+            _fetch(data, X.columns, order, step)
         row, rate = order[step], rates[step]
         start, stop = span(X.starts, X.width, row)
         cells = X.cells[np.uint64(start) : np.uint64(stop)]
