@@ -73,6 +73,10 @@ def unpatch() -> None:
 
 
 class _Patched(ModuleType):
+    def __reduce__(self) -> tuple[Any, ...]:
+        """joblib sends a function's modules to its workers, but knows only plain ones."""
+        return import_module, (self.__name__,)
+
     def __getattribute__(self, name: str) -> Any:
         found = super().__getattribute__(name)
         if name.startswith("_") or not callable(found):
@@ -100,7 +104,8 @@ def _is_program(frame: FrameType) -> bool:
     module = frame.f_globals.get("__name__") or ""
     if module == "__main__" or any(_is_within(module, package) for package in _included):
         return True
-    if module.partition(".")[0] in ("sklearn", "hmmlearn", "briskfit"):
+    package = module.partition(".")[0]
+    if package in ("sklearn", "hmmlearn", "briskfit") or package in sys.stdlib_module_names:
         return False
     return not _is_installed(frame.f_code.co_filename)
 

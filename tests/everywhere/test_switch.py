@@ -5,6 +5,7 @@ import subprocess
 import sys
 from importlib import import_module
 
+import joblib
 import numpy as np
 import pytest
 import sklearn.ensemble
@@ -74,9 +75,16 @@ def test_a_pickle_of_the_peer_s_model_stays_the_peer_s(name, request):
     np.testing.assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
 
 
+def test_a_function_that_uses_a_patched_module_can_go_to_a_worker(patched):
+    code = "from sklearn import naive_bayes\nwork = lambda: naive_bayes.__name__"
+    sent = pickle.dumps(joblib.wrap_non_picklable_objects(imported(code)["work"]))
+    assert pickle.loads(sent)() == "sklearn.naive_bayes"
+
+
 SCRIPT = """
 import pickle, sys
 import beside
+import sklearn.calibration  # whose own imports are not the script's
 from sklearn.svm import SVC
 
 class Mine(beside.GaussianNB):
