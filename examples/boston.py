@@ -1,4 +1,7 @@
-"""House values by the normal equations, SGD and ridge: python boston.py boston_housing.csv"""
+"""House values by the normal equations, SGD and ridge.
+
+python examples/boston.py boston_housing.csv
+"""
 
 import sys
 
@@ -34,4 +37,6 @@ def main(path):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(sys.argv[1])

@@ -1,4 +1,7 @@
-"""Benign or malignant: python breast_cancer.py breast-cancer-wisconsin.data"""
+"""Benign or malignant.
+
+python examples/breast_cancer.py breast-cancer-wisconsin.data
+"""
 
 import sys
 
@@ -35,4 +38,6 @@ def main(path):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(sys.argv[1])

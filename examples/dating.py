@@ -1,4 +1,7 @@
-"""3-NN on columns of very different scales: python examples/dating.py datingTestSet2.txt"""
+"""3-NN on columns of very different scales.
+
+python examples/dating.py datingTestSet2.txt
+"""
 
 import sys
 
@@ -50,5 +53,7 @@ def main(path):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(sys.argv[1])
     plt.show()

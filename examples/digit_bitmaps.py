@@ -1,4 +1,7 @@
-"""3-NN on 32 × 32 bitmaps of handwritten digits: python examples/digit_bitmaps.py digits.zip"""
+"""3-NN on 32 × 32 bitmaps of handwritten digits.
+
+python examples/digit_bitmaps.py digits.zip
+"""
 
 import sys
 import zipfile
@@ -26,4 +29,6 @@ def main(path):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(sys.argv[1])

@@ -28,4 +28,6 @@ def main(path, picture="lenses.png"):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -20,5 +20,7 @@ def main(path):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     sys.stdout.reconfigure(errors="backslashreplace")  # for a console without Chinese
     main(*sys.argv[1:])

@@ -62,4 +62,6 @@ def main(path, picture="titanic.png"):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(*sys.argv[1:])
