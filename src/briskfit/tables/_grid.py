@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from briskfit.tables._problems import quoted
 
 #: A line drawn between rows.
-RULE = r"\s*[:+|]?[-=_]{3,}[-=_:+|\s]*"
+RULE = r"\s*[:+|]?[-=_]{3}[-=_:+|\s]*"
 
 
 @dataclass
