@@ -92,6 +92,7 @@ def test_a_wrong_encoding_is_an_error():
         (b"<html><table><tr><td>1</td></tr>\n</table></html>", "a web page"),
         (b'<?xml version="1.0"?>\n<Workbook/>', "XML"),
         (pl.DataFrame({"a": [1]}).write_ipc(None).getvalue(), "Arrow"),
+        (b"% plants\n\n@RELATION plants\n@data\n1,2\n", "ARFF"),
         (pickle.dumps(ROWS), "pickle"),
         (gzip.compress(tarfile.TarInfo("t.csv").tobuf()), "an archive"),
     ],

@@ -101,6 +101,7 @@ def test_what_is_skipped_is_named_by_its_line():
         ("a,b\nx,unsure\ny,1\nz,2\nw,3\nv,4\n", ["a", "b"], 5),
         ("text\nquite good\nbad, and late too\nfine by me\n", ["text"], 3),
         ("review\nvery good\nnot bad\nso so\ntoo slow\nquite nice\n", ["review"], 5),
+        ('"1,5"\n"2,5"\n"3,25"\n', ["column_1"], 3),
         ("x\n1,5\n2,5\n3,25\n", ["x"], 3),
         ("when\n" + "2024-01-01 10:00\n" * 9, ["when"], 9),
         ("Plants\na,b\n1,2\n3,4\n", ["a", "b"], 2),

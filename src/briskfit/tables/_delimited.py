@@ -75,7 +75,8 @@ def _opened_up(text: bytes, separator: str | None, known: Collection[str]) -> by
 
     if all(re.fullmatch(_QUOTED, line) for line in lines):
         inner = [re.sub(_QUOTED, "q", line[1:-1].replace('""', '"')) for line in lines]
-        if any(splits_evenly(mark, inner) for mark in separator or _SEPARATORS):
+        named = re.search(r"[^\W\d]", inner[0]) and ", " not in inner[0]  # no number or sentence
+        if named and any(splits_evenly(mark, inner) for mark in separator or _SEPARATORS):
             return re.sub(rb'(?m)^"(.*)"$', lambda line: line[1].replace(b'""', b'"'), text)
     elif separator in (None, "\t") and not re.search(f'[{_SEPARATORS} "]', "".join(lines)):
         for mark in _RARE_SEPARATORS:

@@ -7,6 +7,7 @@ from briskfit.tables._problems import TableError
 _STARTS = {
     rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|table|meta)\b": "a web page",
     rb"(?:\xef\xbb\xbf)?\s*<\?xml ": "XML",
+    rb"(?i)(?:%.*|\s)*+@relation\s": "in Weka's format, ARFF",
     rb"%PDF-": "a PDF",
     rb"\{\\rtf": "rich text",
     rb"\x89PNG|\xff\xd8\xff": "a picture",
