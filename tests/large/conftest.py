@@ -1,10 +1,17 @@
-"""A real scheduler and two worker processes, all on the loopback address."""
+"""A real scheduler and two workers on the loopback address, and the command under a tiny limit."""
 
+import io
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
+
+from briskfit._core import memory
+from briskfit.cli import main
+from briskfit.tables import _batches
+from tests.large.sales import ROWS, table
 
 
 class Machines:
@@ -57,3 +64,33 @@ def _machines(tmp_path_factory, pytestconfig):
 def machines(_machines):
     _machines.top_up()
     return _machines
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """The program itself counts for nothing, so that a megabyte is a limit that can be kept."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    monkeypatch.setattr(memory, "in_use", lambda: 0)
+    monkeypatch.setattr(memory, "release", lambda: None)
+    for name in "_LEAST_ROOM", "_PROGRAM", "_YET_TO_LOAD":
+        monkeypatch.setattr(memory, name, 0)
+    monkeypatch.setattr(_batches, "_BATCH_BYTES", (1, 10**8))
+    monkeypatch.setattr("briskfit.report.model_page", lambda *_: "")
+    table(ROWS, 0).write_csv("all.csv")
+    table(ROWS, 0)[:3000].write_csv("part-1.csv")
+    table(ROWS, 0)[3000:].write_parquet("part-2.parquet")
+    table(2000, 1).write_csv("new.csv")
+
+    def run(command, status=0, typed=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed)))
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as end:
+            main(command.split())
+        out, err = capsys.readouterr()
+        assert end.value.code == status, err
+        assert not list((tmp_path / "scratch").iterdir())
+        return out, err
+
+    return run

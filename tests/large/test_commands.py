@@ -1,8 +1,6 @@
 """The commands on a table that is larger than the memory they are allowed."""
 
-import io
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,51 +10,9 @@ from polars.testing import assert_frame_equal
 
 import briskfit
 from briskfit import auto
-from briskfit._core import memory
 from briskfit.auto._metrics import METRICS
 from briskfit.auto._tally import Tally
-from briskfit.cli import main
-from briskfit.tables import _batches
-
-ROWS, SMALL = 8000, "--memory 1MB"
-
-
-def table(rows, seed):
-    """Sorted by the target, so that the first rows say little about the rest."""
-    rng = np.random.default_rng(seed)
-    a, b, town = rng.normal(size=rows), rng.normal(size=rows), rng.integers(0, 3, rows)
-    amount = 2 * a + abs(b) + town + rng.normal(0, 0.5, rows)
-    columns = {"a": a.round(3), "b": b.round(3), "town": np.array(["Lyon", "Nice", "Metz"])[town]}
-    size = np.where(amount > 2, "big", "small")
-    return pl.DataFrame(columns | {"amount": amount.round(3), "size": size}).sort("amount")
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """The program itself counts for nothing, so that a megabyte is a limit that can be kept."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
-    monkeypatch.setattr(memory, "in_use", lambda: 0)
-    monkeypatch.setattr(memory, "_LEAST_ROOM", 0)
-    monkeypatch.setattr(_batches, "_BATCH_BYTES", (1, 10**8))
-    monkeypatch.setattr("briskfit.report.model_page", lambda *_: "")
-    table(ROWS, 0).write_csv("all.csv")
-    table(ROWS, 0)[:3000].write_csv("part-1.csv")
-    table(ROWS, 0)[3000:].write_parquet("part-2.parquet")
-    table(2000, 1).write_csv("new.csv")
-
-    def run(command, status=0, typed=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed)))
-        capsys.readouterr()
-        with pytest.raises(SystemExit) as end:
-            main(command.split())
-        out, err = capsys.readouterr()
-        assert end.value.code == status, err
-        assert not list((tmp_path / "scratch").iterdir())
-        return out, err
-
-    return run
+from tests.large.sales import ROWS, SMALL
 
 
 @pytest.mark.parametrize("target", ["size --drop amount", "amount --drop size"])

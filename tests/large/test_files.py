@@ -17,7 +17,8 @@ from briskfit.tables import (
     write_table,
 )
 from briskfit.tables._batch_writing import write_batches
-from briskfit.tables._batches import Sample, cell_batches, typed_batches
+from briskfit.tables._batches import cell_batches, typed_batches
+from briskfit.tables._sampling import Sample
 
 ROOM = 10**8
 ROWS = [f"{n},{n % 7}.5,{'abc'[n % 3]}" for n in range(600)]
@@ -131,11 +132,29 @@ def test_a_sample_is_even_and_bounded(tmp_path):
     sample = Sample(10_000)
     for cells in read(saved(tmp_path, CLEAN)):
         sample.add(cells)
-    cells = sample.take()
+    cells = sample.take().cells
     numbers = cells.frame["n"].cast(pl.Int64)
     assert sample.seen == 600 and 100 < len(numbers) < 200
     assert np.bincount(numbers // 200).min() > 25
     assert (cells.lines == numbers + 2).all()
+
+
+def test_a_sample_keeps_a_row_of_every_label_unless_they_are_many(tmp_path):
+    path = saved(tmp_path, CLEAN.replace("77,0.5,c", "77,0.5,rare"))
+    for label, pinned in ((2, [0, 1, 2, 77]), (0, [])):
+        sample = Sample(3_000)
+        for cells in read(path):
+            sample.add(cells, label=label)
+        drawn = sample.take()
+        assert drawn.numbers[drawn.pinned].tolist() == pinned and len(drawn.numbers) < 60
+        assert drawn.cells.frame["n"].cast(pl.Int64).to_list() == drawn.numbers.tolist()
+
+
+def test_later_batches_are_typed_as_the_whole_is(tmp_path):
+    path = saved(tmp_path, CLEAN + '600,n/a,a\n601,nan,b\n602,"1,234.5",c\n' + CLEAN[9:])
+    whole = load_table(path)
+    tables = typed_batches(read(path), ReadOptions(), whole.schema)
+    assert_frame_equal(pl.concat([each.values for each in tables]), whole.values)
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "csv.gz", "parquet", "json", "jsonl", "xlsx"])
@@ -169,11 +188,12 @@ def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path, monkeypa
 
 def test_the_default_limit_is_the_containers(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "_CONTAINER", tmp_path)
-    monkeypatch.setattr(memory, "in_use", lambda: 0)
+    monkeypatch.setattr(memory, "in_use", lambda: 300_000_000)
+    monkeypatch.setattr(memory, "_LEAST_ROOM", 0)
     saved(tmp_path, "500000000\n", "memory.max")
     saved(tmp_path, "400000000\n", "memory.current")
     saved(tmp_path, "anon 1\ninactive_file 60000000\nactive_file 40000000\n", "memory.stat")
-    assert memory.Budget.of(None).limit == 160_000_000
+    assert memory.Budget.of(None).limit == 460_000_000
 
 
 @pytest.mark.parametrize(

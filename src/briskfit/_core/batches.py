@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from briskfit._core import threads
 
 _PARTS_PER_GRAPH = 64  # Dask works on this many at once, and their results are held together
+_MOST_HANDS = 512  # of one deal, or the pieces on disk would grow as the square of the rows
 
 
 class Batch(NamedTuple):
@@ -28,16 +29,48 @@ class Batch(NamedTuple):
         return np.shape(self.y if self.X is None else self.X)[0]
 
     def take(self, rows: Any) -> "Batch":
-        return Batch(*(None if each is None else each[rows] for each in self))
+        return Batch(*take_rows(self, rows))
 
     @staticmethod
     def join(batches: Iterable["Batch"]) -> "Batch":
-        def stack(parts: tuple[Any, ...]) -> Any:
-            if any(map(sp.issparse, parts)):
-                return sp.vstack([sp.csr_array(part) for part in parts], "csr")
-            return None if parts[0] is None else np.concatenate(parts)
+        return Batch(*join_rows(batches))
 
-        return Batch(*map(stack, zip(*batches, strict=True)))
+
+def take_rows(arrays: Iterable[Any], rows: Any) -> list[Any]:
+    """The same rows of several arrays, which may be sparse or None."""
+    return [None if each is None else each[rows] for each in arrays]
+
+
+def join_rows(pieces: Iterable[Sequence[Any]]) -> list[Any]:
+    """The reverse: each array with the rows of every piece."""
+
+    def stack(parts: tuple[Any, ...]) -> Any:
+        if any(map(sp.issparse, parts)):
+            return sp.vstack([sp.csr_array(part) for part in parts], "csr")
+        return None if parts[0] is None else np.concatenate(parts)
+
+    return list(map(stack, zip(*pieces, strict=True)))
+
+
+def regrouped(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """The same rows, ``size`` at a time, and then the rest."""
+    waiting: list[Batch] = []
+    count = 0
+    for batch in batches:
+        while count + batch.n_rows >= size:
+            waiting.append(batch.take(slice(size - count)))
+            batch, count = batch.take(slice(size - count, None)), 0
+            yield _emptied(waiting)
+        waiting.append(batch)
+        count += batch.n_rows
+    if count:
+        yield _emptied(waiting)
+
+
+def _emptied(pieces: list[Batch]) -> Batch:
+    whole = Batch.join(pieces)
+    pieces.clear()
+    return whole
 
 
 class Batches:
@@ -183,15 +216,23 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self._folder, self._pieces = folder, dict[int, int]()
 
-    def add(self, number: int, piece: Batch) -> None:
+    def add(self, number: int, piece: Sequence[Any]) -> None:
         with (self._folder / str(number)).open("ab") as file:
             pickle.dump(piece, file, pickle.HIGHEST_PROTOCOL)
         self._pieces[number] = self._pieces.get(number, 0) + 1
 
-    def _load(self, number: int) -> Batch:
+    def deal(self, arrays: Sequence[Any], count: int, random: Any) -> None:
+        """Share some rows out evenly, at random, among ``count`` batches."""
+        order = random.permutation(arrays[0].shape[0])
+        hands = np.array_split(order, min(count, _MOST_HANDS))
+        for number, rows in zip(random.permutation(count), hands, strict=False):
+            if len(rows):
+                self.add(number, take_rows(arrays, rows))
+
+    def _load(self, number: int) -> Sequence[Any]:
         with (self._folder / str(number)).open("rb") as file:
             pieces = [pickle.load(file) for _ in range(self._pieces[number])]
-        return pieces[0] if len(pieces) == 1 else Batch.join(pieces)
+        return pieces[0] if len(pieces) == 1 else join_rows(pieces)
 
     def batches(self) -> Batches:
         return Batches([partial(self._load, number) for number in sorted(self._pieces)])

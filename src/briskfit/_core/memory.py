@@ -1,5 +1,8 @@
 """How much memory the process may use, and how much of that is left."""
 
+import ctypes
+import gc
+import mmap
 import re
 import sys
 from dataclasses import dataclass
@@ -10,6 +13,11 @@ import psutil
 
 _SHARE_OF_FREE = 0.8
 _LEAST_ROOM = 60_000_000
+#: What the program is taken to need: at least, and beyond what it holds before it has done any
+#: work. A fixed figure makes the plan, and so the model, the same from run to run.
+_PROGRAM, _YET_TO_LOAD = 280_000_000, 90_000_000
+#: Under this limit, memory is worth more than the time that it takes to save some.
+TIGHT = 2_000_000_000
 #: (limit, use, statistics) of a container, under versions 2 and 1 of Linux's control groups.
 _CONTAINER = Path("/sys/fs/cgroup")
 _CONTAINER_FILES = (
@@ -50,6 +58,30 @@ def peak() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
+def glibc() -> ctypes.CDLL | None:
+    library = ctypes.CDLL(None) if sys.platform == "linux" else None
+    return library if hasattr(library, "malloc_trim") else None
+
+
+def release() -> None:
+    """Hand back what is held but not in use: garbage, freed blocks, and libraries' code.
+
+    Most of that code has run once, at start-up. What runs again is mapped again from its file.
+    """
+    gc.collect()
+    if (library := glibc()) is None:
+        return
+    library.malloc_trim(0)
+    # Only mappings with no page of their own, which a loader or a debugger may have written.
+    code = r"^(\w+)-(\w+) r-xp \S+ \S+ \d+ +/.*\n(?:[A-Z].*\n)*?Anonymous: +(\d+) kB"
+    maps = Path("/proc/self/smaps")
+    for *ends, own in re.findall(code, maps.read_text("latin-1") if maps.exists() else "", re.M):
+        if own == "0":
+            start, stop = (int(each, 16) for each in ends)
+            size = ctypes.c_size_t(stop - start)
+            library.madvise(ctypes.c_void_p(start), size, mmap.MADV_DONTNEED)
+
+
 def _free() -> int:
     free = psutil.virtual_memory().available
     for names in _CONTAINER_FILES:
@@ -62,6 +94,10 @@ def _free() -> int:
     return free
 
 
+def _reserved() -> int:
+    return max(_PROGRAM, in_use() + _YET_TO_LOAD)
+
+
 @dataclass(frozen=True)
 class Budget:
     """A limit on the whole process, Python and its libraries included."""
@@ -72,15 +108,21 @@ class Budget:
     def of(cls, size: str | int | None) -> Self:
         """By default, what is in use and most of what is free."""
         if size is None:
-            return cls(in_use() + max(2 * _LEAST_ROOM, int(_SHARE_OF_FREE * _free())))
+            return cls(max(in_use() + int(_SHARE_OF_FREE * _free()), _reserved() + 2 * _LEAST_ROOM))
         return cls(parse_size(size) if isinstance(size, str) else size)
+
+    def tidy(self) -> None:
+        """Call this between the steps of a job, so that one's leavings don't add to the next."""
+        if self.limit < TIGHT:
+            release()
 
     def room(self) -> int:
         """What is left for data."""
-        used = in_use()
-        if self.limit - used < _LEAST_ROOM:
+        self.tidy()
+        reserved = _reserved()
+        if self.limit - reserved < _LEAST_ROOM:
             raise ValueError(
-                f"A memory limit of {megabytes(self.limit)} is too small: the program and its "
-                f"model take {megabytes(used)}. Give at least {megabytes(used + 2 * _LEAST_ROOM)}."
+                f"A memory limit of {megabytes(self.limit)} is too small: the program itself takes "
+                f"{megabytes(reserved)}. Give at least {megabytes(reserved + 2 * _LEAST_ROOM)}."
             )
-        return self.limit - used
+        return self.limit - reserved

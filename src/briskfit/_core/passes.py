@@ -136,8 +136,5 @@ def shuffled(batches: Batches, random: np.random.RandomState) -> Iterator[Batche
     """Checked batches dealt out afresh, on this machine's disk, so that each is a fair sample."""
     with spool() as piles:
         for batch in batches:
-            hands = np.array_split(random.permutation(batch.n_rows), len(batches.parts))
-            for number, rows in zip(random.permutation(len(hands)), hands, strict=True):
-                if len(rows):
-                    piles.add(number, batch.take(rows))
+            piles.deal(batch, len(batches.parts), random)
         yield piles.batches()

@@ -5,6 +5,8 @@ from briskfit.auto._diagnostics import Diagnostics, diagnose
 from briskfit.auto._estimators import AutoClassifier, AutoRegressor
 from briskfit.auto._evaluation import Evaluation, evaluate
 from briskfit.auto._findings import Findings
+from briskfit.auto._large_clusters import cluster_files
+from briskfit.auto._large_training import train_files
 from briskfit.auto._model import TableModel
 from briskfit.auto._options import TrainOptions
 from briskfit.auto._sentences import tag_text
@@ -25,11 +27,13 @@ __all__ = [
     "TrainOptions",
     "Training",
     "cluster",
+    "cluster_files",
     "diagnose",
     "evaluate",
     "evaluate_files",
     "predict_files",
     "tag_text",
     "train",
+    "train_files",
     "train_tagger",
 ]

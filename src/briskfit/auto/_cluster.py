@@ -12,6 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from briskfit._core.kernel import Array
 from briskfit.cluster._choose_k import KChoice, choose_k
 from briskfit.cluster._k_means import KMeans
+from briskfit.tables._categories import category_codes
 from briskfit.tables._converters import FEW_CATEGORIES, Text, one_hot
 from briskfit.tables._names import find_column, unique_names
 from briskfit.tables._problems import TableError, counted, listed, quoted
@@ -51,9 +52,11 @@ class Clustering:
 
     def annotate(self, table: Table) -> pl.DataFrame:
         """The table's cells as they were typed, followed by ``cluster``."""
-        cells = table.cells.frame
-        name = unique_names([*cells.columns, "cluster"])[-1]
-        return cells.hstack([pl.Series(name, self.labels)])
+        return with_clusters(table.cells.frame, self.labels)
+
+
+def with_clusters(cells: pl.DataFrame, labels: Array) -> pl.DataFrame:
+    return cells.hstack([pl.Series(unique_names([*cells.columns, "cluster"])[-1], labels)])
 
 
 def cluster(
@@ -72,33 +75,74 @@ def cluster(
     >>> found.labels.tolist(), found.traits[1]
     ([1, 1, 1, 2, 2], ['kg is high: 75 on average, against 32.4'])
     """
-    left_out = _left_out(table, use, drop)
-    columns = [
-        _PREPARED.get(table.schema.types[column.name].kind, _Numbers)(column)
-        for column in table.values
-        if column.name not in left_out
-    ]
-    X = np.hstack([column.features for column in columns])
-    order = np.random.default_rng(seed).permutation(len(X))
-    choice = _choose(X, order, k, seed)
-    model = KMeans(choice.k, n_init=10 if len(X) <= _SAMPLE else 3, random_state=seed).fit(X)
-    counts = np.bincount(model.labels_)
-    by_size = np.argsort(-counts, kind="stable")
-    labels, sizes = by_size.argsort()[model.labels_], counts[by_size][: np.count_nonzero(counts)]
-    members = one_hot(labels, len(sizes)).T.tocsr()
-    traits = zip(*(column.traits(members) for column in columns), strict=True)
-    gaps = X - model.cluster_centers_[model.labels_]
-    nearest_first = np.einsum("ij,ij->i", gaps, gaps).argsort(kind="stable")
-    return Clustering(
-        labels=labels + 1,
-        sizes=sizes.tolist(),
-        traits=[_most_marked(each) for each in traits],
-        typical=nearest_first[np.unique(labels[nearest_first], return_index=True)[1]].tolist(),
-        silhouette=float(choice.silhouette[choice.ks == choice.k][0]),
-        choice=choice,
-        map_rows=order[:_MAP_ROWS],
-        map_points=_flatten(X[order[:_MAP_ROWS]], seed),
-        left_out=left_out,
+    return Grouping(table, k, use, drop, seed).describe()
+
+
+class Grouping:
+    """A table's features, and k-means fitted to them."""
+
+    def __init__(
+        self, table: Table, k: int | None, use: Sequence[Any], drop: Sequence[Any], seed: int
+    ) -> None:
+        self._left_out, self._seed = _left_out(table, use, drop), seed
+        self.names = [name for name in table.values.columns if name not in self._left_out]
+        self._columns = [
+            _PREPARED.get(table.schema.types[name].kind, _Numbers)(table.values[name])
+            for name in self.names
+        ]
+        self.X = X = np.hstack([column.features for column in self._columns])
+        self._order = np.random.default_rng(seed).permutation(len(X))
+        self._choice = _choose(X, self._order, k, seed)
+        starts = 10 if len(X) <= _SAMPLE else 3
+        self.model = KMeans(self._choice.k, n_init=starts, random_state=seed).fit(X)
+
+    def encode(self, values: pl.DataFrame) -> Array:
+        """The features of other rows."""
+        return np.hstack([column.encode(values[column.name]) for column in self._columns])
+
+    def adopt(self, centres: Array) -> None:
+        """Move to these centres, less any that has no row here to describe it by."""
+        model = self.model
+        model.cluster_centers_ = centres.astype(np.float64)
+        used, model.labels_ = np.unique(model.predict(self.X), return_inverse=True)
+        model.cluster_centers_, model.n_clusters = model.cluster_centers_[used], len(used)
+
+    @staticmethod
+    def numbering(counts: Array) -> Array:
+        """Each centre's place, the largest cluster first."""
+        return np.argsort(-counts, kind="stable").argsort()
+
+    def describe(self, counts: Array | None = None) -> Clustering:
+        """``counts`` are the rows of each centre, if the table is only a sample."""
+        X, model, choice, shown = self.X, self.model, self._choice, self._order[:_MAP_ROWS]
+        counts = np.bincount(model.labels_) if counts is None else counts
+        labels = self.numbering(counts)[model.labels_]
+        sizes = sorted(filter(None, counts.tolist()), reverse=True)
+        members = one_hot(labels, len(sizes)).T.tocsr()
+        traits = zip(*(column.traits(members) for column in self._columns), strict=True)
+        gaps = X - model.cluster_centers_[model.labels_]
+        nearest_first = np.einsum("ij,ij->i", gaps, gaps).argsort(kind="stable")
+        return Clustering(
+            labels=labels + 1,
+            sizes=sizes,
+            traits=[_most_marked(each) for each in traits],
+            typical=nearest_first[np.unique(labels[nearest_first], return_index=True)[1]].tolist(),
+            silhouette=float(choice.silhouette[choice.ks == choice.k][0]),
+            choice=choice,
+            map_rows=shown,
+            map_points=_flatten(X[shown], self._seed),
+            left_out=self._left_out,
+        )
+
+
+def count_features(table: Table) -> int:
+    """The most that clustering could make of a table's columns."""
+    kinds = {name: each.kind for name, each in table.schema.types.items()}
+    return sum(
+        min(table.values[name].n_unique(), FEW_CATEGORIES)
+        if kind == "category"
+        else (_TOPICS if kind == "text" else 1)
+        for name, kind in kinds.items()
     )
 
 
@@ -148,12 +192,21 @@ class _Numbers:
 
     def __init__(self, column: pl.Series) -> None:
         self.name, self.dated = column.name, column.dtype.is_temporal()
-        values = (column.dt.epoch("s") if self.dated else column).cast(pl.Float64).to_numpy()
+        values = self._floats(column)
         self.known = np.isfinite(values)
         finite = values[self.known] if self.known.any() else np.zeros(1)
         self.mean, self.spread = finite.mean(), finite.std() or 1.0
-        self.scores = np.where(self.known, (values - self.mean) / self.spread, 0)
-        self.features = np.clip(self.scores, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)[:, None]
+        self.scores, self.features = self._scores(values), self.encode(column)
+
+    def _floats(self, column: pl.Series) -> Array:
+        return (column.dt.epoch("s") if self.dated else column).cast(pl.Float64).to_numpy()
+
+    def _scores(self, values: Array) -> Array:
+        return np.where(np.isfinite(values), (values - self.mean) / self.spread, 0)
+
+    def encode(self, column: pl.Series) -> Array:
+        scores = self._scores(self._floats(column))
+        return np.clip(scores, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)[:, None]
 
     def traits(self, members: Any) -> _Traits:
         for shift in members @ self.scores / np.maximum(members @ self.known, 1):
@@ -177,9 +230,14 @@ class _Categories:
     def __init__(self, column: pl.Series) -> None:
         counts = column.drop_nulls().alias("value").value_counts()
         common = counts.sort("count", "value", descending=[True, False])["value"][:FEW_CATEGORIES]
-        codes = column.replace_strict(common, range(len(common)), default=-1, return_dtype=pl.Int64)
         self.name, self.categories = column.name, common.to_list() or [""]
+        codes = column.replace_strict(common, range(len(common)), default=-1, return_dtype=pl.Int64)
         self.features = one_hot(codes.to_numpy(), len(self.categories)).toarray()
+
+    def encode(self, column: pl.Series) -> Array:
+        """Unlike the table's own rows, others have not had their spellings made alike."""
+        codes = category_codes(column, self.categories).fill_null(-1).to_numpy()
+        return one_hot(codes, len(self.categories)).toarray()
 
     def traits(self, members: Any) -> _Traits:
         overall = self.features.mean(axis=0)
@@ -194,13 +252,18 @@ class _Texts:
     """The main directions of the words' TF-IDF weights, as in latent semantic analysis."""
 
     def __init__(self, column: pl.Series) -> None:
-        converter = Text()
+        self._converter = converter = Text()
         self.name, self.terms = column.name, converter.fit(column).terms
         self.words, self.features = converter.labels(), np.zeros((len(column), 1))
         if self.terms is not None:
             topics = min(_TOPICS, *self.terms.shape)
-            directions = randomized_svd(self.terms, topics, n_iter=3, random_state=0)[2]
-            self.features = normalize(self.terms @ directions.T)
+            self._directions = randomized_svd(self.terms, topics, n_iter=3, random_state=0)[2].T
+            self.features = normalize(self.terms @ self._directions)
+
+    def encode(self, column: pl.Series) -> Array:
+        if self.terms is None:
+            return np.zeros((len(column), 1))
+        return normalize(self._converter.convert(column).terms @ self._directions)
 
     def traits(self, members: Any) -> _Traits:
         if self.terms is None:

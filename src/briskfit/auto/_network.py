@@ -74,26 +74,39 @@ class Network(Family):
 
     def _train(self, lesson: Lesson, settings: Settings, lengths: list[int]) -> Iterator[Any]:
         """The averaged network after each of these numbers of epochs."""
-        model, X, y = configure(self.build(lesson), settings), lesson.X, lesson.y
+        mean, X, y = RunningMean(configure(self.build(lesson), settings), lesson), *lesson[:2]
         rng = np.random.default_rng(lesson.seed)
-        offset, scale = (0.0, 1.0) if lesson.n_classes else (y.mean(), y.std() or 1.0)
-        extra = {"classes": np.unique(y)} if lesson.n_classes else {}
-        y = y if lesson.n_classes else ((y - offset) / scale).astype(X.dtype)
-        batch = 200 if model.batch_size == "auto" else model.batch_size
-        model.set_params(batch_size=min(batch, len(y)), shuffle=False)
-        stages = int(np.clip(len(y) // (_BATCHES_PER_STAGE * batch), 1, 8))
-        mean: list[Any] = []
+        stages = int(np.clip(len(y) // (_BATCHES_PER_STAGE * mean.batch), 1, 8))
         for epoch in range(max(lengths)):
-            for stage, rows in enumerate(np.array_split(rng.permutation(len(y)), stages)):
-                model.partial_fit(X[rows], y[rows], **extra)
-                latest = [*model.coefs_, *model.intercepts_]
-                pull = (_RECENCY + 1) / (epoch * stages + stage + _RECENCY + 1)
-                mean = [
-                    old + pull * (new - old)
-                    for old, new in zip(mean or latest, latest, strict=True)
-                ]
+            for rows in np.array_split(rng.permutation(len(y)), stages):
+                mean.learn(X[rows], y[rows])
             for _ in range(lengths.count(epoch + 1)):
-                yield _with_weights(model, mean, float(offset), float(scale))
+                yield mean.model()
+
+
+class RunningMean:
+    """Trains a network stage by stage, on targets like the lesson's, and averages its weights."""
+
+    def __init__(self, model: Any, lesson: Lesson) -> None:
+        self._model, y = model, lesson.y
+        self._units = (0.0, 1.0) if lesson.n_classes else (float(y.mean()), float(y.std() or 1))
+        self._classes = {"classes": np.unique(y)} if lesson.n_classes else {}
+        self.batch = 200 if model.batch_size == "auto" else model.batch_size
+        self._mean: list[Any] = []
+        self._stage, model.shuffle = 0, False
+
+    def learn(self, X: Any, y: Any) -> None:
+        model, (offset, scale) = self._model, self._units
+        y = y if self._classes else ((y - offset) / scale).astype(X.dtype)
+        model.batch_size = min(self.batch, len(y))
+        model.partial_fit(X, y, **self._classes)
+        latest = [*model.coefs_, *model.intercepts_]
+        pull = (_RECENCY + 1) / (self._stage + _RECENCY + 1)
+        pairs = zip(self._mean or latest, latest, strict=True)
+        self._mean, self._stage = [old + pull * (new - old) for old, new in pairs], self._stage + 1
+
+    def model(self) -> Any:
+        return _with_weights(self._model, self._mean, *self._units)
 
 
 def _with_weights(trained: Any, weights: list[Any], offset: float, scale: float) -> Any:

@@ -74,6 +74,21 @@ def rebuilding_code(table: Table, options: TrainOptions, function: str = "train"
     )
 
 
+def rebuilding_code_for_files(
+    source: str, reading: ReadOptions, options: TrainOptions, limit: int
+) -> str:
+    """The same for a table that was read in passes."""
+    return (
+        "import briskfit\n"
+        "from briskfit.auto import TrainOptions, train_files\n"
+        "from briskfit.tables import ReadOptions\n\n"
+        f"options = TrainOptions({_changed(options, TrainOptions())})\n"
+        f"reading = ReadOptions({_changed(reading, ReadOptions())})\n"
+        f"model = train_files({source!r}, options, reading, memory={limit:_}).model\n"
+        "briskfit.save(model, 'model.brisk')\n"
+    )
+
+
 def _changed(options: Any, defaults: Any) -> str:
     arguments = []
     for name in (each.name for each in fields(options)):

@@ -114,6 +114,7 @@ def learning_curve(trained: Training) -> LearningCurve | None:
         return [len(seen), *scores, *(sample.skill(part) for sample, part in pairs)]
 
     last = point(trained.judged.predict, rows)
+    last[0] = trained.judged_rows or len(rows)
     points: list[list[float]] = []
     if np.isnan(last[-1]):
         return None

@@ -29,6 +29,14 @@ def meeting(table: Table, where: str | None, notes: list[str]) -> Array | None:
     """Which rows meet the condition, if there is one."""
     if where is None:
         return None
+    met = truth_of(table, where)
+    if not met.any():
+        raise TableError(f"No row meets {quoted(where)}.")
+    notes.append(f"Kept the {met.sum():,} of {counted(len(met), 'row')} that meet --where.")
+    return met
+
+
+def truth_of(table: Table, where: str) -> Array:
     _, columns = condition(where, table.values.columns)
     named = pl.DataFrame({name: table.values[column] for name, column in columns.items()})
     try:
@@ -38,9 +46,6 @@ def meeting(table: Table, where: str | None, notes: list[str]) -> Array | None:
         raise _unusable(where, error) from None
     if met.dtype != pl.Boolean or len(met) != table.values.height:
         raise TableError(f"--where must be true or false of each row, and {quoted(where)} is not.")
-    if not met.any():
-        raise TableError(f"No row meets {quoted(where)}.")
-    notes.append(f"Kept the {met.sum():,} of {counted(len(met), 'row')} that meet --where.")
     return met.fill_null(False).to_numpy()
 
 

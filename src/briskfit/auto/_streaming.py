@@ -21,7 +21,6 @@ from briskfit.auto._tally import Tally
 from briskfit.tables._batches import (
     MOST_NOTES,
     Progress,
-    Sample,
     batch_bytes,
     cell_batches,
     typed_batches,
@@ -30,6 +29,7 @@ from briskfit.tables._encoder import SPARSE_FORMS
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._problems import TableError, TableWarning
 from briskfit.tables._reading import Table
+from briskfit.tables._sampling import Sample
 
 _BYTES_PER_NUMBER = 128  # of room for each feature or probability, with their copies and slack
 _MOST_SAMPLE_CELLS = 2_000_000  # of probabilities
@@ -114,7 +114,7 @@ def evaluate_files(
                 for part in itertools.starmap(np.arange, blocks(len(rows), size)):
                     tally.add(rows.y[part], model.predict(rows.X[part[0] : part[-1] + 1]))
                 truths.add(number, Batch(None, rows.y))
-        found = evaluate(model, sample.take(), options)
+        found = evaluate(model, sample.take().cells, options)
         guess, baseline = _baseline(model, tally, truths.batches(), size)
 
     scores, metric = tally.scores(), trained.metric

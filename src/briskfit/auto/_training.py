@@ -51,6 +51,8 @@ class Training:
     recipe: Recipe
     #: What is left of the time budget.
     seconds_left: float
+    #: How many rows ``judged`` learned from, if ``training`` is only a sample of them.
+    judged_rows: int | None = None
 
 
 def train(table: Table, options: TrainOptions, *, spent: float = 0.0) -> Training:

@@ -1,7 +1,5 @@
 """The commands and their options."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -13,6 +11,7 @@ from briskfit.cli._cluster import cluster
 from briskfit.cli._console import prepare_streams
 from briskfit.cli._evaluate import evaluate
 from briskfit.cli._predict import predict
+from briskfit.cli._process import take_over
 from briskfit.cli._run import RUN_SETTINGS, run
 from briskfit.cli._show import show
 from briskfit.cli._train import demo, train
@@ -48,14 +47,8 @@ for command in (train, predict, evaluate, show, cluster, warm_up, demo):
 app.command(context_settings=RUN_SETTINGS)(run)
 
 
-def _spare_the_collector() -> None:
-    """The libraries' many objects are no garbage, and walking them outlasts a small fit."""
-    gc.set_threshold(100_000, 50, 100)
-    atexit.register(gc.freeze)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     prepare_streams()
-    if arguments is None and "run" not in sys.argv[1:2]:  # the process is ours alone
-        _spare_the_collector()
+    if arguments is None and "run" not in sys.argv[1:2]:
+        take_over()
     app(args=arguments, prog_name="briskfit")

@@ -1,13 +1,16 @@
 """The ``cluster`` command."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from briskfit.cli._console import plain_errors, remark, result, working
+from briskfit.cli._large import Memory, within
 from briskfit.cli._paths import File, shown, stem
-from briskfit.cli._predict import Out, Verbatim, check_out, write_rows
+from briskfit.cli._predict import Out, Verbatim, check_out, write_row_batches
 from briskfit.cli._reading import reads_a_table, split_list
 from briskfit.cli._reporting import Report, check_report, write_report
 
@@ -27,22 +30,28 @@ def cluster(
     report: Report = None,
     seed: Annotated[int, Option(metavar="N", min=0, max=2**32 - 1, help="For every draw.")] = 0,
     verbatim: Verbatim = False,
+    memory: Memory = None,
 ) -> None:
     """Group similar rows, label each row and describe each group."""
     from briskfit import auto
     from briskfit.report import _words, cluster_page
-    from briskfit.tables import load_table
     from briskfit.tables._problems import counted, quoted
 
     report = report or Path(out.parent if out else "", f"{stem(file, 'input')}-clusters.html")
     check_out(out, file)
     check_report(report)
-    with plain_errors(shown(file)), working("Clustering"):
-        table = load_table(file, reading)
-        for note in table.notes:
-            remark(note)
-        found = auto.cluster(table, k, use=split_list(use), drop=split_list(drop), seed=seed)
-    write_rows(found.annotate(table), out, verbatim)
+    columns: Any = {"use": split_list(use), "drop": split_list(drop)}
+    rows_on_screen = out is None and sys.stdout.isatty()
+    with within(memory) as limit, working("Reading", shown=not rows_on_screen) as steps:
+        write = partial(write_row_batches, file=file, out=out, verbatim=verbatim, limit=limit)
+        with plain_errors(shown(file)):
+            found, table = auto.cluster_files(
+                file, write, k, reading, **columns, seed=seed, memory=limit, steps=steps
+            )
+        steps("Drawing")
+        page = cluster_page(found, table, f"Clusters in {Path(shown(file)).name}")
+    for note in table.notes:
+        remark(note)
     for name, reason in {} if use else found.left_out.items():
         remark(f"Left out column {quoted(name)}: {reason}.")
     tell = remark if out is None else result  # standard output may be taken by the rows
@@ -51,4 +60,4 @@ def cluster(
         tell(f"Cluster {number}, {counted(size, 'row')}")
         for trait in traits:
             tell(f"  {trait}")
-    write_report(cluster_page(found, table, f"Clusters in {Path(shown(file)).name}"), report)
+    write_report(page, report)

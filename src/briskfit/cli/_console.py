@@ -8,6 +8,8 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from briskfit.cli._progress import Steps, progress
+
 
 def prepare_streams() -> None:
     """Show what the console cannot encode as escapes, where Python would stop."""
@@ -88,27 +90,7 @@ def explaining_compilation() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def working(words: str) -> Iterator[None]:
-    """Around any work that may take long."""
-    with explaining_compilation(), progress(words):
-        yield
-
-
-def progress(words: str) -> contextlib.AbstractContextManager[object]:
-    """On a terminal, a line that shows for how long work has gone on, and then vanishes."""
-    if not sys.stderr.isatty():
-        return contextlib.nullcontext()
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    line = Progress(
-        SpinnerColumn("line"),
-        TextColumn(words),
-        TimeElapsedColumn(),
-        console=Console(stderr=True, soft_wrap=True),
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=sys.stdout.isatty(),  # which keeps results from running into the line
-    )
-    line.add_task(words, total=None)
-    return line
+def working(words: str, *, shown: bool = True) -> Iterator[Steps]:
+    """Around any work that may take long. Yields a function with which to begin its next step."""
+    with explaining_compilation(), progress(words, shown) as steps:
+        yield steps

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from briskfit.cli._console import explaining_compilation, plain_errors, progress, remark, result
-from briskfit.cli._large import Memory, showing_progress, within
+from briskfit.cli._console import plain_errors, remark, result, working
+from briskfit.cli._large import Memory, within
 from briskfit.cli._loading import load_trained
 from briskfit.cli._paths import File, Model, shown, stem
 from briskfit.cli._reading import reads_a_table
@@ -22,21 +22,18 @@ def evaluate(
     if report is not None:
         check_report(report)
     trained = load_trained(model)
-    with within(memory) as limit, plain_errors(shown(file)), explaining_compilation():
+    with within(memory) as limit, plain_errors(shown(file)), working("Scoring") as steps:
         if isinstance(trained, auto.TaggerModel):
-            with progress("Scoring"):
-                evaluation = auto.evaluate(trained, file, reading)
+            evaluation = auto.evaluate(trained, file, reading)
         else:
-            with showing_progress() as show:
-                evaluation = auto.evaluate_files(
-                    trained, file, reading, memory=limit, progress=show
-                )
+            show = steps("Scoring")
+            evaluation = auto.evaluate_files(trained, file, reading, memory=limit, progress=show)
         found = evaluation.findings
         for note in found.notes + found.warnings:
             remark(note)
         for line in _words.verdict(found):
             result(line)
         result(f"In training, on held-out rows: {_words.scores(trained.findings.scores)}")
-        with progress("Drawing"):
-            page = model_page(evaluation, f"{model.name} on {Path(shown(file)).name}")
+        steps("Drawing")
+        page = model_page(evaluation, f"{model.name} on {Path(shown(file)).name}")
     write_report(page, report or model.with_name(f"{model.stem}-on-{stem(file, 'input')}.html"))

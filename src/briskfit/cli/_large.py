@@ -1,23 +1,24 @@
-"""The options for large jobs, and the progress of commands that go through large files."""
+"""The options for large jobs."""
 
 import contextlib
-import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated
 
 from typer import Option
 
 from briskfit.cli._console import plain_errors, remark
-
-_DELAY_SECONDS = 2.0
+from briskfit.cli._process import start_lean
 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Compare models on a Dask scheduler's workers.")
 ]
 Memory = Annotated[
     str | None,
-    Option(metavar="SIZE", help="The most to use, as in 500MB. By default, most of what is free."),
+    Option(
+        metavar="SIZE",
+        help="The most to use, as in 500MB. By default, most of what is free.",
+        callback=start_lean,
+    ),
 ]
 
 
@@ -52,31 +53,3 @@ def within(memory: str | None) -> Iterator[int]:
             compiled
         )
         remark(f"Warning: this took {megabytes(peak())}, which is more than --memory.{cause}")
-
-
-@contextlib.contextmanager
-def showing_progress(wanted: bool = True) -> Iterator[Callable[[int, float | None], None]]:
-    """Yields a function to tell the rows read and their share. Long work gets a bar."""
-    if not (wanted and sys.stderr.isatty()):
-        yield lambda rows, share: None
-        return
-    from rich import console, progress
-
-    columns = "{task.fields[rows]:,} rows", progress.BarColumn(), progress.TimeRemainingColumn()
-    terminal = console.Console(stderr=True)
-    bar = progress.Progress(
-        *columns, "left", console=terminal, transient=True, redirect_stdout=False
-    )
-    task, started = bar.add_task("", total=None, rows=0), time.perf_counter()
-
-    def show(rows: int, share: float | None) -> None:
-        bar.update(task, rows=rows, completed=share, total=share and 1)
-        if share == 1:
-            bar.live.stop()
-        elif time.perf_counter() - started > _DELAY_SECONDS:
-            bar.start()
-
-    try:
-        yield show
-    finally:
-        bar.live.stop()

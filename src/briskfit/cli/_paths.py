@@ -8,7 +8,7 @@ from typer import Argument
 
 File = Annotated[
     str,
-    Argument(metavar="FILE", help="A table, or - for standard input."),
+    Argument(metavar="FILE", help="A table, a pattern of them in quotes, or - for standard input."),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file that train saved.")]
 

@@ -16,7 +16,7 @@ from briskfit.cli._console import (
     result_bytes,
     working,
 )
-from briskfit.cli._large import Memory, showing_progress, within
+from briskfit.cli._large import Memory, within
 from briskfit.cli._loading import load_trained
 from briskfit.cli._paths import Model, check_destination, shown
 from briskfit.cli._reading import reads_a_table
@@ -75,7 +75,8 @@ def predict_file(
         return
     if file is not None:
         rows_on_screen = out is None and sys.stdout.isatty()
-        with within(memory) as limit, showing_progress(not rows_on_screen) as show:
+        with within(memory) as limit, working("", shown=not rows_on_screen) as steps:
+            show = steps("Predicting")
             batches = predict_files(
                 model, file, reading, memory=limit, threshold=threshold, tell=remark, progress=show
             )
@@ -140,12 +141,13 @@ def write_row_batches(
     from briskfit.tables._batch_writing import csv_pieces, write_batches
     from briskfit.tables._problems import counted
 
-    heights = []
+    written = 0
 
     def made() -> Iterator[Any]:
-        with plain_errors(shown(file)), explaining_compilation():
+        nonlocal written
+        with plain_errors(shown(file)):
             for rows in batches:
-                heights.append(rows.height)
+                written += rows.height
                 yield rows
 
     with plain_errors(out):
@@ -154,4 +156,4 @@ def write_row_batches(
                 result_bytes(piece)
         else:
             write_batches(made(), out, limit - in_use(), verbatim=verbatim)
-            remark(f"Wrote {counted(sum(heights), 'row')} to {out}.")
+            remark(f"Wrote {counted(written, 'row')} to {out}.")

@@ -13,7 +13,7 @@ from typer import Option
 
 import briskfit
 from briskfit.cli._console import as_text, plain_errors, remark, result, working
-from briskfit.cli._large import Scheduler, check_scheduler
+from briskfit.cli._large import Memory, Scheduler, check_scheduler, within
 from briskfit.cli._paths import File, check_destination, shown, stem
 from briskfit.cli._reading import reads_a_table, split_list
 from briskfit.cli._reporting import write_report
@@ -67,6 +67,7 @@ def train(
     ] = None,
     seed: Annotated[int, _option("N", "For every draw.", min=0, max=2**32 - 1)] = 0,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    memory: Memory = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Learn to predict a column, score the model and save it."""
@@ -93,7 +94,7 @@ def train(
             **{name: text and as_text(text) for name, text in texts.items()},
         )
         check_scheduler(scheduler)
-    train_file(file, reading, options, out, as_json=as_json, started=started)
+    train_file(file, reading, options, out, as_json=as_json, memory=memory, started=started)
 
 
 def _grid_values(argument: str) -> tuple[str, list[Any]]:
@@ -128,12 +129,11 @@ def train_file(
     report: Path | None = None,
     *,
     as_json: bool = False,
+    memory: str | None = None,
     started: float | None = None,
 ) -> None:
     from briskfit import auto
-    from briskfit.auto._tagging import is_corpus
     from briskfit.report import model_page
-    from briskfit.tables import load_table
     from briskfit.tables._problems import counted, quoted
 
     started = started or time.perf_counter()
@@ -142,19 +142,14 @@ def train_file(
         if out.suffix.lower() != ".brisk":  # which also keeps a slip from replacing a table
             raise ValueError(f"A model's name ends in .brisk, and {out} does not.")
         check_destination(out, file)
-    with working("Training"):
+    with within(memory) as limit, working("Reading") as steps:
         with plain_errors(shown(file)):
-            table = load_table(file, reading)
-            for note in table.notes:
-                remark(note)
-            told, spent = len(table.notes), time.perf_counter() - started + _REPORT_SECONDS
-            trained: auto.Training | auto.Evaluation = (
-                auto.train_tagger(table, options)
-                if is_corpus(table)
-                else auto.train(table, options, spent=spent)
+            spent = time.perf_counter() - started + _REPORT_SECONDS
+            trained = auto.train_files(
+                file, options, reading, memory=limit, steps=steps, spent=spent
             )
         found = trained.model.findings
-        for note in found.notes[told:]:
+        for note in found.notes:
             remark(note)
         for name, reason in found.left_out.items():
             if not (options.use or options.select_features):
@@ -167,6 +162,7 @@ def train_file(
             remark(f"Warning: {warning}")
         rows = counted(found.rows, "word" if found.task == "tags" else "row")
         remark(f"Saved {out}, trained on {rows}.")
+        steps("Drawing")
         page = model_page(trained, f"{out.name}, from {Path(shown(file)).name}")
     write_report(page, report or out.with_suffix(".html"))
 

@@ -37,13 +37,13 @@ def _label(model: Any, centres: Array, batch: Batch) -> tuple[Array, float]:
     return labels, rows.inertia(centres, labels)
 
 
-def cluster_batches(model: Any, batches: Batches) -> Clustering:
-    """The centres come in the type of X. One that no row is nearest to stays where it is."""
+def settle_centres(model: Any, batches: Batches) -> tuple[Array, int]:
+    """The centres, in the type of X, and the passes. One with no rows stays where it is."""
     checked = passes.checked(model, batches, numeric=None, sparse="csr", finite=False)
     seed = check_random_state(model.random_state).randint(2**31)
     few = passes.sample(checked, seed, _SAMPLE_ROWS_PER_CLUSTER * model.n_clusters)
     check_enough_rows(few.X, model.n_clusters)
-    arrays, named = clone(model), clone(model)
+    arrays = clone(model)
     rows = as_rows(check_rows(arrays, few.X, reset=True), few.weights, model.n_jobs)
     starts, tolerance = model._count_starts(), model.tol * rows.variance()
     given = not (isinstance(model.init, str) or callable(model.init))
@@ -58,6 +58,12 @@ def cluster_batches(model: Any, batches: Batches) -> Clustering:
         centres, n_iter, shift = moved, n_iter + 1, np.square((moved - centres)[steps]).sum()
         if model.verbose:
             print(f"Pass {n_iter}, center shift {shift}.")
+    return centres.astype(few.X.dtype), n_iter
+
+
+def cluster_batches(model: Any, batches: Batches) -> Clustering:
+    (centres, n_iter), named = settle_centres(model, batches), clone(model)
     vars(named).update({name: each for name, each in vars(model).items() if name.endswith("_in_")})
-    labels, inertias = zip(*batches.map(partial(_label, named, centres)), strict=True)
-    return Clustering(centres.astype(few.X.dtype), np.concatenate(labels), sum(inertias), n_iter)
+    label = partial(_label, named, centres.astype(np.float64))
+    labels, inertias = zip(*batches.map(label), strict=True)
+    return Clustering(centres, np.concatenate(labels), sum(inertias), n_iter)

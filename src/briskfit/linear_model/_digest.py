@@ -19,7 +19,7 @@ from briskfit._core.kernel import Array
 from briskfit.linear_model._factors import Cholesky, square_root
 from briskfit.linear_model._rows import Rows
 
-_MOST_COLUMNS = 5000
+MOST_COLUMNS = 5000
 _WELL_POSED = 1e5  # the condition number up to which a scatter matrix gives a good root
 
 
@@ -57,9 +57,9 @@ def _signs(n_classes: int, batch: Batch) -> Batch:
 def digest_rows(model: Any, batches: Batches) -> Rows:
     """Rows that stand in for all the batches. A classifier's targets are +1 and -1."""
     rows = passes.checked(model, batches, numeric=not is_classifier(model), sparse="csr")
-    if (width := model.n_features_in_) > _MOST_COLUMNS:
+    if (width := model.n_features_in_) > MOST_COLUMNS:
         raise ValueError(
-            f"Least squares in batches takes at most {_MOST_COLUMNS:,} columns; got {width:,}. "
+            f"Least squares in batches takes at most {MOST_COLUMNS:,} columns; got {width:,}. "
             "SGDRegressor and SGDClassifier take any number."
         )
     if is_classifier(model):

@@ -131,7 +131,7 @@ def cluster_headline(found: Clustering) -> str:
         else "overlap, so they are a way to slice the table rather than natural groups"
     )
     return (
-        f"The {counted(len(found.labels), 'row')} fall into {counted(len(found.sizes), 'cluster')} "
+        f"The {counted(sum(found.sizes), 'row')} fall into {counted(len(found.sizes), 'cluster')} "
         f"that {quality} (silhouette {found.silhouette:z.2f})."
     )
 

@@ -8,6 +8,7 @@ import contextlib
 import glob
 import io
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,15 +18,17 @@ import numpy as np
 import polars as pl
 
 from briskfit._core.memory import megabytes
-from briskfit._core.threads import blocks
+from briskfit._core.threads import blocks, run
 from briskfit.tables import _corpora, _records, _workbook
 from briskfit.tables._cells import Cells
 from briskfit.tables._delimited import split_text
 from briskfit.tables._layout import find_head, rows_under
 from briskfit.tables._names import match_names
+from briskfit.tables._numbers import plain_floats
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._problems import TableError, listed, quoted
 from briskfit.tables._reading import Table, load_table, read_cells
+from briskfit.tables._source import PACKERS
 from briskfit.tables._stream import decoded, open_stream, whole_records
 from briskfit.tables._types import ColumnType, Schema
 
@@ -35,6 +38,7 @@ Progress = Callable[[int, float | None], None]
 _GROWTH = 64  # of text in memory, at worst, as it is split, typed, answered and written
 _BATCH_BYTES = (200_000, 32_000_000)
 _WHOLE_GROWTH = 12  # of the formats that are read whole
+_PACKING = 20  # how much smaller than its text a packed file may well be
 MOST_NOTES = 20
 
 
@@ -46,6 +50,17 @@ def find_files(source: str) -> list[str]:
     if not found:
         raise TableError(f"No file matches {source}.")
     return found
+
+
+def whole_bytes(file: str) -> float:
+    """About the most memory that reading a file whole could take."""
+    path = Path(file)
+    if not path.is_file():
+        return np.inf
+    with path.open("rb") as stored:
+        start = stored.read(100_000)
+    packed = any(re.match(magic, start) for magic in PACKERS) or not _is_delimited(start)
+    return path.stat().st_size * _WHOLE_GROWTH * (_PACKING if packed else 1)
 
 
 def batch_bytes(room: int) -> int:
@@ -181,7 +196,7 @@ def typed_batches(
     """Tables with the ``schema``'s columns. Past a few, notes are only counted."""
     told, untold = set[str](), 0
     for number, (cells, last) in enumerate(marking_last(batches)):
-        table = load_table(cells, options, schema)
+        table = (_load_later if number else load_table)(cells, options, schema)
         types = table.schema.types
         if number:
             for name, before in schema.types.items():
@@ -194,6 +209,28 @@ def typed_batches(
         if last and untold:
             table.notes.append(f"Left out {untold:,} more notes like these.")
         yield table
+
+
+def _load_later(cells: Cells, options: ReadOptions, schema: Schema) -> Table:
+    """`load_table`, but plain numbers between commas are not searched again for a spelling."""
+    numbers = {name: each for name, each in schema.types.items() if each.kind == "number"}
+    if cells.separator != "," or any(each.decimal == "," for each in numbers.values()):
+        return load_table(cells, options, schema)
+    named = cells.has_header and options.names is None
+    found = match_names(schema.types, cells.frame.columns) if named else {}
+    columns = {n: cells.frame[found[n]] for n in numbers if n in found and not numbers[n].unit}
+    floats = run(lambda column: plain_floats(column, "."), columns.values())
+    plain = {
+        name: each.fill_nan(None).alias(name)
+        for name, each in zip(columns, floats, strict=True)
+        if each.null_count() == columns[name].null_count()
+    }
+    others = {name: each for name, each in schema.types.items() if name not in plain}
+    table = load_table(cells, options, replace(schema, types=others))
+    values = table.values.to_dict() | plain
+    table.values = pl.DataFrame([values[name] for name in schema.types])
+    table.schema.types = schema.types | table.schema.types
+    return table
 
 
 def _expect_same_spelling(
@@ -228,44 +265,3 @@ def marking_last(items: Iterable[Any]) -> Iterator[tuple[Any, bool]]:
         following = next(rest, None)
         yield item, following is None
         item = following
-
-
-class Sample:
-    """Rows drawn evenly from the batches that are added: all of them, for as long as they fit."""
-
-    def __init__(self, most_bytes: float, most_rows: float = np.inf) -> None:
-        self._most_rows = most_rows
-        self._most_bytes, self._random = most_bytes, np.random.default_rng(0)
-        self._parts: list[tuple[Cells, np.ndarray]] = []
-        self._share, self._bytes = 1.0, 0.0
-        self.seen = self.rows = 0
-
-    def add(self, cells: Cells) -> None:
-        self.seen += cells.frame.height
-        self._keep(cells, self._random.random(cells.frame.height))
-        while self._bytes > self._most_bytes or self.rows > self._most_rows:
-            self._parts, parts, self._bytes, self.rows = [], self._parts[::-1], 0, 0
-            self._share *= 0.8
-            while parts:
-                self._keep(*parts.pop())
-
-    def _keep(self, cells: Cells, draws: np.ndarray) -> None:
-        kept = draws < self._share
-        frame = cells.frame
-        if not kept.all():  # adding nothing copies a string out of the batch's buffer, to free it
-            frame = frame.filter(kept).with_columns(pl.col(pl.String) + "")
-        self._parts.append(
-            (replace(cells, frame=frame, lines=cells.lines.filter(kept)), draws[kept])
-        )
-        self.rows += frame.height
-        self._bytes += frame.estimated_size() + 16 * frame.height * frame.width
-
-    def take(self) -> Cells:
-        """Hand the rows over, once."""
-        parts, self._parts = [cells for cells, _ in self._parts], []
-        frame = pl.concat([each.frame for each in parts], how="vertical_relaxed", rechunk=True)
-        places = {each.place for each in parts}
-        lines = pl.concat([each.lines.cast(pl.Int64) for each in parts])
-        notes = list(dict.fromkeys(note for each in parts for note in each.notes))[:MOST_NOTES]
-        place = places.pop() if len(places) == 1 else "some file's line"
-        return replace(parts[0], frame=frame, lines=lines, place=place, notes=notes)

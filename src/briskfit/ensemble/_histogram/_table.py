@@ -8,7 +8,7 @@ import numpy as np
 from briskfit._core.kernel import Array, kernel
 from briskfit._core.threads import blocks, run
 from briskfit.ensemble._histogram._layout import COLUMN, LANES, Table
-from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_column
+from briskfit.tree._buckets import MISSING, N_BUCKETS, _assign, bucket_column
 
 _CELLS_PER_TASK = 1 << 16
 _ROWS_PER_TILE = 256
@@ -47,6 +47,34 @@ def bucket_table(
     )
     table.columns["categorical"] = n_categories >= 0
     return Bucketed(table, wide, _thresholds(low, high, table.columns))
+
+
+def bucket_like(X: Array, columns: Array, thresholds: Array, n_jobs: int) -> Array:
+    """More rows' buckets, by column, for a table that has these and no wide columns."""
+    by_column = np.empty(X.shape[::-1], np.uint8)
+
+    def fill(block: tuple[int, int]) -> None:
+        for feature in range(*block):
+            cells, codes, size = (
+                np.array(X[:, feature]),
+                by_column[feature],
+                columns["size"][feature],
+            )
+            if columns["categorical"][feature]:
+                codes[:] = np.where(cells == cells, cells, size)
+            else:
+                _assign(cells, thresholds[feature], codes, *np.empty((2, N_BUCKETS)))
+                np.minimum(codes, np.uint8(size), out=codes)
+
+    run(fill, blocks(len(columns), _CELLS_PER_TASK // len(X)), n_jobs)
+    return by_column
+
+
+def stand_ins(columns: Array, thresholds: Array) -> Array:
+    """For each column and bucket, a value that every tree sends where it sends the bucket's."""
+    buckets = np.arange(N_BUCKETS)
+    values = np.where(columns["categorical"][:, None], buckets, thresholds)
+    return np.where(buckets < columns["size"][:, None], values, np.nan)
 
 
 def make_table(
