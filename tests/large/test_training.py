@@ -32,7 +32,8 @@ def score(model, name):
         (f"{NUMBERS} --models shallow-boosting --metric mae", "MAE"),
     ],
 )
-def test_training_in_passes_is_level_with_training_in_memory(run, choices, metric):
+def test_training_in_passes_is_level_with_training_in_memory(run, monkeypatch, choices, metric):
+    monkeypatch.setattr(_passes, "_ROOM_PER_MODEL", 0.01)  # a model does not shrink with the table
     run(f"train all.csv {choices} --out whole.brisk")
     out, err = run(f"train part-* {choices} --memory 2MB --json")
     assert json.loads(out)["rows"] == ROWS
