@@ -42,6 +42,7 @@ class Files:
     #: The memory that is left for data.
     room: int
     steps: Steps
+    tell: Callable[[str], None]
     #: The number of rows, once they have been drawn from.
     height: int = 0
 
@@ -79,6 +80,8 @@ class Files:
         cells = replace(drawn.cells, frame=drawn.cells.frame.clone(), notes=[*drawn.cells.notes])
         table = load_table(cells, self.reading)
         table.path = self.name if self.name != "-" and Path(self.name).exists() else None
+        for note in table.notes if drawn.share == 1 else ():  # they may explain an error to come
+            self.tell(note)
         return table
 
     def tables(self, words: str, schema: Schema, columns: Collection[str]) -> Iterator[Table]:
@@ -90,11 +93,23 @@ class Files:
 
 @contextlib.contextmanager
 def opened(
-    name: str, reading: ReadOptions | None, memory: str | int | None, steps: Steps | None
+    name: str,
+    reading: ReadOptions | None,
+    memory: str | int | None,
+    steps: Steps | None,
+    tell: Callable[[str], None] | None,
 ) -> Iterator[Files]:
     """What comes through a pipe is copied to a temporary file, which can be read twice."""
     budget, path = Budget.of(memory), Path(name)
-    files = Files(name, name, reading or ReadOptions(), budget, budget.room(), steps or untold)
+    files = Files(
+        name,
+        name,
+        reading or ReadOptions(),
+        budget,
+        budget.room(),
+        steps or untold,
+        tell or (lambda note: None),
+    )
     if not (name == "-" or path.is_fifo() or path.is_char_device()):
         yield files
         return

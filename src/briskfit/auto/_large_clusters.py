@@ -38,13 +38,14 @@ def cluster_files(
     seed: int = 0,
     memory: str | int | None = None,
     steps: Steps | None = None,
+    tell: Callable[[str], None] | None = None,
 ) -> tuple[Clustering, Table]:
     """`cluster` for a file or a pattern. ``write`` gets all the rows, annotated, in batches.
 
-    The table that is returned, and the ``labels``, may be a sample's. ``memory`` and ``steps`` are
-    as for `train_files`.
+    The table that is returned, and the ``labels``, may be a sample's. The last three
+    parameters are as for `train_files`.
     """
-    with opened(source, reading, memory, steps) as files:
+    with opened(source, reading, memory, steps, tell) as files:
         drawn = files.draw(seed)
         table = files.typed(drawn)
         height, rows = table.values.height, _affordable_rows(table, files.room)

@@ -8,7 +8,7 @@ import contextlib
 import itertools
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -57,16 +57,17 @@ def train_files(
     *,
     memory: str | int | None = None,
     steps: Steps | None = None,
+    tell: Callable[[str], None] | None = None,
     spent: float = 0.0,
 ) -> Training | Evaluation:
     """`train` on a file or a pattern of them or, for CoNLL-U, `train_tagger`.
 
     ``memory`` limits the whole process, as in "500MB". By default it is most of what is free.
     ``steps(words)`` is called as each step begins, and returns a function that is then told the
-    rows so far and their share.
+    rows so far and their share. ``tell`` gets the notes on a whole table as soon as it is read.
     """
     started = time.perf_counter() - spent
-    with opened(source, reading, memory, steps) as files:
+    with opened(source, reading, memory, steps, tell) as files:
         found = survey(files, options)
         if is_corpus(found.table):
             return train_tagger(found.table, options)

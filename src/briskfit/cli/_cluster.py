@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from briskfit.cli._console import plain_errors, remark, result, working
+from briskfit.cli._console import plain_errors, remark, remarking_once, result, working
 from briskfit.cli._large import Memory, within
 from briskfit.cli._paths import File, shown, stem
 from briskfit.cli._predict import Out, Verbatim, check_out, write_row_batches
@@ -42,16 +42,17 @@ def cluster(
     check_report(report)
     columns: Any = {"use": split_list(use), "drop": split_list(drop)}
     rows_on_screen = out is None and sys.stdout.isatty()
+    note = remarking_once()
     with within(memory) as limit, working("Reading", shown=not rows_on_screen) as steps:
         write = partial(write_row_batches, file=file, out=out, verbatim=verbatim, limit=limit)
         with plain_errors(shown(file)):
             found, table = auto.cluster_files(
-                file, write, k, reading, **columns, seed=seed, memory=limit, steps=steps
+                file, write, k, reading, **columns, seed=seed, memory=limit, steps=steps, tell=note
             )
         steps("Drawing")
         page = cluster_page(found, table, f"Clusters in {Path(shown(file)).name}")
-    for note in table.notes:
-        remark(note)
+    for each in table.notes:
+        note(each)
     for name, reason in {} if use else found.left_out.items():
         remark(f"Left out column {quoted(name)}: {reason}.")
     tell = remark if out is None else result  # standard output may be taken by the rows

@@ -2,11 +2,12 @@
 
 import contextlib
 import errno
+import functools
 import io
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from briskfit.cli._progress import Steps, progress
 
@@ -37,6 +38,11 @@ def result(line: str) -> None:
 
 def remark(line: str) -> None:
     print(inert(line), file=sys.stderr, flush=True)
+
+
+def remarking_once() -> Callable[[str], None]:
+    """A `remark` that does not repeat itself."""
+    return functools.cache(remark)
 
 
 def result_bytes(data: bytes) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 import briskfit
-from briskfit.cli._console import as_text, plain_errors, remark, result, working
+from briskfit.cli._console import as_text, plain_errors, remark, remarking_once, result, working
 from briskfit.cli._large import Memory, Scheduler, check_scheduler, within
 from briskfit.cli._paths import File, check_destination, shown, stem
 from briskfit.cli._reading import reads_a_table, split_list
@@ -142,15 +142,16 @@ def train_file(
         if out.suffix.lower() != ".brisk":  # which also keeps a slip from replacing a table
             raise ValueError(f"A model's name ends in .brisk, and {out} does not.")
         check_destination(out, file)
+    note = remarking_once()
     with within(memory) as limit, working("Reading") as steps:
         with plain_errors(shown(file)):
             spent = time.perf_counter() - started + _REPORT_SECONDS
             trained = auto.train_files(
-                file, options, reading, memory=limit, steps=steps, spent=spent
+                file, options, reading, memory=limit, steps=steps, tell=note, spent=spent
             )
         found = trained.model.findings
-        for note in found.notes:
-            remark(note)
+        for each in found.notes:
+            note(each)
         for name, reason in found.left_out.items():
             if not (options.use or options.select_features):
                 remark(f"Left out column {quoted(name)}: {reason}.")
