@@ -27,6 +27,7 @@ from briskfit.auto._families import FAMILIES
 from briskfit.auto._files import Files, Steps, opened
 from briskfit.auto._findings import Fingerprint
 from briskfit.auto._labels import match_labels
+from briskfit.auto._lateness import Lateness
 from briskfit.auto._material import Material
 from briskfit.auto._metrics import interval, score_all
 from briskfit.auto._options import TrainOptions, rebuilding_code_for_files
@@ -40,10 +41,8 @@ from briskfit.auto._tagger_training import train_tagger
 from briskfit.auto._tagging import is_corpus
 from briskfit.auto._training import Training, train
 from briskfit.tables._batches import Progress, find_files
-from briskfit.tables._names import find_column
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._problems import TableError, counted, listed
-from briskfit.tables._reading import Table
 
 _ROOM_PER_FEATURE = 80  # of a batch, with its copies
 _MOST_AT_ONCE = 100_000
@@ -173,6 +172,9 @@ class _Job:
             Piles(stack.enter_context(spool()), self.material.features, rows, files.room, seed)
             for seed, rows in enumerate([files.height, files.height * late_share], self.recipe.seed)
         )
+        self._watched_share = 0.0
+        if len(self.recipe.ingredients) > 1 and self.problem.split_by == "random":
+            self._watched_share = min(_ROWS_TO_WEIGH_BY / files.height, 0.1)
         self.strangers, self.lowest = 0, np.inf
         self.notes, self.fingerprint = list[str](), Fingerprint(files.height)
         self._codes = {label: code for code, label in enumerate(self.problem.labels or ())}
@@ -194,9 +196,9 @@ class _Job:
     def _rows(self) -> Iterator[tuple[pl.DataFrame, Array, Array]]:
         """The values and targets of the rows outside the sample, and which of them come late."""
         schema, where, first = self.table.schema, self.options.where, 0
-        is_late = _Lateness(self.trained, self.table, self.options, self.files.height)
+        is_late = Lateness(self.trained, self.table, self.options, self._watched_share)
         columns = {*self.problem.X.columns, self.problem.target, *columns_of(where, schema)}
-        for table in self.files.tables("Reading all rows", schema, columns | is_late.columns):
+        for table in self.files.tables("Reading all rows", schema, columns | {*is_late.columns}):
             self.fingerprint.add(table.cells.frame)
             self.notes += [note for note in table.notes if note not in self.table.notes]
             y, wanted = self._targets(table.values[self.problem.target])
@@ -312,36 +314,3 @@ class _Job:
             baseline=baseline,
             never_negative=never_negative,
         )
-
-
-class _Lateness:
-    """Tells the rows that the model must not have seen when it is scored."""
-
-    def __init__(self, trained: Training, table: Table, options: TrainOptions, height: int) -> None:
-        problem, held_out = trained.training, trained.held_out
-        choice = options.time_order if options.group is None else options.group
-        self._random = np.random.default_rng(options.seed)
-        self._test: pl.Expr = pl.lit(False)
-        self.columns: set[str] = set()
-        #: Of the other rows, which serve to weigh a blend.
-        self._share = 0.0
-        if choice is None and len(trained.recipe.ingredients) > 1:
-            self._share = min(_ROWS_TO_WEIGH_BY / height, 0.1)
-        if options.test is not None:
-            return
-        if choice is not None:
-            name = find_column(choice, table.values.columns)
-            held, self.columns = table.values[name].gather(held_out.positions), {name}
-            if options.group is None:
-                self._test = pl.col(name) >= pl.lit(held).min()
-            else:
-                self._test = pl.col(name).is_in(held.unique().implode())
-            return
-        row = pl.struct(pl.selectors.by_name(problem.X.columns)).hash()
-        held, others = (rows.X.select(row).to_series() for rows in (held_out, problem))
-        if others.is_in(held.implode()).mean() < 0.01:  # or else rows repeat by nature
-            self._test = row.is_in(held.implode())
-
-    def __call__(self, values: pl.DataFrame) -> Array:
-        late = values.select(self._test.fill_null(False)).to_series().to_numpy()
-        return late | (self._random.random(values.height) < self._share)

@@ -30,9 +30,9 @@ _ROOM_PER_MODEL = 5  # times its size: it is copied as it grows and as it is sav
 _ROOM_PER_SQUARE = 80  # bytes for each pair of columns, in least squares
 _MOST_STEPS = 25  # of conjugate gradients
 #: Boosting's rounds are fewer and longer where rows times trees would pass this...
-_MOST_WALKS = 6e9
-#: ...but no fewer and no longer than this.
-_FEWEST_ROUNDS, _HIGHEST_RATE = 300, 0.3
+_MOST_WALKS = 1e10
+#: ...but within these bounds.
+_ROUNDS, _HIGHEST_RATE = (300, 1_500), 0.3
 _MOST_GROWTH = 3.0  # of the rounds or epochs, from a sample to all the rows
 
 
@@ -152,7 +152,7 @@ def _boosting(course: Course) -> Iterator[Any]:
     if "max_iter" not in given:
         wanted = rounds * course.growth
         round_bytes = course.family.stored(size, settings | {"max_iter": 1})
-        quick = max(_FEWEST_ROUNDS, _MOST_WALKS / course.n_rows / size.outputs)
+        quick = np.clip(_MOST_WALKS / course.n_rows / size.outputs, *_ROUNDS)
         rounds = math.ceil(min(wanted, quick, course.room / _ROOM_PER_MODEL / round_bytes))
         if "learning_rate" not in given:
             settings["learning_rate"] = max(

@@ -25,7 +25,7 @@ from briskfit.tree._buckets import N_BUCKETS
 from briskfit.tree._trees import Trees
 
 _ROW_BYTES, _CELL_BYTES, _SCORE_BYTES = 40, 3, 64  # that growing on a pile takes, with slack
-_MOST_ROWS = 2_000_000  # of a pile; more make a tree slower, and hardly better
+_MOST_ROWS = 500_000  # of a pile; more make a tree slower, and hardly better
 _ROWS_PER_ROUND = 20_000  # of a visit: longer on one pile, the trees would learn its noise
 _CELLS_AT_ONCE = 1 << 17
 

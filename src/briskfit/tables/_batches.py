@@ -18,13 +18,12 @@ import numpy as np
 import polars as pl
 
 from briskfit._core.memory import megabytes
-from briskfit._core.threads import blocks, run
+from briskfit._core.threads import blocks
 from briskfit.tables import _corpora, _records, _workbook
 from briskfit.tables._cells import Cells
 from briskfit.tables._delimited import split_text
 from briskfit.tables._layout import find_head, rows_under
 from briskfit.tables._names import match_names
-from briskfit.tables._numbers import plain_floats
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._problems import TableError, listed, quoted
 from briskfit.tables._reading import Table, load_table, read_cells
@@ -219,12 +218,9 @@ def _load_later(cells: Cells, options: ReadOptions, schema: Schema) -> Table:
     named = cells.has_header and options.names is None
     found = match_names(schema.types, cells.frame.columns) if named else {}
     columns = {n: cells.frame[found[n]] for n in numbers if n in found and not numbers[n].unit}
-    floats = run(lambda column: plain_floats(column, "."), columns.values())
-    plain = {
-        name: each.fill_nan(None).alias(name)
-        for name, each in zip(columns, floats, strict=True)
-        if each.null_count() == columns[name].null_count()
-    }
+    floats = pl.DataFrame(columns).cast(pl.Float64, strict=False)
+    sound = [each for each in floats if each.null_count() == columns[each.name].null_count()]
+    plain = pl.DataFrame(sound).fill_nan(None).to_dict()
     others = {name: each for name, each in schema.types.items() if name not in plain}
     table = load_table(cells, options, replace(schema, types=others))
     values = table.values.to_dict() | plain

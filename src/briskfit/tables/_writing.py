@@ -27,7 +27,9 @@ def csv_bytes(
     """UTF-8. Unless ``verbatim``, an apostrophe goes before what a spreadsheet would run."""
     if not verbatim:
         names = _escaped(pl.Series(frame.columns))
-        frame = pl.DataFrame([_escaped(column) for column in frame])
+        likely = _of_numbers(frame.head(20))  # which is quicker to tell than the patterns
+        safe = _of_numbers(pl.DataFrame([each for each in frame if each.name in likely]))
+        frame = pl.DataFrame([each if each.name in safe else _escaped(each) for each in frame])
         header = pl.DataFrame([names.to_list()], orient="row")
     else:
         header = pl.DataFrame([frame.columns], orient="row")
@@ -41,8 +43,6 @@ def _escaped(column: pl.Series) -> pl.Series:
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     text = column.cast(pl.String)
-    if _are_numbers(text.head(20)) and _are_numbers(text):  # quicker than the patterns
-        return text
     risky = text.str.contains(_FORMULA).fill_null(False)
     if not risky.any():
         return text
@@ -50,8 +50,11 @@ def _escaped(column: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky, text).alias(column.name)
 
 
-def _are_numbers(text: pl.Series) -> bool:
-    return text.cast(pl.Float64, strict=False).is_finite().sum() == text.count()
+def _of_numbers(frame: pl.DataFrame) -> set[str]:
+    """The columns of text that hold only finite numbers."""
+    texts = pl.selectors.string()
+    found = frame.select(texts.cast(pl.Float64, strict=False).is_finite().sum() == texts.count())
+    return {column.name for column in found if column.item()}
 
 
 def _write_text(frame: pl.DataFrame, file: BinaryIO, verbatim: bool, separator: str = ",") -> None:
