@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core import losses
+from briskfit._core.board import claim, meet
 from briskfit._core.fastmath import log
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import derive
@@ -21,7 +22,6 @@ from briskfit._core.simd import multiply_add, prefetch, store, total
 from briskfit.neural_network._activations import activate, apply_slope, drop
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser, take_step
 from briskfit.neural_network._product import VECTOR_BYTES, load_like, product, zeros_for
-from briskfit.neural_network._team import claim, meet
 
 
 class Network(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
+from briskfit._core.board import new_board
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.rows import as_rows
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
@@ -14,7 +15,6 @@ from briskfit.neural_network._layout import Layout, whole_tiles
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser
 from briskfit.neural_network._passes import Network, Workspace, run_batches
 from briskfit.neural_network._product import TILE_ROWS
-from briskfit.neural_network._team import new_board
 
 _TILES_PER_BLOCK = 9
 _SPARSE_PIECE = 1 << 15  # weights; each piece costs a search in every row

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.board import next_step
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import reinterpret
 from briskfit.ensemble._histogram._allowed import choose_columns
@@ -20,7 +21,6 @@ from briskfit.ensemble._histogram._steps import (
     take_step,
 )
 from briskfit.ensemble._histogram._tally import TILE
-from briskfit.ensemble._team import next_step
 from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, write_subset
 
 _STEPS_PER_CALL = 4096  # for a follower, which may be the thread that hears Ctrl-C

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core.board import announce, claim, hand_in, meet
 from briskfit._core.kernel import Array, helper
 from briskfit._core.simd import reinterpret
 from briskfit.ensemble._histogram._cuts import count_of, offer_cut
@@ -18,7 +19,6 @@ from briskfit.ensemble._histogram._tally import (
     tally_columns,
     tally_wide,
 )
-from briskfit.ensemble._team import announce, await_parts, claim, hand_in
 
 MEASURE, ROUND, DIVIDE, SCAN, UPDATE = range(5)
 
@@ -137,7 +137,7 @@ def take_step(work: Work, extras: Any, kind: int, member: int, step: int) -> Non
         step = announce(work.board)
     for turn in range(shards):
         part = (member + turn) % shards
-        if not claim(work.board, step, part):
+        if not claim(work.board, part, step):
             continue
         start, stop, totals = rows.spans[part, 0, 0], rows.spans[part, 0, 1], work.totals[part]
         gradients = work.gradients[order.score][start:stop]
@@ -166,6 +166,6 @@ def take_step(work: Work, extras: Any, kind: int, member: int, step: int) -> Non
             _scan_columns(work.table, rows, work.histograms, extras, work.nodes, rules, order, part)
         else:
             _update(rows, work.nodes[: order.n_nodes], part, work.raw[order.score], work.leaves)
-        hand_in(work.board)
+        hand_in(work.board, 1)
     if member == 0:
-        await_parts(work.board, step, shards)
+        meet(work.board, 0, step * shards)
