@@ -135,9 +135,9 @@ class Trees(Storable):
         fits = width == sums.shape[1] or (width == 1 and isinstance(self.value, np.ndarray))
         expect(fits and len(sums) == X.shape[0], "sums has the wrong shape")
         # A large tree should see many rows while it is in the cache; small trees, the reverse.
-        tile = min(max(256, len(self.splits) // len(self)), 4096, len(sums))
+        tile = min(max(256, 2 * len(self.splits) // len(self)), 16384, len(sums))
         tests = self._tests_for(trees, len(sums))
-        deep = tile >= 1024 and len(trees) >= max(32, self.n_features // 2)
+        deep = tile >= 2048 and len(trees) >= max(32, self.n_features // 2)
 
         def walk_rows(detours: Any, rows: Array, part: Array) -> None:
             leaves = np.empty((1, tile), np.uint32)

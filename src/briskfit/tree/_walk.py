@@ -1,6 +1,7 @@
 """The one predictor: send rows down trees.
 
-Eight rows descend together without a branch, so that their cache misses overlap.
+Eight rows descend together without a branch, so that their cache misses overlap. A forest is
+far larger than the cache, so what will be needed next is fetched a little at a time meanwhile.
 """
 
 from typing import Any, NamedTuple
@@ -10,6 +11,11 @@ import numpy as np
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import load, prefetch, select, store
 from briskfit.tree._nodes import BY_SUBSET, MISSING_LEFT, in_subset
+
+_NODES_PER_LINE = 4  # of the cache
+_NARROW = 64  # columns, of which a walk reads most lines
+_CACHED_CELLS = 1 << 15  # fewer stay in the cache from tree to tree
+_MOST_LINES = 96  # of a tree per group of rows, or too little of it would be needed
 
 
 class Paths(NamedTuple):
@@ -43,14 +49,32 @@ def _step(splits: Array, detours: Any, tree: int, node: Any, X: Array, row: Any)
 
 
 @helper
+def _fetch_ahead(paths: Paths, tree: int, X: Array, group: int, lines: int) -> None:
+    """While one group of rows walks, ask for the next group and for some of the next tree."""
+    if X.shape[1] <= _NARROW and X.size > _CACHED_CELLS:
+        for line in range(X.shape[1]):
+            prefetch(X, 8 * ((group + 1) * X.shape[1] + line))
+    for line in range(group * lines, (group + 1) * lines):
+        prefetch(paths.splits, paths.starts[tree + 1] + _NODES_PER_LINE * line)
+
+
+@helper
+def _fetch_values(paths: Paths, leaves: Array) -> None:
+    for lane in range(8):
+        if len(paths.ends):
+            prefetch(paths.ends, leaves[lane])
+        else:
+            prefetch(paths.value, leaves[lane] * paths.value.shape[1])
+
+
+@helper
 def _descend(paths: Paths, detours: Any, tree: int, X: Array, leaves: Array) -> None:
-    splits, root = paths.splits, np.uint64(paths.starts[tree])
-    grouped = len(X) & ~7
-    if 8 * len(X) > paths.starts[tree + 1] - paths.starts[tree]:  # most of it will be needed
-        for line in range(paths.starts[tree], paths.starts[tree + 1], 4):
-            prefetch(splits, line)
-    for first in range(0, grouped, 8):
-        rows = X[first : first + 8]
+    splits, root, groups = paths.splits, np.uint64(paths.starts[tree]), len(X) >> 3
+    lines = (paths.starts[tree + 1] - paths.starts[tree]) // _NODES_PER_LINE // (groups + 1) + 1
+    lines *= lines <= _MOST_LINES
+    for group in range(groups):
+        _fetch_ahead(paths, tree, X, group, lines)
+        rows = X[8 * group : 8 * group + 8]
         a = b = c = d = e = f = g = h = root
         while True:
             a = _step(splits, detours, tree, a, rows, 0)
@@ -64,10 +88,11 @@ def _descend(paths: Paths, detours: Any, tree: int, X: Array, leaves: Array) -> 
             moving = splits[a].jump | splits[b].jump | splits[c].jump | splits[d].jump
             if not moving | splits[e].jump | splits[f].jump | splits[g].jump | splits[h].jump:
                 break
-        found = leaves[first : first + 8]
+        found = leaves[8 * group : 8 * group + 8]
         found[0], found[1], found[2], found[3] = a, b, c, d
         found[4], found[5], found[6], found[7] = e, f, g, h
-    for row in range(grouped, len(X)):
+        _fetch_values(paths, found)
+    for row in range(8 * groups, len(X)):
         node = root
         while splits[node].jump:
             node = _step(splits, detours, tree, node, X, row)
