@@ -130,11 +130,31 @@ def test_shares_stored_without_zeros_are_the_members_shares(max_leaf_nodes):
     np.testing.assert_array_equal(shares, forest.predict_proba(pixels))
 
 
-def test_a_fast_wave_is_found_among_noise_columns():
-    x = np.random.default_rng(0).uniform(0, 2 * np.pi, (55_000, 3))
+@pytest.mark.parametrize("span", [2 * np.pi, 8, 10])  # at 8, a bucket holds one whole period
+def test_a_fast_wave_is_found_among_noise_columns(span):
+    x = np.random.default_rng(0).uniform(0, span, (55_000, 3))
     y = np.sin(200 * x[:, 0])
     forest = RandomForestRegressor(2, random_state=0).fit(x[5000:], y[5000:])
     assert forest.score(x[:5000], y[:5000]) > 0.99
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_stripes_narrower_than_a_bucket_are_found(n_classes):
+    x = np.random.default_rng(0).uniform(0, 1, (33_000, 2))
+    y = (x[:, 0] * 255 * n_classes).astype(int) % n_classes
+    x[:, 0] = np.exp(30 * x[:, 0])  # only the order of the values may matter
+    forest = RandomForestClassifier(1, max_features=None, bootstrap=False, random_state=0)
+    assert forest.fit(x[3000:], y[3000:]).score(x[:3000], y[:3000]) > 0.95
+
+
+@pytest.mark.parametrize("end", [1, -1])
+def test_a_cut_inside_an_outer_bucket_leaves_the_missing_with_the_rest(end):
+    x = end * np.arange(25_500.0)[:, None]
+    y = np.zeros(len(x))
+    y[:40], y[40:80], x[1000::50] = 1, -1, np.nan
+    stump = RandomForestRegressor(1, max_depth=1, bootstrap=False).fit(x, y)
+    assert stump[0].tree_.threshold[0] == end * 39.5
+    np.testing.assert_array_equal(stump.predict(x) == 1, y == 1)
 
 
 def test_many_rows_get_the_answers_of_single_rows():

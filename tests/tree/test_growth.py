@@ -39,6 +39,29 @@ def test_splits_are_the_best_with_missing_values(case, n_rows, max_depth, min_ro
     assert_greedy(model.fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.parametrize("case", [*PROBLEMS[:2], *PROBLEMS[3:5]], ids=str)
+@pytest.mark.parametrize(
+    "params", [{"min_samples_leaf": 3}, {"splitter": "random"}, {"categorical_features": [1]}]
+)
+def test_whole_weights_grow_the_tree_that_any_others_would(case, params):
+    model, X, y, weights = problem(*case, 1500, **params)
+    X[::9, 0] = X[1::5, 2] = np.nan
+    whole, eighths = (model.fit(X, y, weights.round() / unit).tree_.trees for unit in (1, 8))
+    np.testing.assert_array_equal(whole.apply(X), eighths.apply(X))
+    np.testing.assert_array_equal(whole.count, eighths.count)
+    np.testing.assert_allclose(whole.value, eighths.value, atol=1e-12)
+    np.testing.assert_allclose(whole.impurity, eighths.impurity, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("total", [2**21 - 1, 2**21])
+def test_whole_weights_may_be_of_any_size(n_classes, total):
+    X, y, weights = [[0], [1], [2]], [0, 1, n_classes - 1], [1, total - 2, 1]
+    model = DecisionTreeClassifier().fit(X, y, weights)
+    assert model.tree_.weighted_n_node_samples[0] == total
+    assert model.predict(X).tolist() == y
+
+
 @pytest.fixture
 def always_sparse(monkeypatch):
     monkeypatch.setattr(columns, "_is_thin", lambda X, mode: sp.issparse(X))

@@ -15,6 +15,7 @@ from briskfit.tree._estimators import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from briskfit.tree._growth.targets import Target
 from briskfit.tree._learner import Training
 from briskfit.tree._outputs import TreeClassifier, TreeRegressor
 from briskfit.tree._parameters import documented
@@ -34,6 +35,9 @@ class ForestClassifier(BaseForest, TreeClassifier):
         if self.class_weight == "balanced_subsample":
             return None if self.bootstrap else "balanced"
         return self.class_weight
+
+    def _for_draws(self, target: Target) -> Target:
+        return target if self.class_weight == "balanced_subsample" else super()._for_draws(target)
 
     def _reweigh(self, counts: Array, training: Training) -> Array:
         if self.class_weight != "balanced_subsample":

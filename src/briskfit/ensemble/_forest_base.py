@@ -15,14 +15,18 @@ from briskfit._core import params as rule
 from briskfit._core.estimator import expect, expect_array, expect_indices
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from, subkey
+from briskfit._core.threads import count_threads
 from briskfit._core.workers import CLIENT, TakesClient
 from briskfit.ensemble._bootstrap import Bootstrap
 from briskfit.ensemble._nursery import Nursery
 from briskfit.tree._estimators import BaseDecisionTree
+from briskfit.tree._growth.targets import Target
 from briskfit.tree._learner import Training, TreeLearner
 from briskfit.tree._trees import Trees
 
-_CELLS_PER_TASK = 60_000  # rows times drawn columns, over the trees of one kernel call
+# Rows times drawn columns, over the trees of one kernel call. Calls are made longer than the least
+# while there are enough of them to keep the threads level.
+_LEAST_CELLS, _MOST_CELLS, _CALLS_PER_THREAD = 60_000, 400_000, 10
 _MOST_DRAWS_PER_ROW = 10_000
 _FEW_CLASSES, _FEW_ROWS = 4, 1000
 
@@ -101,12 +105,20 @@ class BaseForest(TakesClient, TreeLearner):
         weights = np.ones(training.n_rows) if training.weights is None else training.weights
         # A deep node holds few of many classes, so the shares are stored without their zeros.
         sparse = training.target.n_classes > _FEW_CLASSES and training.n_rows > _FEW_ROWS
-        size = _CELLS_PER_TASK // (training.n_rows * min(limits.max_features, columns.n_features))
+        cells = training.n_rows * min(limits.max_features, columns.n_features)
+        even = len(seeds) // (_CALLS_PER_THREAD * count_threads(self.n_jobs))
+        size = max(_LEAST_CELLS // cells, min(_MOST_CELLS // cells, even))
         reweigh = partial(self._reweigh, training=replace(training, X=None))
-        nursery = Nursery(columns, training.target, limits, weights, sampler, reweigh, sparse, size)
+        target = training.target
+        target = target.with_weights(weights) if sampler is None else self._for_draws(target)
+        nursery = Nursery(columns, target, limits, weights, sampler, reweigh, sparse, size)
         if self.client is None:
             return nursery.grow(seeds, self.n_jobs, bool(self.verbose))
         return nursery.grow_on(self.client, seeds, bool(self.verbose))
+
+    def _for_draws(self, target: Target) -> Target:
+        """The target as it suits the weights that `_reweigh` gives."""
+        return target.with_whole_weights(self._n_draws or 0)
 
     def _reweigh(self, counts: Array, training: Training) -> Array:
         """The rows' weights in each tree, given how often they were drawn."""

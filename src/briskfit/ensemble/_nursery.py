@@ -26,19 +26,29 @@ class _Gatherer:
         self._early: dict[int, Trees] = {}
 
     def put(self, index: int, trees: Trees) -> None:
-        with self._lock:
-            if self._verbose:
-                print(f"grew batch {index + 1} of {self._n_batches}: {len(trees)} trees")
-            self._early[index] = trees
-            while self._n_batches > 1 and self._next in self._early:
-                trees = self._early.pop(self._next)
-                if self._next == 0:
-                    self._joiner = Joiner(trees, 1.5 * self._n_batches * len(trees.splits))
-                self._joiner.add(trees)
-                self._next += 1
+        """A thread that finds another one joining leaves its batch, and goes back to growing."""
+        if self._verbose:
+            print(f"grew batch {index + 1} of {self._n_batches}: {len(trees)} trees\n", end="")
+        self._early[index] = trees
+        if self._n_batches > 1 and self._lock.acquire(blocking=False):
+            try:
+                self._join_ready()
+            finally:
+                self._lock.release()
+
+    def _join_ready(self) -> None:
+        while self._next in self._early:
+            trees = self._early.pop(self._next)
+            if self._next == 0:
+                self._joiner = Joiner(trees, 1.5 * self._n_batches * len(trees.splits))
+            self._joiner.add(trees)
+            self._next += 1
 
     def finish(self) -> Trees:
-        return self._joiner.finish() if self._n_batches > 1 else self._early[0]
+        if self._n_batches == 1:
+            return self._early[0]
+        self._join_ready()
+        return self._joiner.finish()
 
 
 @dataclass

@@ -29,6 +29,7 @@ def grow_tree(
     threads = 1 if limits.max_leaves or cells < _LEAST_CELLS else count_threads(n_jobs)
     if threads > 1:
         limits = replace(limits, branch_rows=int(columns.n_rows / threads / 1.4))
+    target = target.with_weights(weights)
     first = Grower(columns, target, limits, once=True)
     trunk, buds = first.grow(np.array([seed]), weights), first.buds()
     if not len(buds):

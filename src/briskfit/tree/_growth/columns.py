@@ -9,11 +9,12 @@ from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, run
 from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_column
-from briskfit.tree._growth.bucketed import Bucketed, describe_buckets
-from briskfit.tree._growth.cells import Cells, read_columns
+from briskfit.tree._growth.bucketed import Bucketed
+from briskfit.tree._growth.cells import BLOCK, Cells, read_columns
 from briskfit.tree._growth.contract import ABSOLUTE
 from briskfit.tree._growth.drawn import Drawn
 from briskfit.tree._growth.ordered import ROW, Exact, Ordered, list_items
+from briskfit.tree._growth.refined import DOUBT_WIDTH, Refined
 from briskfit.tree._growth.sparse import Sparse, sort_columns
 from briskfit.tree._growth.subsets import Subsets
 from briskfit.tree._growth.targets import Target
@@ -80,7 +81,7 @@ class Columns:
         self._limits = np.zeros((self.n_features, 2 * N_BUCKETS))
         self._items = np.empty(shape if self._mode != BUCKETED else (0, 0), np.uint32)
         self._n_buckets = np.zeros(self.n_features, np.int64)
-        self._mixed = np.zeros((self.n_features, 4), np.uint64)
+        self._mixed = np.zeros((self.n_features, N_BUCKETS), bool)
         self._list_of = np.full(self.n_features, -1)
         lists = iter(range(self.n_features))
 
@@ -114,8 +115,8 @@ class Columns:
         """Bucket a column, and say whether buckets will do for it."""
         low, high = self._limits[feature, :N_BUCKETS], self._limits[feature, N_BUCKETS:]
         bucket_column(column, self._codes[feature], low, high, weights=self._weights)
-        self._n_buckets[feature], mixed = describe_buckets(low, high, self._mixed[feature])
-        return self._mode == BUCKETED or not mixed
+        self._n_buckets[feature], self._mixed[feature] = np.count_nonzero(low < np.inf), low < high
+        return self._mode == BUCKETED or not self._mixed[feature].any()
 
     def searcher(self, *, once: bool) -> Any:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
@@ -125,12 +126,19 @@ class Columns:
             items = np.empty(n_rows + 1, np.uint32)
             return Sparse(self._cells, self._by_value, owner, seen, items, np.empty(n_rows))
         if self._mode == DRAWN:
-            return Drawn(self._cells, np.empty(n_rows), np.empty(n_rows, np.uint32))
-        scratch = np.empty(n_rows, np.uint8), np.empty(2 * N_BUCKETS), np.empty(n_rows)
-        tables = self._codes, self._limits, self._n_buckets, self._mixed
-        bucketed = Bucketed(self._cells, *tables, *scratch)
+            return Drawn(self._cells, np.empty((2, n_rows + BLOCK)))
+        bucketed = Bucketed(self._codes, self._limits, self._n_buckets)
         if self._mode == BUCKETED:
-            return bucketed
+            return Refined(
+                bucketed,
+                self._cells,
+                mixed=np.packbits(self._mixed, axis=1, bitorder="little").view("<u8"),
+                doubts=np.zeros((self.n_features + 1, DOUBT_WIDTH), np.int64),
+                fresh_codes=np.empty(n_rows, np.uint8),
+                fresh_limits=np.empty(2 * N_BUCKETS),
+                values=np.empty(n_rows + BLOCK),
+                items=np.empty(n_rows, np.uint32),
+            )
         items = self._items if once else np.empty_like(self._items)
         spare = np.empty(n_rows, np.uint32)
         ordered = Ordered(self._cells, self._list_of, self._items, items, spare)

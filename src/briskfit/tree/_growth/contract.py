@@ -45,6 +45,11 @@ NODE = record(
 
 
 @generic
+def set_weight(target: Any, row: Any, weight: float) -> None:
+    """Give a row its weight in the next tree."""
+
+
+@generic
 def summarise(target: Any, rules: Any, node: Any, rows: Array, value: Array) -> None:
     """Set the node's weight, cost and purity, write its ``value``, and prepare to search it."""
 
@@ -65,8 +70,18 @@ def other_side(target: Any, node: Any, left: Any) -> Any:
 
 
 @generic
+def side_below(target: Any, node: Any, rows: Array, values: Array, threshold: float) -> Any:
+    """The left side of the rows whose ``values``, as `cells.read_rows` gives them, are no more."""
+
+
+@generic
 def add_to_bucket(target: Any, width: Any, place: int, bucket: Any) -> None:
-    """Add the node's row at ``place`` to a bucket. ``target.buckets[:, 2]`` counts the rows."""
+    """Add the node's row at ``place`` to a bucket."""
+
+
+@generic
+def count_rows(target: Any, node: Any, bucket: int) -> Any:
+    """The number of rows in a bucket."""
 
 
 @generic
@@ -110,6 +125,11 @@ def search(columns: Any, target: Any, rules: Any, node: Any, rows: Array) -> Any
 
 
 @generic
+def close_node(columns: Any, target: Any, rules: Any, node: Any, rows: Array) -> None:
+    """Offer any further splits, now that every drawn feature has been searched."""
+
+
+@generic
 def mark_left(columns: Any, node: Any, rows: Array, marks: Array) -> None:
     """Set ``marks[row]`` to whether the best split sends the row left."""
 
@@ -117,6 +137,12 @@ def mark_left(columns: Any, node: Any, rows: Array, marks: Array) -> None:
 @generic
 def divide(columns: Any, node: Any, marks: Array) -> None:
     """Follow the partition of the node's rows."""
+
+
+def share(kind: type, like: type, *steps: Any) -> None:
+    """Let ``kind`` take these steps as ``like`` does."""
+    for step in steps:
+        step.case(kind)(step.bodies[like])
 
 
 @helper
@@ -141,24 +167,24 @@ def consider(target: Any, rules: Any, node: Any, left: Any) -> bool:
 
 @helper
 def rate_if_allowed(target: Any, rules: Any, node: Any, left: Any) -> Any:
-    rows, weight = left[0], left[1]
+    rows, weight, floor = left[0], left[1], 1e-15 * node.weight
     right_weight = node.weight - weight
+    right_weight = right_weight if right_weight > floor else floor  # light rows can cancel out
     if (
         (rows < rules.min_rows)
         | (node.stop - node.start - rows < rules.min_rows)
         | (weight < node.min_weight)
-        | (right_weight < node.min_weight - 1e-15 * node.weight)
+        | (right_weight < node.min_weight)
     ):
         return -np.inf, 0.0, 0.0
-    floor = 1e-15 * node.weight  # the subtraction can lose light rows altogether
-    return rate(target, rules, node, left, right_weight if right_weight > floor else floor)
+    return rate(target, rules, node, left, right_weight)
 
 
 @helper
 def draw_threshold(node: Any, lowest: float, highest: float) -> float:
     """A uniform threshold that leaves ``lowest`` on the left and ``highest`` on the right."""
-    share = uniform(node.key, -3 - node.trying)
-    threshold = lowest * (1 - share) + highest * share
+    along = uniform(node.key, -3 - node.trying)
+    threshold = lowest * (1 - along) + highest * along
     return threshold if lowest <= threshold < highest else lowest
 
 

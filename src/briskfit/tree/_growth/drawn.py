@@ -6,33 +6,29 @@ import numpy as np
 
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract
-from briskfit.tree._growth.cells import Cells, mark_by_value, read_rows
+from briskfit.tree._growth.cells import Cells, read_rows
 
 
 class Drawn(NamedTuple):
     cells: Cells
-    values: Array  # scratch, per row
-    lefts: Array  # scratch, per row
+    values: Array  # scratch: two rows of cells. The node's cut says which has the best split's.
 
 
 @contract.search.case(Drawn)
 @helper
 def _search(columns: Drawn, target: Any, rules: Any, node: Any, rows: Array) -> Any:
-    values, lefts = columns.values[: len(rows)], columns.lefts
+    free = ~node.cut & 1
+    values = columns.values[free]
     lowest, highest, missing = read_rows(columns.cells, rows, node.trying, values)
     if not (lowest < highest or (missing and lowest == highest)):
         return False
-    threshold = contract.draw_threshold(node, lowest, highest) if lowest < highest else np.inf
-    left = contract.empty_side(target, node)
+    threshold = contract.draw_threshold(node, lowest, highest)
     for side in range(1 + missing):  # the missing on the right, and then on the left
-        count = np.uint64(0)
-        for place in range(len(rows)):
-            lefts[count] = rows[place]
-            count += np.uint64(np.isnan(values[place]) if side else values[place] <= threshold)
-        for row in lefts[:count]:
-            left = contract.add_row(target, node, left, row)
+        for place in range(len(rows) * side):
+            values[place] = values[place] if values[place] == values[place] else -np.inf
+        left = contract.side_below(target, node, rows, values, threshold)
         if contract.consider(target, rules, node, left):
-            node.threshold = threshold
+            node.threshold, node.cut = threshold, free
             if missing:
                 node.missing_left = side
     return True
@@ -41,4 +37,7 @@ def _search(columns: Drawn, target: Any, rules: Any, node: Any, rows: Array) -> 
 @contract.mark_left.case(Drawn)
 @helper
 def _mark_left(columns: Drawn, node: Any, rows: Array, marks: Array) -> None:
-    mark_by_value(columns.cells, node, rows, marks)
+    values, threshold, missing_left = columns.values[node.cut], node.threshold, node.missing_left
+    for place in range(len(rows)):
+        cell = values[place]
+        marks[rows[place]] = cell <= threshold if cell > -np.inf else missing_left != 0

@@ -14,6 +14,7 @@ from briskfit.tree._growth import contract
 COPIES = 4
 #: Buckets from one copy to the next. Addresses a multiple of 4 KB apart would stall each other.
 STRIDE = N_BUCKETS + 19
+_MOST_TO_COPY = 640  # numbers in a table, or its copies would overfill the first cache
 
 # Row b has bit b of its four words set.
 _BITS = np.packbits(np.eye(N_BUCKETS, dtype=np.uint8), axis=1, bitorder="little").view("<u8")
@@ -26,8 +27,8 @@ def fill(target: Any, node: Any, rows: Array, codes: Array, n_buckets: int) -> A
     Codes are below ``n_buckets``, or `MISSING`.
     """
     used, width, done = simd.splat(np.uint64(0), 4), np.uint64(node.width), 0
-    if len(rows) >= 32 + 8 * n_buckets:
-        stride = np.uint64(STRIDE if n_buckets <= N_BUCKETS // 2 else 0)  # or they overfill L1
+    if len(rows) >= 32 + (8 + node.width) * n_buckets:
+        stride = np.uint64(STRIDE if (4 + node.width) * n_buckets <= _MOST_TO_COPY else 0)
         for group in range(len(rows) >> 2):
             done = 4 * group
             first, second = codes[rows[done]], codes[rows[done + 1]] + stride
@@ -42,7 +43,7 @@ def fill(target: Any, node: Any, rows: Array, codes: Array, n_buckets: int) -> A
             bucket = index if index < n_buckets else MISSING
             if stride:
                 contract.merge_bucket(target, node, bucket)
-            if target.buckets[bucket, 2]:
+            if contract.count_rows(target, node, bucket):
                 used |= simd.load(_BITS, 4 * bucket, 4)
     for place in range(done, len(rows)):
         code = codes[rows[np.uint64(place)]]
@@ -59,5 +60,5 @@ def merge_copies(table: Array, bucket: int, width: int) -> None:
         total = simd.load(table, at, 4)
         for copy in range(1, COPIES):
             total += simd.load(table, at + copy * STRIDE * width, 4)
-            simd.store(table, at + copy * STRIDE * width, simd.splat(0.0, 4))
+            simd.store(table, at + copy * STRIDE * width, simd.splat(table.dtype.type(0), 4))
         simd.store(table, at, total)

@@ -11,6 +11,8 @@ together, and leaves the reordering to Python.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import below, derive
@@ -56,9 +58,16 @@ class Output(NamedTuple):
     subset_starts: Array
 
 
+@intrinsic
+def _keep_loops_rolled(typing: Any) -> Any:
+    """Ask for small code. Most loops here are short, so unrolling them only costs compile time."""
+    return types.void(), lambda _, builder, *rest: builder.function.attributes.add("optsize")
+
+
 @kernel
 def grow(columns: Any, subsets: Any, target: Any, job: Job, work: Work, out: Output) -> int:
     """Grow a tree for each seed. Call it again after a pause, or with more room, to go on."""
+    _keep_loops_rolled()
     rules, progress, effort = job.rules[0], work.progress[0], 0
     while effort < job.effort:
         if not progress.pending and not (rules.max_leaves and _expand_best(job, work)):
@@ -68,7 +77,7 @@ def grow(columns: Any, subsets: Any, target: Any, job: Job, work: Work, out: Out
                 return FINISHED
             weights = job.weights[progress.trees % len(job.weights)]
             contract.start_tree(columns, weights)
-            _plant(target.cells, weights, job, work)
+            _plant(target, weights, job, work)
         if progress.nodes == len(out.splits) or progress.pending == len(work.stack):
             return OUT_OF_ROOM
         if subsets is not None and (
@@ -95,14 +104,15 @@ def grow(columns: Any, subsets: Any, target: Any, job: Job, work: Work, out: Out
 
 
 @helper
-def _plant(cells: Array, weights: Array, job: Job, work: Work) -> None:
+def _plant(target: Any, weights: Array, job: Job, work: Work) -> None:
     """Put the next tree's root on the stack."""
     progress, rules, root = work.progress[0], job.rules[0], work.stack[0]
     count, total = np.uint64(0), 0.0
     for row in work.row_order:
-        cells[row, 0], work.rows[count] = weights[row], row
-        count += np.uint64(weights[row] > 0)
-        total += weights[row]
+        weight, work.rows[count] = weights[row], row
+        contract.set_weight(target, row, weight)
+        count += np.uint64(weight > 0)
+        total += weight
     root.start, root.stop, root.depth, root.parent, root.constant = 0, count, 0, -1, 0
     root.key, root.low, root.high = derive(job.seeds[progress.trees], 0), -np.inf, np.inf
     root.min_weight = rules.min_weight_fraction * total
@@ -132,9 +142,9 @@ def _search(columns: Any, subsets: Any, target: Any, job: Job, work: Work, node:
     rules, rows, features = job.rules[0], work.rows[node.start : node.stop], work.features
     node.feature, node.gain, node.bar = -1, -np.inf, -1.0
     contract.open_node(columns, rules, node, rows)
-    tried, varies, perfect = 0, False, node.cost * (1 - contract.TIE)
+    key, tried, varies, perfect = node.key, 0, False, node.cost * (1 - contract.TIE)
     while tried < len(features) and (tried < rules.max_features or not varies):
-        pick = work.swaps[tried] = tried + below(node.key, tried, len(features) - tried)
+        pick = work.swaps[tried] = tried + below(key, tried, len(features) - tried)
         feature = features[pick]
         features[pick], features[tried] = features[tried], feature
         tried += 1
@@ -152,6 +162,7 @@ def _search(columns: Any, subsets: Any, target: Any, job: Job, work: Work, node:
             break
     for place in range(tried):
         features[place], features[work.swaps[place]] = place, work.swaps[place]
+    contract.close_node(columns, target, rules, node, rows)
     return tried
 
 

@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core import simd
-from briskfit._core.kernel import Array, helper
+from briskfit._core.kernel import Array, generic, helper
 from briskfit.tree._growth import contract
 from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
 from briskfit.tree._growth.histogram import merge_copies
 
-_UNIT_VECTORS = np.eye(4)
-_MOST_GROUPS_TO_ENUMERATE = 10
+#: Slots are summed in vectors of this many, and a node's width is a multiple of it.
+LANES = 8
+_UNIT_VECTORS = np.eye(LANES)
 
 # The rows of ``per_slot``.
-_LEFT, _TOTAL, _MEAN, _SCALE, _SHIFT, _AXIS = range(6)
+LEFT, TOTAL, MEAN, SCALE, SHIFT, AXIS = range(6)
 
 
 class ManySums(NamedTuple):
@@ -34,22 +35,46 @@ class ManySums(NamedTuple):
 
 
 @helper
-def _outputs(target: ManySums) -> int:
+def count_outputs(target: ManySums) -> int:
     return len(target.staged) if len(target.several) else 1
+
+
+@generic
+def weight_of(target: Any, row: Any) -> Any:
+    """A row's weight."""
+
+
+@generic
+def term(target: Any, row: Any, output: int) -> Any:
+    """The node's number for the slot that a row touches, and what the row adds to it."""
+
+
+@weight_of.case(ManySums)
+@helper
+def _weight_of(target: ManySums, row: Any) -> float:
+    return target.cells[row, 0]
+
+
+@term.case(ManySums)
+@helper
+def _term(target: ManySums, row: Any, output: int) -> Any:
+    own = np.uint64(target.own_slot[np.uint32(target.cells[row, 2 * output + 1])])
+    y = target.cells[row, 2 * output + 2]
+    return own, target.cells[row, 0] * (y - target.per_slot[SHIFT, own])
 
 
 @contract.summarise.case(ManySums)
 @helper
 def _summarise(target: ManySums, rules: Any, node: Any, rows: Array, value: Array) -> None:
     """Sum run by run of one slot. Rows start out sorted by class, so the runs are long."""
-    cells, own_slot, totals = target.cells, target.own_slot, target.per_slot[_TOTAL]
+    cells, own_slot, totals = target.cells, target.own_slot, target.per_slot[TOTAL]
     for last in range(target.slots[0]):
         own_slot[target.slots[last + 1]], totals[last] = -1, 0.0
     used, weight, squares, varies = 0, 0.0, 0.0, False
-    for output in range(_outputs(target)):
+    for output in range(count_outputs(target)):
         staged, first = target.staged[output], cells[rows[0], 2 * output + 2]
         shift, weight = first if rules.criterion == SQUARED else 0.0, 0.0
-        target.per_slot[_SHIFT, used] = shift  # for classes they all stay 0
+        target.per_slot[SHIFT, used] = shift  # for classes they all stay 0
         slot, own, total = -1.0, np.uint32(0), totals[0]
         for place in range(len(rows)):
             cell = cells[rows[place]]
@@ -69,68 +94,61 @@ def _summarise(target: ManySums, rules: Any, node: Any, rows: Array, value: Arra
             squares += amount * (y - shift)
             varies |= y != first
         totals[own] = total
-    target.slots[0], node.width, node.weight = used, (used + 3) & ~3, weight
-    node.pure = not varies and used == _outputs(target)
-    _describe(target, rules, node, rows, value, squares)
+    target.slots[0], node.weight = used, weight
+    node.pure = not varies and used == count_outputs(target)
+    describe(target, rules, node, value, squares)
+    if rules.criterion == POISSON:
+        for place in range(len(rows)):
+            for output in range(used):
+                y = cells[rows[place], 2 * output + 2]
+                node.cost += cells[rows[place], 0] * surprise(y, 1.0)
 
 
 @helper
-def _describe(
-    target: ManySums, rules: Any, node: Any, rows: Array, value: Array, squares: float
-) -> None:
+def describe(target: Any, rules: Any, node: Any, value: Array, squares: float) -> None:
+    """Finish a summary from the slots' totals and the weighted sum of the rows' squares."""
     per_slot, used, logarithmic = target.per_slot, target.slots[0], rules.criterion >= ENTROPY
+    node.width = (used + LANES - 1) & -LANES
+    for row in (MEAN, SCALE):
+        simd.store(per_slot[row], node.width - LANES, simd.splat(0.0, LANES))
     for slot in range(len(value)):
         value[slot] = 0.0
     cost = squares if not logarithmic else 0.0
     for own in range(used):
-        total = per_slot[_TOTAL, own]
+        total = per_slot[TOTAL, own]
         mean = total / node.weight
-        per_slot[_MEAN, own] = mean
-        per_slot[_SCALE, own] = 1 / mean if logarithmic and mean > 0 else 1.0
-        value[target.slots[own + 1]] = per_slot[_SHIFT, own] + mean
+        per_slot[MEAN, own] = mean
+        per_slot[SCALE, own] = 1 / mean if logarithmic and mean > 0 else 1.0
+        value[target.slots[own + 1]] = per_slot[SHIFT, own] + mean
         cost -= surprise(total, node.weight) if logarithmic else total * mean
-    for padding in range(used, node.width):
-        per_slot[_SCALE, padding] = per_slot[_MEAN, padding] = 0.0
-    if rules.criterion == POISSON:
-        for place in range(len(rows)):
-            for output in range(used):
-                y = target.cells[rows[place], 2 * output + 2]
-                cost += target.cells[rows[place], 0] * surprise(y, 1.0)
     node.cost = cost
 
 
 @contract.empty_side.case(ManySums)
 @helper
 def _empty_side(target: ManySums, node: Any) -> Any:
-    for at in range(0, node.width, 4):
-        simd.store(target.per_slot, at, simd.splat(0.0, 4))
+    for at in range(0, node.width, LANES):
+        simd.store(target.per_slot, at, simd.splat(0.0, LANES))
     return 0.0, 0.0, 0.0
-
-
-@helper
-def _term(target: ManySums, row: Any, output: int) -> Any:
-    """The node's number for the slot that a row touches, and what the row adds to it."""
-    own = np.uint64(target.own_slot[np.uint32(target.cells[row, 2 * output + 1])])
-    y = target.cells[row, 2 * output + 2]
-    return own, target.cells[row, 0] * (y - target.per_slot[_SHIFT, own])
 
 
 @contract.add_row.case(ManySums)
 @helper
 def _add_row(target: ManySums, node: Any, left: Any, row: Any) -> Any:
-    for output in range(_outputs(target)):
-        own, amount = _term(target, row, output)
+    for output in range(count_outputs(target)):
+        own, amount = term(target, row, output)
         # A whole vector is stored because `_promise` is about to load one.
-        at, unit = np.int64(own) & ~3, simd.load(_UNIT_VECTORS, 4 * (np.int64(own) & 3), 4)
-        simd.store(target.per_slot, at, simd.load(target.per_slot, at, 4) + unit * amount)
-    return left[0] + 1, left[1] + target.cells[row, 0], 0.0
+        at = np.int64(own) & -LANES
+        unit = simd.load(_UNIT_VECTORS, LANES * (np.int64(own) - at), LANES)
+        simd.store(target.per_slot, at, simd.load(target.per_slot, at, LANES) + unit * amount)
+    return left[0] + 1, left[1] + weight_of(target, row), 0.0
 
 
 @contract.other_side.case(ManySums)
 @helper
 def _other_side(target: ManySums, node: Any, left: Any) -> Any:
     for own in range(node.width):
-        target.per_slot[_LEFT, own] = target.per_slot[_TOTAL, own] - target.per_slot[_LEFT, own]
+        target.per_slot[LEFT, own] = target.per_slot[TOTAL, own] - target.per_slot[LEFT, own]
     return node.stop - node.start - left[0], node.weight - left[1], 0.0
 
 
@@ -141,7 +159,7 @@ def _add_to_bucket(target: ManySums, width: Any, place: int, bucket: Any) -> Non
     simd.store(target.buckets, at, simd.load(target.buckets, at, 4) + row)
     own = target.staged_slots[0, np.uint64(place)]
     target.bucket_sums[bucket * width + own] += simd.lane(row, 0)
-    for output in range(1, _outputs(target)):
+    for output in range(1, count_outputs(target)):
         own = target.staged_slots[output, place]
         target.bucket_sums[bucket * width + own] += target.staged[output, 2 * place]
 
@@ -156,26 +174,25 @@ def _merge_bucket(target: ManySums, node: Any, bucket: int) -> None:
 @contract.add_bucket.case(ManySums)
 @helper
 def _add_bucket(target: ManySums, node: Any, left: Any, bucket: Any, erase: bool) -> Any:
-    width, zeros = node.width, simd.splat(0.0, 4)
-    for quad in range(width >> 2):
-        sums = simd.load(target.bucket_sums, bucket * width + 4 * quad, 4)
-        simd.store(target.per_slot, 4 * quad, simd.load(target.per_slot, 4 * quad, 4) + sums)
+    for at in range(0, node.width, LANES):
+        sums = simd.load(target.bucket_sums, bucket * node.width + at, LANES)
+        simd.store(target.per_slot, at, simd.load(target.per_slot, at, LANES) + sums)
         if erase:
-            simd.store(target.bucket_sums, bucket * width + 4 * quad, zeros)
+            simd.store(target.bucket_sums, bucket * node.width + at, simd.splat(0.0, LANES))
     tally = simd.load(target.buckets, 4 * bucket, 4)
     if erase:
-        simd.store(target.buckets, 4 * bucket, zeros)
+        simd.store(target.buckets, 4 * bucket, simd.splat(0.0, 4))
     return left[0] + simd.lane(tally, 2), left[1] + simd.lane(tally, 1), 0.0
 
 
 @contract.promise.case(ManySums)
 @helper
 def _promise(target: ManySums, node: Any, left: Any) -> Any:
-    per_slot, stride, squares = target.per_slot, target.per_slot.shape[1], simd.splat(0.0, 4)
-    for quad in range(node.width >> 2):
-        share = simd.load(per_slot, _MEAN * stride + 4 * quad, 4) * left[1]
-        excess = simd.load(per_slot, 4 * quad, 4) - share
-        squares += excess * excess * simd.load(per_slot, _SCALE * stride + 4 * quad, 4)
+    per_slot, stride, squares = target.per_slot, target.per_slot.shape[1], simd.splat(0.0, LANES)
+    for at in range(0, node.width, LANES):
+        share = simd.load(per_slot, MEAN * stride + at, LANES) * left[1]
+        excess = simd.load(per_slot, at, LANES) - share
+        squares += excess * excess * simd.load(per_slot, SCALE * stride + at, LANES)
     return simd.total(squares)
 
 
@@ -186,84 +203,9 @@ def _rate(target: ManySums, rules: Any, node: Any, left: Any, right_weight: floa
         return _promise(target, node, left) / left[1] / right_weight * node.weight, 0.0, 0.0
     gain = 0.0
     for own in range(target.slots[0]):
-        part, total = target.per_slot[_LEFT, own], target.per_slot[_TOTAL, own]
-        mean = target.per_slot[_MEAN, own]
+        part, total = target.per_slot[LEFT, own], target.per_slot[TOTAL, own]
+        mean = target.per_slot[MEAN, own]
         gain += surprise(part, left[1] * mean) + surprise(total - part, right_weight * mean)
         if rules.criterion == POISSON and (part <= TIE * total) | (total - part <= TIE * total):
             gain = -np.inf
     return gain, 0.0, 0.0
-
-
-@contract.rank_groups.case(ManySums)
-@helper(inline=False)
-def _rank_groups(
-    target: ManySums, rules: Any, node: Any, rows: Array, ends: Array, keys: Array
-) -> None:
-    """No order is sure to hold the best subset, so a few groups are tried in every way."""
-    if 2 < len(keys) <= _MOST_GROUPS_TO_ENUMERATE:
-        _try_every_subset(target, rules, node, rows, ends, keys)
-    else:
-        _project(target, node, rows, ends, keys)
-
-
-@helper
-def _try_every_subset(
-    target: ManySums, rules: Any, node: Any, rows: Array, ends: Array, keys: Array
-) -> None:
-    """Walk a Gray code, so that each subset is the last with one group moved. Key 0 is left."""
-    sums, width = target.bucket_sums, node.width
-    for group in range(len(keys)):
-        keys[group] = 0.0  # for now, the group's weight
-        for place in range(ends[group], ends[group + 1]):
-            keys[group] += target.cells[rows[place], 0]
-            for output in range(_outputs(target)):
-                own, amount = _term(target, rows[place], output)
-                sums[group * width + np.int64(own)] += amount
-    left = _empty_side(target, node)
-    subset, best_subset, best_gain = 0, 1, -np.inf
-    for step in range(1, 1 << (len(keys) - 1)):
-        group = simd.trailing_zeros(step)
-        subset ^= 1 << group
-        sign = 1.0 if subset >> group & 1 else -1.0
-        for slot in range(width):
-            target.per_slot[_LEFT, slot] += sign * sums[group * width + slot]
-        size = ends[group + 1] - ends[group]
-        left = (left[0] + sign * size, left[1] + sign * keys[group], 0.0)
-        gain = contract.rate_if_allowed(target, rules, node, left)[0]
-        if gain > best_gain + TIE * node.cost:
-            best_subset, best_gain = subset, gain
-    for group in range(len(keys)):
-        keys[group] = 1 - (best_subset >> group & 1)
-    for at in range(len(keys) * width):
-        sums[at] = 0.0
-
-
-@helper
-def _project(target: ManySums, node: Any, rows: Array, ends: Array, keys: Array) -> None:
-    """Order the groups' means along their first principal axis (Coppersmith et al., 1999).
-
-    A few steps of the power method find it, from an axis that treats no two slots alike.
-    """
-    per_slot, used, outputs = target.per_slot, target.slots[0], _outputs(target)
-    for own in range(used):
-        per_slot[_LEFT, own] = per_slot[_TOTAL, own] / node.weight + np.sin(target.slots[own + 1])
-    for _ in range(4):
-        length = centre = 0.0
-        for own in range(used):
-            length += abs(per_slot[_LEFT, own])
-        for own in range(used):
-            per_slot[_AXIS, own] = per_slot[_LEFT, own] / length if length else 0.0
-            centre += per_slot[_AXIS, own] * per_slot[_MEAN, own]
-            per_slot[_LEFT, own] = 0.0
-        for group in range(len(keys)):
-            along = weight = 0.0
-            for place in range(ends[group], ends[group + 1]):
-                weight += target.cells[rows[place], 0]
-                for output in range(outputs):
-                    slot, amount = _term(target, rows[place], output)
-                    along += amount * per_slot[_AXIS, slot]
-            keys[group] = along / weight - centre
-            for place in range(ends[group], ends[group + 1]):
-                for output in range(outputs):
-                    slot, amount = _term(target, rows[place], output)
-                    per_slot[_LEFT, slot] += amount * keys[group]

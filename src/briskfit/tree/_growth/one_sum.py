@@ -13,6 +13,7 @@ import numpy as np
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract
+from briskfit.tree._growth.cells import BLOCK, count_blocks
 from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
 from briskfit.tree._growth.histogram import merge_copies
 
@@ -21,6 +22,12 @@ class OneSum(NamedTuple):
     cells: Array  # per row: weight, target
     staged: Array  # flat, per row of the node: weight, weight * (target - shift)
     buckets: Array  # per bucket: weight, sum, rows, unused
+
+
+@contract.set_weight.case(OneSum)
+@helper
+def _set_weight(target: OneSum, row: Any, weight: float) -> None:
+    target.cells[row, 0] = weight
 
 
 @contract.summarise.case(OneSum)
@@ -38,16 +45,25 @@ def _summarise(target: OneSum, rules: Any, node: Any, rows: Array, value: Array)
         total += amount
         squares += amount * (y - shift)
         varies |= y != first
+    node.pure = not varies
+    describe(rules, node, value, weight, total, squares, shift)
+    if rules.criterion == POISSON:
+        node.cost, node.scale = 0.0, 1 / node.mean
+        for place in range(len(rows)):
+            node.cost += cells[rows[place], 0] * surprise(cells[rows[place], 1], node.mean)
+
+
+@helper
+def describe(
+    rules: Any, node: Any, value: Array, weight: float, total: float, squares: float, shift: float
+) -> None:
+    """Finish a summary from weighted sums: of 1, the target less ``shift``, and its square."""
     mean = total / weight
     node.weight, node.total, node.mean, node.shift = weight, total, mean, shift
-    node.pure, node.cost, node.scale = not varies, squares - total * mean, 1.0
+    node.cost, node.scale = squares - total * mean, 1.0
     if rules.criterion == ENTROPY:
         node.cost = -surprise(total, weight) - surprise(weight - total, weight)
         node.scale = 1 / (mean * (1 - mean))
-    elif rules.criterion == POISSON:
-        node.cost, node.scale = 0.0, 1 / mean
-        for place in range(len(rows)):
-            node.cost += cells[rows[place], 0] * surprise(cells[rows[place], 1], mean)
     level = shift + mean
     level = node.low if level < node.low else node.high if level > node.high else level
     value[0] = 1 - level if level != mean else (weight - total) / weight  # of class 0, if any
@@ -71,6 +87,30 @@ def _add_row(target: OneSum, node: Any, left: Any, row: Any) -> Any:
 @helper
 def _other_side(target: OneSum, node: Any, left: Any) -> Any:
     return node.stop - node.start - left[0], node.weight - left[1], node.total - left[2]
+
+
+@contract.side_below.case(OneSum)
+@helper
+def _side_below(target: OneSum, node: Any, rows: Array, values: Array, threshold: float) -> Any:
+    count = 0
+    weights = totals = zeros = simd.splat(0.0, BLOCK)
+    for block in range(count_blocks(rows)):
+        below = simd.load(values, BLOCK * block, BLOCK) <= threshold
+        pairs = simd.load(target.staged, 2 * BLOCK * block, 16)
+        weight = amount = zeros
+        for lane in range(BLOCK):
+            weight = simd.with_lane(weight, lane, simd.lane(pairs, 2 * lane))
+            amount = simd.with_lane(amount, lane, simd.lane(pairs, 2 * lane + 1))
+        count += simd.count_ones(simd.bitmask(below))
+        weights += simd.select(below, weight, zeros)
+        totals += simd.select(below, amount, zeros)
+    return float(count), simd.total(weights), simd.total(totals)
+
+
+@contract.count_rows.case(OneSum)
+@helper
+def _count_rows(target: OneSum, node: Any, bucket: int) -> Any:
+    return target.buckets[bucket, 2]
 
 
 @contract.add_to_bucket.case(OneSum)
@@ -127,7 +167,7 @@ def _rank_groups(
 ) -> None:
     """By their means, which is known to put the best subset first (Fisher, 1958)."""
     for group in range(len(keys)):
-        side = (0.0, 0.0, 0.0)
+        side = contract.empty_side(target, node)
         for place in range(ends[group], ends[group + 1]):
-            side = _add_row(target, node, side, rows[place])
+            side = contract.add_row(target, node, side, rows[place])
         keys[group] = side[2] / side[1]

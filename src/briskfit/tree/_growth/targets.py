@@ -1,7 +1,7 @@
 """Lay out what a tree learns, with the scratch space that its criterion needs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,16 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array
+from briskfit.tree._growth.cells import BLOCK
 from briskfit.tree._growth.contract import ABSOLUTE, ENTROPY, GINI, POISSON, SQUARED
+from briskfit.tree._growth.counts import MOST_CLASSES, MOST_WEIGHT, ManyCounts, TwoCounts
+from briskfit.tree._growth.groupings import MOST_GROUPS_TO_ENUMERATE
 from briskfit.tree._growth.histogram import COPIES, STRIDE
-from briskfit.tree._growth.many_sums import ManySums
+from briskfit.tree._growth.many_sums import LANES, ManySums
 from briskfit.tree._growth.medians import Medians
 from briskfit.tree._growth.one_sum import OneSum
+
+_BUCKETS = COPIES * STRIDE
 
 CRITERIA = {
     "gini": GINI,
@@ -31,6 +36,18 @@ class Target:
     y: Array  # per row and output: a number, or a class's number
     criterion: int
     n_classes: int = 1  # the most that any output has; 1 for numbers
+    counted: bool = False  # see `with_whole_weights`
+
+    def with_whole_weights(self, total: float) -> "Target":
+        """The same, for trees whose weights are whole numbers that add up to ``total``."""
+        classes = self.criterion in (GINI, ENTROPY) and self.y.shape[1] == 1
+        fits = total <= MOST_WEIGHT and self.n_classes <= MOST_CLASSES
+        return replace(self, counted=classes and fits)
+
+    def with_weights(self, weights: Array) -> "Target":
+        """The same, for trees that all have these weights."""
+        whole = self.n_classes > 1 and np.array_equal(weights, np.rint(weights))
+        return self.with_whole_weights(weights.sum()) if whole else self
 
     @property
     def width(self) -> int:
@@ -58,32 +75,54 @@ class Target:
         return np.argsort(labels, kind="stable").astype(np.uint32)
 
     def tables(self) -> Any:
-        """The target as one thread's kernel takes it. The first column is left for weights."""
+        """The target as one thread's kernel takes it."""
         n_rows, n_outputs = self.y.shape
+        if self.counted:
+            return self._counts()
         if self.criterion == ABSOLUTE or self._has_one_sum:
             cells = np.empty((n_rows, 1 + n_outputs))
             cells[:, 1:] = self.y
             if self.criterion == ABSOLUTE:
                 return _medians(cells)
-            return OneSum(cells, np.zeros(2 * n_rows + 2), aligned_zeros((COPIES * STRIDE, 4)))
+            return OneSum(cells, np.zeros(2 * (n_rows + BLOCK)), aligned_zeros((_BUCKETS, 4)))
         cells = np.empty((n_rows, 1 + 2 * n_outputs))
         first_slots = np.arange(n_outputs) * self.n_classes
         if self.criterion in (GINI, ENTROPY):
             cells[:, 1::2], cells[:, 2::2] = first_slots + self.y, 1
         else:
             cells[:, 1::2], cells[:, 2::2] = first_slots, self.y
-        padded = (self.width + 3) & ~3
         return ManySums(
             cells,
             staged=np.zeros((n_outputs, 2 * n_rows + 2)),
             staged_slots=np.empty((n_outputs, n_rows), np.uint32),
-            buckets=aligned_zeros((COPIES * STRIDE, 4)),
-            bucket_sums=aligned_zeros(COPIES * STRIDE * padded),
-            per_slot=aligned_zeros((6, padded)),
-            own_slot=np.full(self.width, -1),
-            slots=np.zeros(self.width + 1, np.int64),
-            several=(1,) if n_outputs > 1 else (),
+            buckets=aligned_zeros((_BUCKETS, 4)),
+            **self._slot_tables(_BUCKETS),
         )
+
+    def _counts(self) -> TwoCounts | ManyCounts:
+        cells, staged = self.y[:, 0].astype(np.uint32), np.empty(len(self.y) + BLOCK, np.int64)
+        if self._has_one_sum:
+            return TwoCounts(cells, staged, np.zeros(_BUCKETS, np.int64))
+        return ManyCounts(
+            cells,
+            staged,
+            buckets=aligned_zeros(_BUCKETS * self._padded_width, np.int64),
+            through=np.empty(self.width, np.int64),
+            **self._slot_tables(MOST_GROUPS_TO_ENUMERATE),
+        )
+
+    @property
+    def _padded_width(self) -> int:
+        return (self.width + LANES - 1) & -LANES
+
+    def _slot_tables(self, n_buckets: int) -> dict[str, Any]:
+        return {
+            "bucket_sums": aligned_zeros(n_buckets * self._padded_width),
+            "per_slot": aligned_zeros((6, self._padded_width)),
+            "own_slot": np.full(self.width, -1),
+            "slots": np.zeros(self.width + 1, np.int64),
+            "several": (1,) if self.y.shape[1] > 1 else (),
+        }
 
 
 def _medians(cells: Array) -> Medians:
