@@ -103,3 +103,32 @@ def test_the_older_spelling_of_a_count_of_penalties():
         assert len(lasso_path(X, y, n_alphas=3)[0]) == 3
     with pytest.raises(TypeError, match=r"alphas\[1\]"):
         lasso_path(X, y, alphas=[1, "2"])
+
+
+@pytest.mark.parametrize("alphas", [[0.0005], [0.002, 0.0005]])
+def test_a_large_sparse_table_is_read_by_columns_as_needed(alphas):
+    X, y, weights = table((1500, 2500, 0.08))
+    _, coefs, _ = lasso_path(X, y, alphas=alphas, sample_weight=weights, tol=1e-9)
+    coef = coefs[:, -1]
+    pulls = X.T @ (weights * (y - X @ coef)) / weights.sum() / alphas[-1]
+    assert coef.any() and np.abs(pulls).max() <= 1.001
+    assert_allclose(pulls[coef != 0], np.sign(coef[coef != 0]), atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sparse_rows_are_checked_while_they_are_scored(dtype):
+    X, y, _ = table("sparse-tall")
+    X = X.astype(dtype)
+    model = Lasso(0.01).fit(X, y)
+    assert model.predict(X).dtype == dtype
+    assert_allclose(model.predict(X), model.predict(X.toarray()), atol=1e-5)
+    for part, value, cause in [
+        ("indices", 40, "outside"),
+        ("indices", -1, "outside"),
+        ("indptr", 10**6, "outside"),
+        ("data", np.nan, "NaN"),
+    ]:
+        damaged = X.copy()
+        getattr(damaged, part)[5] = value
+        with pytest.raises(ValueError, match=cause):
+            model.predict(damaged)

@@ -242,3 +242,31 @@ def test_unsorted_and_repeated_cells_of_a_wide_matrix():
         found = LogisticRegression(tol=1e-8).fit(matrix, y).decision_function(matrix)
         assert_allclose(found, wanted, atol=1e-6)
         assert_array_equal(matrix.indices, before)
+
+
+@pytest.mark.parametrize(
+    ("shape", "classes", "options"),
+    [
+        ("wide", 2, {}),
+        ("wide", 4, {}),
+        ("wide", 2, {"fit_intercept": False}),
+        ("wide", 2, {"solver": "liblinear", "intercept_scaling": 3}),
+        ("sparse-wide", 2, {}),
+    ],
+)
+def test_the_dual_start_leaves_newton_little_to_do(shape, classes, options):
+    X, score, weights = table(shape)
+    X, y = X if sp.issparse(X) else np.asfortranarray(X), labels(score, classes)
+    model = LogisticRegression(**options).fit(X, y, weights)
+    assert model.n_iter_ == [1]
+    best = peer.LogisticRegression(**{"solver": "newton-cg", "tol": 1e-9} | options)
+    assert_allclose(model.predict_proba(X), best.fit(X, y, weights).predict_proba(X), atol=1e-3)
+
+
+def test_a_wide_table_with_one_huge_column():
+    X, score, _ = table("wide")
+    X[:, -1] = 1.7e9 + 1e7 * X[:, -1]
+    model, y = LogisticRegression().fit(X, score > 0), (score > 0).astype(int)
+    X2 = np.column_stack([X[:, :-1], (X[:, -1] - 1.7e9) / 1e4])  # its penalty is still negligible
+    best = peer.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X2, y)
+    assert objective(model, X, y) == pytest.approx(objective(best, X2, y), rel=1e-4)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from briskfit.linear_model import LogisticRegression, _newton
+from briskfit.linear_model import LogisticRegression
+from briskfit.linear_model._smooth import newton
 from briskfit.svm import LinearSVC, LinearSVR, _interior
 
 
@@ -24,6 +25,20 @@ def test_same_scores_as_the_general_solver(model, fit_intercept, offset, monkeyp
         return getattr(model, "decision_function", model.predict)(X)
 
     small = scores()
-    monkeypatch.setattr(_newton.Newton, "_minimise_small", lambda self, penalty: None)
+    monkeypatch.setattr(newton.Newton, "_minimise_small", lambda self, penalty: None)
     monkeypatch.setattr(_interior, "_SMALL_GRAM", 0)
     assert_allclose(small, scores(), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(C=100), LinearSVC()], ids=str)
+@pytest.mark.parametrize("rare", [False, True])
+def test_sampled_rows_lead_to_the_same_optimum(model, rare, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_t(3, size=(12_000, 4))
+    X[:, 3] = np.arange(len(X)) % 4001 == 100  # a column that a sample is likely to miss
+    score = X[:, 0] - X[:, 1] + rng.normal(size=len(X))
+    order = score.argsort()
+    X, y = X[order], np.arange(len(X)) >= len(X) - (12 if rare else 5000)
+    found = model.set_params(tol=1e-6).fit(X, y).decision_function(X)
+    monkeypatch.setattr(newton.Newton, "_minimise_small", lambda self, penalty: None)
+    assert_allclose(found, model.fit(X, y).decision_function(X), atol=1e-3)

@@ -5,7 +5,7 @@ from sklearn import svm as peer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from briskfit.svm import LinearSVC, LinearSVR
+from briskfit.svm import LinearSVC, LinearSVR, _routes
 from tests.linear_model.tables import SHAPES, labels, table
 
 TIGHT = {"tol": 1e-7, "max_iter": 100_000, "random_state": 0}
@@ -114,3 +114,15 @@ def test_a_larger_offset_does_not_change_the_objective(loss):
         for t in (1e5, 1.7e9)
     )
     assert far == pytest.approx(near, rel=1e-4)
+
+
+@converges
+@pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), LinearSVR(epsilon=0.1)], ids=str)
+def test_the_dual_converges_on_many_rows_to_a_column(model, monkeypatch):
+    X, y, weights = table((1500, 320, 0.05))
+    y = labels(y, 2) if isinstance(model, LinearSVC) else y
+    with monkeypatch.context() as patch:
+        patch.delattr(_routes.Machines, "_primal")
+        dual = objective(model.set_params(random_state=0).fit(X, y, weights), X, y, weights)
+    monkeypatch.setattr(_routes.Machines, "_suits_dual", lambda self: False)
+    assert dual == pytest.approx(objective(model.fit(X, y, weights), X, y, weights), rel=1e-4)

@@ -8,14 +8,15 @@ import scipy.sparse as sp
 from scipy.special import expit
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import validate_data
 
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect
-from briskfit._core.inputs import FLOATS, check_features, check_finite, check_sparse, plain_features
-from briskfit._core.kernel import Array
+from briskfit._core.inputs import check_finite, check_sparse, plain_features
+from briskfit._core.kernel import Array, readonly
 from briskfit._core.overflow import refuse_overflow
 from briskfit._core.threads import blocks, run
+from briskfit.linear_model._inputs import read_queries
+from briskfit.linear_model._table.sparse import score_unchecked
 
 _UNTHREADED_PRODUCT = 1 << 13  # multiplications for which no BLAS starts threads
 _CELLS_PER_BLOCK = 1 << 20
@@ -45,21 +46,6 @@ def multiply(X: Any, right: Any, n_jobs: int | None = None) -> Array:
     with serial_blas, np.errstate(invalid="ignore"):
         run(fill, blocks(len(X), max(64, _CELLS_PER_BLOCK // X.shape[1])), n_jobs)
     return product
-
-
-def read_unsorted(estimator: Any, X: Any, *, reset: bool) -> Any:
-    """A CSR matrix, checked but for NaN, and spared the cost of sorting its indices."""
-    if plain_features(estimator, check_sparse(X), reset, sparse="csr") is not None:
-        return X
-    options = {"accept_sparse": "csr", "dtype": list(FLOATS), "ensure_all_finite": False}
-    return validate_data(estimator, X, reset=reset, **options)
-
-
-def read_queries(estimator: Any, X: Any) -> Any:
-    """The rows to predict for, checked but for NaN."""
-    if sp.issparse(X) and X.format == "csr":
-        return read_unsorted(estimator, X, reset=False)
-    return check_features(estimator, X, reset=False, sparse=("csr", "csc"), finite=False)
 
 
 def labels_from(scores: Array, classes: Array) -> Array:
@@ -95,6 +81,8 @@ class LinearModel(Estimator):
         """``X @ coef_.T + intercept_``, for raw input."""
         self._require("coef_")
         coef = self.coef_ if sp.issparse(self.coef_) else np.asarray(self.coef_)
+        if type(X) is not np.ndarray and (scores := self._sparse_scores(X, coef)) is not None:
+            return scores
         X = read_queries(self, X)
         if X.shape[1] != coef.shape[-1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {coef.shape[-1]}.")
@@ -107,6 +95,21 @@ class LinearModel(Estimator):
             check_finite(self, X)
             refuse_overflow(self, scores)
         return scores
+
+    def _sparse_scores(self, X: Any, coef: Any) -> Array | None:
+        """`_scores` by a short way, for one output and a sound CSR matrix. Otherwise None."""
+        if not (sp.issparse(X) and type(coef) is np.ndarray and coef.dtype == X.dtype):
+            return None
+        if plain_features(self, X, False, sparse="csr") is None:
+            return None
+        (rows, width), intercept = X.shape, np.asarray(self.intercept_)
+        if not (coef.size == coef.shape[-1] == width and intercept.size == 1):
+            return None
+        scores = np.empty(rows, coef.dtype)
+        arrays = map(readonly, (X.data, X.indices, X.indptr, coef.ravel()))
+        if not score_unchecked(*arrays, float(intercept.item()), scores):
+            return None
+        return scores if coef.ndim == 1 else scores[:, None]
 
     def _check_state(self) -> None:
         if not hasattr(self, "coef_"):

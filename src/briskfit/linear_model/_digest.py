@@ -16,8 +16,8 @@ from briskfit._core import passes
 from briskfit._core.batches import Batch, Batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
-from briskfit.linear_model._factors import Cholesky, square_root
-from briskfit.linear_model._rows import Rows
+from briskfit.linear_model._squares.rows import Rows
+from briskfit.linear_model._table.factors import Cholesky, square_root
 
 MOST_COLUMNS = 5000
 _WELL_POSED = 1e5  # the condition number up to which a scatter matrix gives a good root

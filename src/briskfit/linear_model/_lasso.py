@@ -11,10 +11,11 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.params import ARRAY, BOOLEAN, N_JOBS, NONE, RANDOM_STATE, integer, one_of, real
 from briskfit._core.threads import run
 from briskfit.linear_model._base import LinearRegressor, sparse_rows
+from briskfit.linear_model._inputs import read_rows
 from briskfit.linear_model._lasso_path import check_gram, enet_path, penalties, prefer_columns
-from briskfit.linear_model._lasso_solver import Descent, Fit, lasso_problem
-from briskfit.linear_model._rows import Rows, read_rows
 from briskfit.linear_model._shared import SharesRows
+from briskfit.linear_model._squares.lasso import Descent, Fit, lasso_problem
+from briskfit.linear_model._squares.rows import Rows
 
 
 class ElasticNet(SharesRows, LinearRegressor):
@@ -28,7 +29,7 @@ class ElasticNet(SharesRows, LinearRegressor):
     l1_ratio : float, default=0.5
     fit_intercept : bool, default=True
     max_iter : int, default=1000
-        An iteration admits the columns that want to enter, then sweeps a few times over the model.
+        Passes over the columns. A sweep over only those in the model counts as its share of one.
     tol : float, default=1e-4
         Stop when the objective is provably within ``tol`` · var(y) of its minimum.
     warm_start : bool, default=False

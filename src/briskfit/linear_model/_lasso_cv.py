@@ -14,12 +14,12 @@ from briskfit._core.targets import check_target, check_weights
 from briskfit._core.threads import run
 from briskfit.linear_model._base import LinearRegressor
 from briskfit.linear_model._cross_validation import CV, CrossValidated
-from briskfit.linear_model._design import read_features
+from briskfit.linear_model._inputs import read_features
 from briskfit.linear_model._lasso import ElasticNet
 from briskfit.linear_model._lasso_path import alpha_grid, enet_path, lasso_path, penalties
-from briskfit.linear_model._lasso_solver import Descent, lasso_problem
-from briskfit.linear_model._rows import Rows
 from briskfit.linear_model._shared import fold_rows
+from briskfit.linear_model._squares.lasso import Descent, lasso_problem
+from briskfit.linear_model._squares.rows import Rows
 
 
 def _held_out_errors(rows: Rows, train: Rows, test: Array, coefs: Array) -> Array:

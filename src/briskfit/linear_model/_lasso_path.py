@@ -11,9 +11,10 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
 from briskfit._core.params import ARRAY, BOOLEAN, NONE, check_values, integer, one_of, real
 from briskfit.linear_model._base import LinearModel, warn_outdated
-from briskfit.linear_model._lasso_solver import Descent, lasso_problem
-from briskfit.linear_model._multitask import multitask_path
-from briskfit.linear_model._rows import Rows, read_rows
+from briskfit.linear_model._inputs import read_rows
+from briskfit.linear_model._squares.lasso import Descent, lasso_problem
+from briskfit.linear_model._squares.multitask import multitask_path
+from briskfit.linear_model._squares.rows import Rows
 
 _RULES = {
     "l1_ratio": real(0, 1, "[]"),
@@ -46,9 +47,7 @@ def penalties(rows: Rows, alpha: float, l1_ratio: float) -> tuple[float, float]:
 
 def prefer_columns(rows: Rows, fits: int) -> None:
     """Do without the Gram matrix, if it would cost more than a few fits to the columns."""
-    if "moments" not in vars(rows) and rows.width > (300 if rows.design.sparse else 1000) * np.sqrt(
-        fits
-    ):
+    if "moments" not in vars(rows) and rows.width > 300 * np.sqrt(fits):
         rows.narrow = False
 
 

@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,11 @@ from briskfit._core.kernel import Array
 from briskfit._core.params import BOOLEAN, N_JOBS, real
 from briskfit.linear_model._base import LinearRegressor
 from briskfit.linear_model._digest import digest_rows
-from briskfit.linear_model._factors import Spectrum, square_root
-from briskfit.linear_model._least_squares import Solution, solve, solve_positive
-from briskfit.linear_model._rows import Rows, read_rows
+from briskfit.linear_model._inputs import read_rows
+from briskfit.linear_model._squares.least_squares import Solution, solve, solve_positive
+from briskfit.linear_model._squares.rows import Rows
 from briskfit.linear_model._summary import Summary, summarise
+from briskfit.linear_model._table.factors import Spectrum, row_lengths, square_root
 
 _DEFAULT_TOL = 1e-6
 
@@ -115,8 +117,7 @@ class LinearRegression(LinearRegressor):
         """Var(w) = σ² (XᵀX)⁻¹, and the intercept is the mean of y less the means of X times w."""
         root, weight = solution.factor.inverse_root(), rows.moments.weight
         means = rows.means[0] + rows.design.shift
-        lengths = np.hypot.reduce(np.vstack([root, means @ root]), axis=1)
-        lengths[-1] = np.hypot(lengths[-1], weight**-0.5)
+        lengths = np.append(row_lengths(root), math.hypot(*means @ root, weight**-0.5))
         if isinstance(solution.factor, Spectrum):
             lengths[solution.factor.unidentified(means)] = np.nan
         self._degrees_of_freedom = float(weight - solution.factor.rank - self.fit_intercept)

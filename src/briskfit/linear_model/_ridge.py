@@ -25,18 +25,13 @@ from briskfit._core.params import (
 )
 from briskfit._core.sharing import SharedFit
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
-from briskfit.linear_model._base import (
-    LinearClassifier,
-    LinearModel,
-    LinearRegressor,
-    labels_from,
-)
-from briskfit.linear_model._design import read_features
+from briskfit.linear_model._base import LinearClassifier, LinearModel, LinearRegressor, labels_from
 from briskfit.linear_model._digest import digest_rows
-from briskfit.linear_model._lasso_solver import Descent, lasso_problem
-from briskfit.linear_model._least_squares import Solution, solve, solve_positive
-from briskfit.linear_model._rows import Rows, read_rows
+from briskfit.linear_model._inputs import read_features, read_rows
 from briskfit.linear_model._shared import SharesRows
+from briskfit.linear_model._squares.lasso import Descent, lasso_problem
+from briskfit.linear_model._squares.least_squares import Solution, solve, solve_positive
+from briskfit.linear_model._squares.rows import Rows
 
 _ITERATIVE = ("auto", "lsqr", "sag", "saga")  # the solvers for which n_iter_ is not None
 

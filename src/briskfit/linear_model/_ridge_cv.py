@@ -15,9 +15,10 @@ from briskfit._core.targets import check_target
 from briskfit._core.threads import run
 from briskfit.linear_model._base import LinearModel, LinearRegressor, warn_outdated
 from briskfit.linear_model._cross_validation import CV, SCORING, CrossValidated, rows_of_params
-from briskfit.linear_model._leave_one_out import leave_one_out
+from briskfit.linear_model._inputs import read_rows
 from briskfit.linear_model._ridge import Ridge, RidgeClassifier, SignClassifier
-from briskfit.linear_model._rows import Rows, read_rows
+from briskfit.linear_model._squares.leave_one_out import leave_one_out
+from briskfit.linear_model._squares.rows import Rows
 
 
 class _Echo(RegressorMixin, BaseEstimator):

@@ -11,9 +11,9 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import check_finite
 from briskfit._core.kernel import Array
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
-from briskfit.linear_model._base import labels_from, multiply, read_queries
-from briskfit.linear_model._moments import fold_moments
-from briskfit.linear_model._rows import Rows
+from briskfit.linear_model._base import labels_from, multiply
+from briskfit.linear_model._inputs import read_queries
+from briskfit.linear_model._squares.rows import Rows, fold_moments
 
 _MOST_SCORES = 1 << 23  # held at once
 

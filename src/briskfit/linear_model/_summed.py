@@ -15,9 +15,9 @@ from briskfit._core import passes
 from briskfit._core.batches import Batch, Batches
 from briskfit._core.blas import serial_blas
 from briskfit._core.kernel import Array
-from briskfit.linear_model._curvature import Whole
-from briskfit.linear_model._objective import Objective
-from briskfit.linear_model._proximal import MOST_PARAMETERS
+from briskfit.linear_model._smooth.curvature import Whole
+from briskfit.linear_model._smooth.objective import Objective
+from briskfit.linear_model._smooth.proximal import MOST_PARAMETERS
 
 _LOADING = 4.0  # nanoseconds per cell, roughly
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit.linear_model._small_newton import factorise, inner, substitute
+from briskfit.linear_model._smooth.small_newton import factorise, substitute
+from briskfit.linear_model._table.tiles import inner
 
 
 class Sides(NamedTuple):

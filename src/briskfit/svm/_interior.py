@@ -15,9 +15,9 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._base import multiply
-from briskfit.linear_model._design import Design
-from briskfit.linear_model._factors import solver_with_outer
-from briskfit.linear_model._newton import Result
+from briskfit.linear_model._smooth.newton import Result
+from briskfit.linear_model._table.design import Design
+from briskfit.linear_model._table.factors import solver_with_outer
 from briskfit.svm import _barrier
 
 _SMALL_GRAM = 2e6  # rows · columns², below which Python would be most of a step

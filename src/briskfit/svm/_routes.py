@@ -7,18 +7,17 @@ import numpy as np
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
-from briskfit.linear_model._design import Design
-from briskfit.linear_model._labelled import with_constant
-from briskfit.linear_model._newton import Newton, Result
-from briskfit.linear_model._objective import Objective, Penalty
-from briskfit.linear_model._proximal import ProximalNewton
+from briskfit.linear_model._smooth.newton import Newton, Result
+from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.proximal import ProximalNewton
+from briskfit.linear_model._table.design import Design, with_constant
 from briskfit.svm._dual import Dual
 from briskfit.svm._interior import InteriorPoint
 
 _NARROW = 300  # columns for which a Gram matrix per step is cheap
 _FEW_COLUMNS = 64  # for which it is cheap even beside sweeps over few rows
 _WIDEST_GRAM = 2500
-_PATIENCE = 200  # dual sweeps, after which a primal method is likely to be faster
+_PATIENCE = 200  # dual sweeps, after which Newton's method is likely to be faster
 
 
 @dataclasses.dataclass
@@ -44,20 +43,18 @@ class Machines:
         self._dual = None
         if not self.l1 and self._suits_dual():
             self._rescuable = self.squared or self.X.shape[1] <= _WIDEST_GRAM
-            self._dual = self._by_rows(
-                min(self.max_iter, _PATIENCE) if self._rescuable else self.max_iter
-            )
+            patience = _PATIENCE * (1 if self.squared else 4) if self._rescuable else self.max_iter
+            self._dual = self._by_rows(min(self.max_iter, patience))
 
     def _suits_dual(self) -> bool:
         """With few rows to a column it needs few sweeps, and Newton's method many steps."""
         (rows, width), dense = self.X.shape, isinstance(self.X, np.ndarray)
         if width > max(_FEW_COLUMNS, rows / (2 if dense else 4)):
             return True
-        return width > _NARROW and not (dense and self.squared)
+        return not dense and width > _WIDEST_GRAM if self.squared else width > _NARROW
 
     def _by_rows(self, max_iter: int) -> Dual:
-        design = Design(self.X, None, False, self.n_jobs, keep_sparse=True)
-        return Dual(design, self.scaling or 0, self.tol, max_iter, self.key)
+        return Dual(self.X, self.scaling or 0, self.tol, max_iter, self.key)
 
     def path(
         self, y: Array, weights: Array | None, Cs: list[float], epsilon: float | None = None

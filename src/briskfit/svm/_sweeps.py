@@ -4,76 +4,65 @@
 sweep adds up its rows' shares of the duality gap as it meets them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
-from briskfit._core.simd import prefetch
-from briskfit.linear_model._small_newton import inner
-from briskfit.linear_model._sparse import add_row, dot
+from briskfit.linear_model._table.single_rows import add_row, dot, fetch, momentum_after
 
 
 class Machine(NamedTuple):
-    matrix: Compressed  # with no indices if every cell is stored
+    source: Any  # the rows
     constant: float
     squares: Array  # of each row, with the constant
     y: Array
     costs: Array  # C times the row's weight
 
 
-@helper
-def _fetch(matrix: Compressed, row: int) -> None:
-    start = matrix.indptr[row]
-    for offset in range(0, min(matrix.indptr[row + 1] - start, 96, len(matrix.indices)), 8):
-        prefetch(matrix.data, start + offset)
-        prefetch(matrix.indices, start + offset)
+class Loss(NamedTuple):
+    squared: bool
+    one_sided: bool  # a classifier's: y is ±1, and a dual has its sign
+    epsilon: float
+
+
+class Point(NamedTuple):
+    duals: Array
+    coef: Array
+
+
+class Progress(NamedTuple):
+    active: int  # rows
+    patience: float  # see `_sweep`
+    review: float  # the gap at which all rows come back
 
 
 @helper
 def _score(machine: Machine, row: int, coef: Array) -> float:
-    matrix, level = machine.matrix, machine.constant * coef[-1]
-    if len(matrix.indices):
-        return level + dot(matrix, row, coef)
-    cells = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
-    return level + inner(cells, coef, len(cells))
+    return machine.constant * coef[-1] + dot(machine.source, row, coef)
 
 
 @helper
 def _add_row(machine: Machine, row: int, factor: float, coef: Array) -> None:
     coef[-1] += factor * machine.constant
-    matrix = machine.matrix
-    if len(matrix.indices):
-        add_row(matrix, row, factor, coef)
-        return
-    cells = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
-    for column in range(len(cells)):
-        coef[column] += factor * cells[column]
+    add_row(machine.source, row, factor, coef)
 
 
 @helper
 def _sweep(
-    machine: Machine,
-    squared: bool,
-    one_sided: bool,
-    epsilon: float,
-    active: Array,
-    patience: float,
-    key: int,
-    duals: Array,
-    coef: Array,
+    machine: Machine, loss: Loss, active: Array, patience: float, key: int, point: Point
 ) -> tuple[int, float, float]:
     """Minimise |w|² / 2 + Σ (ridge · d² / 2 + epsilon · |d| - y · d) over each active dual d.
 
-    A classifier is ``one_sided``: y is ±1 and d has its sign. A row that is held at a bound by more
-    than ``patience`` leaves ``active``. Returns how many remain, the gap, and the worst violation.
+    A row that is held at a bound by more than ``patience`` leaves ``active``. Returns how many
+    remain, the gap, and the worst violation.
     """
+    (squared, one_sided, epsilon), (duals, coef) = loss, point
     shuffle(active, key)
     kept, gap, worst = 0, 0.0, 0.0
     for at in range(len(active)):
-        _fetch(machine.matrix, active[min(at + 2, len(active) - 1)])
+        fetch(machine.source, active[min(at + 2, len(active) - 1)])
         row = active[at]
         dual, cost, y = duals[row], machine.costs[row], machine.y[row]
         ridge, limit = (0.5 / cost, np.inf) if squared else (0.0, cost)
@@ -81,8 +70,8 @@ def _sweep(
         high = 0.0 if one_sided and y < 0 else limit
         error = y - _score(machine, row, coef)
         excess = (y * error if one_sided else abs(error)) - epsilon
-        loss = cost * max(excess, 0.0) * (excess if squared else 1.0)
-        gap += loss + dual * (0.5 * ridge * dual - error) + epsilon * abs(dual)
+        gap += cost * max(excess, 0.0) * (excess if squared else 1.0)
+        gap += dual * (0.5 * ridge * dual - error) + epsilon * abs(dual)
         held = (
             -excess if dual == 0 else np.sign(dual) * error - epsilon if abs(dual) == limit else 0.0
         )
@@ -102,58 +91,71 @@ def _sweep(
     return kept, gap, worst
 
 
+@helper(inline=False, reorder=True)
+def _dual_value(machine: Machine, loss: Loss, point: Point) -> float:
+    value, (duals, coef) = 0.0, point
+    for row in range(len(duals)):
+        value += machine.y[row] * duals[row] - loss.epsilon * abs(duals[row])
+    for row in range(len(duals) * loss.squared):
+        value -= duals[row] ** 2 / (4 * machine.costs[row] + 1e-300)
+    for column in range(len(coef)):
+        value -= coef[column] ** 2 / 2
+    return value
+
+
+@helper
+def _carry_on(machine: Machine, loss: Loss, momentum: float, point: Point, before: Point) -> None:
+    """Repeat a share of the move since ``before``, but take no dual past 0 or its limit."""
+    duals, coef = point
+    for column in range(len(coef)):
+        move, before.coef[column] = coef[column] - before.coef[column], coef[column]
+        coef[column] += momentum * move
+    for row in range(len(duals)):
+        dual = duals[row]
+        if dual != before.duals[row]:
+            wanted, sign = dual + momentum * (dual - before.duals[row]), np.sign(dual)
+            limit = np.inf if loss.squared else machine.costs[row]
+            before.duals[row], duals[row] = dual, sign * min(max(sign * wanted, 0.0), limit)
+            if duals[row] != wanted:
+                _add_row(machine, row, duals[row] - wanted, coef)
+
+
 @kernel
 def converge(
     machine: Machine,
-    loss: tuple[bool, bool, float],
+    loss: Loss,
     tol: float,
     key: int,
     most: int,
     rows: Array,
     active: Array,
-    progress: tuple[int, float, float],
-    duals: Array,
-    coef: Array,
-) -> tuple[int, bool, tuple[int, float, float]]:
+    progress: Progress,
+    point: Point,
+    before: Point,
+) -> tuple[int, bool, Progress]:
     """Sweep until the gap is small. Returns the sweeps, whether it is, and the progress.
 
-    ``progress`` is the number of active rows, the patience, and the gap at which all come back.
+    Unless ``before`` is empty, momentum builds up for as long as each sweep gains (Nesterov's).
     """
-    (squared, one_sided, epsilon), (count, patience, review) = loss, progress
+    (count, patience, review), streak, best = progress, 0, -np.inf
     for sweeps in range(1, most + 1):
         whole = count == len(rows)
-        count, gap, patience = _sweep(
-            machine,
-            squared,
-            one_sided,
-            epsilon,
-            active[:count],
-            patience,
-            key + sweeps,
-            duals,
-            coef,
-        )
+        count, gap, patience = _sweep(machine, loss, active[:count], patience, key + sweeps, point)
+        value = _dual_value(machine, loss, point) if whole or len(before.coef) else 0.0
         if whole:
-            goal = tol * _dual_value(machine.y, epsilon, duals, coef) * (0.05 if squared else 0.2)
+            goal = tol * value * (0.1 if loss.squared else 0.2)
             if gap <= goal or patience == 0:
                 return sweeps, True, progress
             review = max(goal / 2, 1e-3 * gap)
+        if len(before.coef):
+            momentum = momentum_after(streak) if value > best else 0.0
+            streak, best = streak + 1 if value > best else 0, value
+            _carry_on(machine, loss, momentum, point, before)
         if gap <= review or not count:
             count = len(rows)
             for at in range(count):
                 active[at] = rows[at]
-    return most, False, (count, patience, review)
-
-
-@helper(inline=False, reorder=True)
-def _dual_value(y: Array, epsilon: float, duals: Array, coef: Array) -> float:
-    """The dual objective, but for the squared loss's term: at most half of it."""
-    value = 0.0
-    for row in range(len(y)):
-        value += y[row] * duals[row] - epsilon * abs(duals[row])
-    for column in range(len(coef)):
-        value -= coef[column] ** 2 / 2
-    return value
+    return most, False, Progress(count, patience, review)
 
 
 @helper

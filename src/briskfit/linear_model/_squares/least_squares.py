@@ -14,13 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg.blas import daxpy
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
-from briskfit._core.kernel import Array
-from briskfit.linear_model._conjugate import conjugate_gradients
-from briskfit.linear_model._factors import Cholesky, Spectrum, square_root
-from briskfit.linear_model._rows import Rows
+from briskfit._core.inputs import compressed
+from briskfit._core.kernel import Array, readonly
+from briskfit._core.threads import checkpoint, run
+from briskfit.linear_model._squares.rows import Rows
+from briskfit.linear_model._table.design import Design
+from briskfit.linear_model._table.factors import Cholesky, Spectrum, square_root
+from briskfit.linear_model._table.sparse import add_normal_product
 
 _EPSILON = np.finfo(np.float64).eps
 _REFINABLE = 1e11  # the largest condition number of a Gram matrix that refinement makes good
@@ -47,7 +51,7 @@ def solve(
         return _through_rows(rows, alpha, cutoff)
     weights = rows.design.row_weights()
     Y = rows.Y - rows.means[1]
-    coef, steps, done = conjugate_gradients(
+    coef, steps, done = _conjugate_gradients(
         rows.design, Y, weights, rows.spread, alpha, tol, max_iter
     )
     if not done:
@@ -64,8 +68,11 @@ def _squares_are_sound(rows: Rows) -> bool:
 
 def _through_gram(rows: Rows, alpha: float, cutoff: float) -> Solution | None:
     width, scatter = rows.width, rows.moments.scatter
-    gram, right = scatter[:width, :width] + alpha * np.eye(width), scatter[:width, width:]
-    rounding = 0.0 if alpha else max(rows.rounding().max(), cutoff * np.sqrt(width))
+    gram, right = scatter[:width, :width], scatter[:width, width:]
+    if alpha:
+        gram = gram.copy()
+        gram.flat[:: width + 1] += alpha
+    rounding = 0.0 if alpha else max(rows.rounding.max(), cutoff * np.sqrt(width))
     reach = 1 / max(1 / _REFINABLE, 4 * rounding**2)
     factor: Cholesky | Spectrum = Cholesky(gram)
     if factor.condition > reach or not (alpha or gram.diagonal().all()):
@@ -102,15 +109,15 @@ def _without_null_space(rows: Rows, gram: Array, reach: float) -> Spectrum | Non
     if varied.size:
         nothing = np.broadcast_to(0.0, (len(rows.design), varied.shape[1]))
         lengths = np.sqrt(rows.residuals(varied / spectrum.scales[:, None], nothing)[1])
-        if (lengths > spectrum.noise(varied, rows.rounding())).any():
+        if (lengths > spectrum.noise(varied, rows.rounding)).any():
             return None
-    spectrum.blur = max(1e-11, 10 * rows.rounding()[gram.diagonal() > 0].max(initial=0))
+    spectrum.blur = max(1e-11, 10 * rows.rounding[gram.diagonal() > 0].max(initial=0))
     return spectrum
 
 
 def _through_qr(rows: Rows, alpha: float, cutoff: float) -> Solution:
     X, Y = np.hsplit(rows.triangle, [rows.width])
-    spectrum, targets = Spectrum.of_table(X, Y, rows.rounding() * (alpha == 0), cutoff)
+    spectrum, targets = Spectrum.of_table(X, Y, rows.rounding * (alpha == 0), cutoff)
     coef = spectrum.regress(targets, alpha)
     return Solution(coef, spectrum, np.square(Y - X @ coef).sum(axis=0))
 
@@ -119,7 +126,9 @@ def _through_rows(rows: Rows, alpha: float, cutoff: float) -> Solution:
     """w = Xᵀ (X Xᵀ + alpha)⁻¹ y."""
     X, Y, products = rows.products
     filler = rows.null_direction() * np.sqrt(products.trace() / len(X))
-    factor = Cholesky(products + alpha * np.eye(len(X)) + np.outer(filler, filler))
+    raised = products + np.outer(filler, filler)
+    raised.flat[:: len(X) + 1] += alpha
+    factor = Cholesky(raised)
     if factor.condition < 1e9 and not cutoff and (alpha or products.diagonal().all()):
         coef = X.T @ (dual := factor.solve(Y))
         if factor.condition > 1e4:
@@ -147,3 +156,63 @@ def solve_positive(rows: Rows, alpha: float) -> Solution:
     X = both[:, :width] / scales
     columns = [nnls(X, target, maxiter=30 * width)[0] / scales for target in both[:, width:].T]
     return Solution(np.column_stack(columns))
+
+
+def _preconditioner(design: Design, squares: Array, alpha: float) -> Array:
+    if alpha:
+        # All of the diagonal suits columns in different units, and none of it suits text.
+        return alpha + 0.01 * squares
+    # Preconditioning changes which solution is shortest, so it only evens out very unlike units.
+    peaks = np.zeros(design.width)
+    np.maximum.at(peaks, design.X.indices, np.abs(design.X.data))
+    stored = peaks > 0
+    if not stored.any():
+        return np.ones(len(peaks))
+    peaks[~stored] = peaks.max()
+    return 1e8 ** np.trunc(np.log10(peaks / np.median(peaks[stored])) / 4)
+
+
+def _conjugate_gradients(
+    design: Design,
+    Y: Array,
+    weights: Array,
+    spread: tuple[Array, Array],
+    alpha: float,
+    tol: float,
+    max_iter: int | None,
+) -> tuple[Array, Array, bool]:
+    """Coefficients for centred targets, the steps each took, and whether all reached ``tol``."""
+    matrix, (means, squares), weights = compressed(design.X), spread, readonly(weights)
+    inverse = 1 / _preconditioner(design, squares, alpha)
+    limit = max_iter or 10 * min(design.X.shape) + 100
+
+    def times_hessian(vector: Array) -> Array:
+        offset = means @ vector
+
+        def add(start: int, stop: int) -> Array:
+            product = np.zeros(design.width) if start else alpha * vector
+            add_normal_product(matrix, weights, vector, offset, start, stop, product)
+            return product
+
+        return design.add_up(add, 1.5 * design.cells, design.width)
+
+    def solve(target: Array) -> tuple[Array, int]:
+        coef, descent = np.zeros(design.width), design.X.T @ (weights * target)
+        direction = inverse * descent
+        size = descent @ direction
+        design.expect_finite(size)
+        goal = max(tol, 1e-15) ** 2 * size
+        for step in range(limit):
+            if size <= goal:
+                return coef, step
+            checkpoint()
+            change = times_hessian(direction)
+            length = size / (direction @ change)
+            coef, descent = daxpy(direction, coef, a=length), daxpy(change, descent, a=-length)
+            scaled = inverse * descent
+            previous, size = size, descent @ scaled
+            direction = daxpy(direction, scaled, a=size / previous)
+        return coef, limit
+
+    coefs, steps = zip(*run(solve, list(Y.T), design.n_jobs), strict=True)
+    return np.column_stack(coefs), np.array(steps, np.int32), max(steps) < limit

@@ -15,33 +15,27 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from briskfit._core.blas import serial_blas
-from briskfit._core.inputs import check_features, check_finite, compressed
+from briskfit._core.inputs import check_finite, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, checkpoint, run
-from briskfit.linear_model import _sparse, _tiles
-from briskfit.linear_model._base import read_unsorted
-from briskfit.linear_model._tiles import TILE_ROWS, Table, padded_zeros
+from briskfit.linear_model._table import single_rows, sparse, tiles
+from briskfit.linear_model._table.tiles import TILE_ROWS, Table, padded_zeros
 
 _ROW = np.uint32
-_SMALL = 1 << 15  # cells
+SMALL = 1 << 15  # cells
 _WIDEST_TILE = 200  # past this many columns BLAS multiplies faster
 WIDEST_SORTED = 2500  # only a Gram matrix needs sorted indices, which text seldom has
 _NO_WEIGHTS = readonly(np.empty(0))
 
 
-def read_features(estimator: Any, X: Any) -> Any:
-    """Training input. A large array's NaN and infinity are found later, by the first pass."""
-    if sp.issparse(X) and X.format == "csr" and X.shape[-1] > WIDEST_SORTED:
-        X = read_unsorted(estimator, X, reset=True)
-        _, indices, indptr = compressed(X)
-        if _sparse.repeats_a_cell(indices, indptr, np.full(X.shape[1], -1, np.int32)):
-            X = X.copy()
-            X.sum_duplicates()
-    else:
-        X = check_features(estimator, X, reset=True, sparse="csr", finite=False)
-    if sp.issparse(X) or X.size <= _SMALL:
-        check_finite(estimator, X)
-    return X
+def with_constant(X: Any, value: float) -> Any:
+    """X and a last column of ``value``, whose coefficient is a penalised intercept."""
+    constant = np.full((X.shape[0], 1), value, X.dtype)
+    return (
+        sp.hstack([X, sp.csr_array(constant)], "csr")
+        if sp.issparse(X)
+        else np.hstack([X, constant])
+    )
 
 
 class Design:
@@ -63,7 +57,7 @@ class Design:
         if (
             self.came_sparse
             and not keep_sparse
-            and X.shape[0] * self.width <= max(_SMALL, 2 * X.nnz)
+            and X.shape[0] * self.width <= max(SMALL, 2 * X.nnz)
         ):
             X = X.toarray()
         self.sparse = sp.issparse(X)
@@ -145,6 +139,23 @@ class Design:
         row_step, column_step = (self.width, 1) if self.X.flags.c_contiguous else (1, len(self.X))
         return Table(readonly(self.X.ravel("K")), row_step, column_step, self.rows, self.shift)
 
+    def single_rows(self, offsets: Array) -> tuple[Any, Array]:
+        """The rows less ``offsets``, as `single_rows` reads them, and their squared lengths.
+
+        In a sparse design, only a column without zeros may have an offset.
+        """
+        source: Any
+        if self.sparse:
+            source = compressed(self.X)
+            if offsets.any():
+                source = source._replace(data=readonly(source.data - offsets[source.indices]))
+        else:
+            source = Table(readonly(self.X).ravel(), self.width, 1, self.rows, self.shift + offsets)
+        squares = np.empty(len(self))
+        single_rows.find_squares(source, squares)
+        self.expect_finite(squares)
+        return source, squares
+
     def block(self, start: int, stop: int) -> Any:
         """Some consecutive rows in ``float64``: a new array, or a sparse matrix."""
         if self.sparse:
@@ -189,18 +200,22 @@ class Design:
             method = self._tiled_gram if size <= _WIDEST_TILE else self._wide_gram
         part = functools.partial(method, readonly(extra), weights, size)
         lower = self.add_up(part, self.gram_work(), size * size)[:size, :size]
-        return np.where(np.tri(size, dtype=bool), lower, lower.T)
+        if not self.sparse:
+            return np.where(np.tri(size, dtype=bool), lower, lower.T)
+        gram = lower + lower.T
+        np.fill_diagonal(gram, lower.diagonal())
+        return gram
 
     def _sparse_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
         gram = np.zeros((size, size))
-        _sparse.add_gram(compressed(self.X), extra, weights, start, stop, gram)
+        sparse.add_gram(compressed(self.X), extra, weights, start, stop, gram)
         return gram
 
     def _tiled_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
         # An odd number of vectors per row spreads a column over all sets of the cache.
-        tile = padded_zeros(TILE_ROWS, _tiles.padded(size) | _tiles.LANES)
-        gram = padded_zeros(_tiles.padded(size), size)
-        _tiles.add_gram(self.table(), extra, weights, start, stop, tile, gram)
+        tile = padded_zeros(TILE_ROWS, tiles.padded(size) | tiles.LANES)
+        gram = padded_zeros(tiles.padded(size), size)
+        tiles.add_gram(self.table(), extra, weights, start, stop, tile, gram)
         return gram
 
     def _wide_gram(self, extra: Array, weights: Array, size: int, start: int, stop: int) -> Array:
@@ -209,7 +224,7 @@ class Design:
             for first in range(start, stop, len(tile)):
                 checkpoint()
                 count = min(len(tile), stop - first)
-                _tiles.pack_weighted(self.table(), extra, weights, first, count, tile)
+                tiles.pack_weighted(self.table(), extra, weights, first, count, tile)
                 gram += tile[:count].T @ tile[:count]
         return np.asarray(gram)
 
@@ -221,12 +236,12 @@ class Design:
             sums = padded_zeros(2, self.width)
             height = min(1 + 2048 // self.width, 64) if self.X.flags.c_contiguous else 16
             tile = padded_zeros(height, self.width)
-            _tiles.add_powers(self.table(), weights, start, stop, tile, sums)
+            tiles.add_powers(self.table(), weights, start, stop, tile, sums)
             return sums[:, : self.width]
 
         if self.sparse:
             sums = np.zeros((self.width, 2)).T
-            _sparse.add_powers(compressed(self.X), weights, sums.T)
+            sparse.add_powers(compressed(self.X), weights, sums.T)
         else:
             sums = self.add_up(add_dense, 0.3 * self.cells, 2 * self.width)
         self.expect_finite(sums)

@@ -10,10 +10,10 @@ import numpy as np
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
-from briskfit.linear_model._design import Design
-from briskfit.linear_model._factors import Cholesky, Spectrum, plus_outer, solver_with_outer
-from briskfit.linear_model._objective import Objective, Penalty, sample_rows
-from briskfit.linear_model._passes import scale_centred
+from briskfit.linear_model._smooth.objective import Objective, Penalty, sample_rows
+from briskfit.linear_model._smooth.passes import scale_centred
+from briskfit.linear_model._table.design import Design
+from briskfit.linear_model._table.factors import Cholesky, Spectrum, plus_outer, solver_with_outer
 
 Inverse = Callable[[Array], Array]
 _LARGEST_MATRIX = 2500**2  # numbers

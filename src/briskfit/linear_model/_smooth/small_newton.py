@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit.linear_model._passes import Targets, dense_pass
-from briskfit.linear_model._tiles import Table, add_gram
+from briskfit.linear_model._smooth.passes import Targets, dense_pass, is_drawn
+from briskfit.linear_model._table.tiles import TILE_ROWS, Table, add_gram, inner
 
 _LEAST_PIVOT = 1e-9  # as a share of its diagonal entry
 _SHORTEST_STEP = 1e-3
@@ -21,11 +21,21 @@ class Problem(NamedTuple):
 
     table: Table
     targets: Targets
-    curvatures: Array  # those of ``targets``, read-only
     no_columns: Array  # of shape (rows, 0)
     l2: float
     direction: Array
     free: int  # parameters: the intercept is the last, if there is one
+    stride: int  # one tile of rows in this many stands for them all
+
+
+class Limits(NamedTuple):
+    """The end is a decrement below a share of the objective plus ``floor``."""
+
+    share: float
+    exact_share: float  # where the Hessian is from all rows
+    floor: float
+    iterations: int
+    sample: float  # the rows for the first Hessian
 
 
 class Scratch(NamedTuple):
@@ -36,14 +46,9 @@ class Scratch(NamedTuple):
     hessian: Array
     gradient: Array
     step: Array
-
-
-@helper(inline=False, reorder=True)
-def inner(left: Array, right: Array, count: int) -> float:
-    total = 0.0
-    for index in range(count):
-        total += left[index] * right[index]
-    return total
+    drawn: Array  # the rows that the Hessian is made from
+    weights: Array  # theirs
+    fixed_weights: Array  # the same, read-only
 
 
 @kernel
@@ -74,30 +79,54 @@ def substitute(lower: Array, size: int, vector: Array) -> None:
 
 @helper(inline=False)
 def _evaluate(problem: Problem, params: Array, scratch: Scratch) -> float:
-    table, gradient, width = problem.table, scratch.gradient, len(problem.table.shift)
+    table, gradient, stride = problem.table, scratch.gradient, problem.stride
+    loss, rows, width = 0.0, len(table.rows), len(table.shift)
     for index in range(len(gradient)):
         gradient[index] = 0.0
-    rows, first = len(table.rows), np.int64(0)
-    loss = dense_pass(
-        table, problem.targets, params, first, rows, scratch.tile, scratch.scores, gradient
-    )
+    for first in range(0, rows, stride * TILE_ROWS):
+        stop = min(first + TILE_ROWS, rows)
+        loss += dense_pass(
+            table, problem.targets, params, first, stop, scratch.tile, scratch.scores, gradient
+        )
     along = inner(problem.direction, params, problem.free)
     for index in range(problem.free):
         pull = params[index] * (index < width) + along * problem.direction[index]
-        gradient[index] += problem.l2 * pull
-    return loss + problem.l2 / 2 * (inner(params, params, width) + along**2)
+        gradient[index] = stride * gradient[index] + problem.l2 * pull
+    return stride * loss + problem.l2 / 2 * (inner(params, params, width) + along**2)
+
+
+@helper(reorder=True)
+def _total(values: Array) -> float:
+    total = 0.0
+    for index in range(len(values)):
+        total += values[index]
+    return total
 
 
 @helper
-def _find_step(problem: Problem, scratch: Scratch) -> bool:
+def _draw(problem: Problem, sample: float, scratch: Scratch) -> int:
+    """Choose about ``sample`` rows by their curvature, and return how many."""
+    curvatures, count = problem.targets.curvatures, 0
+    rate = sample / _total(curvatures) if sample < np.inf else np.inf
+    for first in range(0, len(curvatures), problem.stride * TILE_ROWS):
+        for row in range(np.uint64(first), np.uint64(min(first + TILE_ROWS, len(curvatures)))):
+            scratch.drawn[np.uint64(count)] = problem.table.rows[row]
+            scratch.weights[np.uint64(count)] = problem.stride * max(curvatures[row], 1 / rate)
+            count += is_drawn(np.int64(row), rate * curvatures[row])
+    return count
+
+
+@helper
+def _find_step(problem: Problem, sample: float, scratch: Scratch) -> bool:
     table, hessian, direction = problem.table, scratch.hessian, problem.direction
     for row in range(problem.free):
         scratch.step[row] = scratch.gradient[row]
         for column in range(row + 1):
             hessian[row, column] = problem.l2 * direction[row] * direction[column]
         hessian[row, row] += problem.l2 * (row < len(table.shift))
-    rows, first = len(table.rows), np.int64(0)
-    add_gram(table, problem.no_columns, problem.curvatures, first, rows, scratch.tile, hessian)
+    count, first = _draw(problem, sample, scratch), np.int64(0)
+    part = Table(table.cells, table.row_step, table.column_step, scratch.drawn[:count], table.shift)
+    add_gram(part, problem.no_columns, scratch.fixed_weights, first, count, scratch.tile, hessian)
     for row in range(len(scratch.tile)):
         scratch.tile[row, len(table.shift)] = 1.0  # the weights had scaled the intercept's column
     if not factorise(hessian, problem.free):
@@ -113,18 +142,18 @@ def _move(params: Array, length: float, step: Array) -> None:
 
 
 @kernel
-def descend(
-    problem: Problem, share: float, floor: float, most: int, params: Array, scratch: Scratch
-) -> int:
-    """Move ``params`` until the decrement is below ``share`` of the objective plus ``floor``.
-
-    Returns the iterations taken, or 0 for giving up.
-    """
-    value = _evaluate(problem, params, scratch)
-    for iteration in range(1, most + 1):
-        if not _find_step(problem, scratch):
-            return 0
-        fall, goal = inner(scratch.step, scratch.gradient, problem.free), share * (value + floor)
+def descend(problem: Problem, limits: Limits, params: Array, scratch: Scratch) -> int:
+    """Move ``params`` to the optimum. Returns the iterations taken, or 0 for giving up."""
+    value, sample, previous = _evaluate(problem, params, scratch), limits.sample, np.inf
+    for iteration in range(1, limits.iterations + 1):
+        exact = 2 * sample * problem.stride >= len(problem.table.rows)
+        if not _find_step(problem, np.inf if exact else sample, scratch):
+            if exact:
+                return 0
+            sample = np.inf
+            continue
+        fall = inner(scratch.step, scratch.gradient, problem.free)
+        goal = (limits.exact_share if exact else limits.share) * (value + limits.floor)
         if not goal < value < np.inf:
             return 0
         _move(params, 1.0, scratch.step)
@@ -139,4 +168,7 @@ def descend(
             if length < _SHORTEST_STEP:
                 return 0
             _move(params, -length, scratch.step)
+        if length < 1 or 0.05 * previous < fall < 0.01 * value:  # the sample may be to blame
+            sample *= 2 / length
+        previous = fall
     return 0

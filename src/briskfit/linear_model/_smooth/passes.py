@@ -4,7 +4,7 @@ Parameters have shape (columns + 1, outputs), with the intercepts last. Dense ro
 then added to the gradient while their tile is still in the cache.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from briskfit._core import losses
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import load, multiply_add, prefetch, splat, store, total
-from briskfit.linear_model._sparse import add_row, dot
-from briskfit.linear_model._tiles import LANES, Table, add_to, fetch, multiply_block, pack
+from briskfit.linear_model._table.sparse import add_row, dot
+from briskfit.linear_model._table.tiles import LANES, Table, add_to, fetch, multiply_block, pack
 
 #: Sparse kernels move this many outputs at once, and so may touch a few numbers past a row's end.
 _NARROW = 4
@@ -237,18 +237,22 @@ def sparse_classes_pass(
     return loss
 
 
+@helper
+def is_drawn(row: int, chance: float) -> Any:
+    """The draws are multiples of the golden ratio: evenly spread, in step with no period in the
+    data, and the same every time.
+    """
+    draw = np.int64((np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11))
+    return draw * 2.0**-53 < chance
+
+
 @kernel
 def draw_rows(importance: Array, rate: float, chosen: Array, factors: Array) -> int:
-    """Take each row with the chance ``rate * importance``, and note 1 / chance for those taken.
-
-    The draws are multiples of the golden ratio: evenly spread, in step with no period in the data,
-    and the same every time.
-    """
+    """Take each row with the chance ``rate * importance``, and note 1 / chance for those taken."""
     count = 0
     for row in range(len(importance)):
-        draw = np.int64((np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(11))
         chosen[count] = row
-        count += draw * 2.0**-53 < rate * importance[row]
+        count += is_drawn(row, rate * importance[row])
     for at in range(count):
         factors[at] = 1 / min(rate * importance[chosen[at]], 1.0)
     return count

@@ -41,6 +41,31 @@ def repeats_a_cell(indices: Array, indptr: Array, last_row: Array) -> bool:
 
 
 @kernel
+def score_unchecked(
+    data: Array, indices: Array, indptr: Array, coef: Array, intercept: float, scores: Array
+) -> bool:
+    """Score the rows of a matrix that may be unsound. False if it is, or a score is not finite.
+
+    Checking on the way costs less than SciPy's product alone.
+    """
+    if len(indptr) != len(scores) + 1 or indptr[0] != 0 or len(indices) != len(data):
+        return False
+    for row in range(len(scores)):
+        if not indptr[row] <= indptr[row + 1] <= len(data):
+            return False
+        total = 0.0
+        for cell in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column = np.uint64(np.int64(indices[cell]))
+            if column >= np.uint64(len(coef)):
+                return False
+            total += data[cell] * coef[column]
+        scores[row] = total + intercept
+        if not abs(scores[row]) < np.inf:
+            return False
+    return True
+
+
+@kernel
 def add_normal_product(
     matrix: Compressed,
     weights: Array,
@@ -66,19 +91,43 @@ def add_powers(matrix: Compressed, weights: Array, sums: Array) -> None:
 
 
 @kernel
-def scale_rows(
-    matrix: Compressed, roots: Array, scaled: Array, sums: Array, squares: Array
-) -> None:
-    """Multiply each cell by the root at its index, and note each row's weighted sum and square."""
-    for row in range(len(sums)):
-        total = square = 0.0
+def transpose_some(matrix: Compressed, slots: Array, cursors: Array, out: Compressed) -> None:
+    """Copy column j's cells to ``out``, from the place ``cursors[slots[j]]`` on.
+
+    To spare a branch, columns that are not wanted have slot 0, whose cursor stays on a spare cell.
+    """
+    for row in range(len(matrix.indptr) - 1):
         for cell in range(np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1])):
-            root = roots[np.uint32(matrix.indices[cell])]
-            value = matrix.data[cell] * root
-            scaled[cell] = value
-            total += value * root
+            slot = slots[np.uint32(matrix.indices[cell])]
+            at = np.uint64(cursors[slot])
+            out.data[at], out.indices[at] = matrix.data[cell], row
+            cursors[slot] += slot != 0
+
+
+@kernel
+def count_cells(indices: Array, counts: Array) -> None:
+    for column in indices:
+        counts[np.uint32(column)] += 1
+
+
+@kernel
+def scale_rows(
+    matrix: Compressed, chosen: Array, roots: Array, out: Compressed, sums: Array, squares: Array
+) -> None:
+    """Copy the chosen rows, each cell times the root at its index, to where ``out.indptr`` says.
+
+    Note each row's weighted sum and square.
+    """
+    for at in range(len(chosen)):
+        source, target = np.uint64(matrix.indptr[chosen[at]]), np.uint64(out.indptr[at])
+        total = square = 0.0
+        for cell in range(np.uint64(out.indptr[at + 1] - out.indptr[at])):
+            index = matrix.indices[source + cell]
+            value = matrix.data[source + cell] * roots[np.uint32(index)]
+            out.data[target + cell], out.indices[target + cell] = value, index
+            total += value * roots[np.uint32(index)]
             square += value * value
-        sums[row], squares[row] = total, square
+        sums[at], squares[at] = total, square
 
 
 @kernel

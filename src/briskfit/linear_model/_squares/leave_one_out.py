@@ -10,8 +10,8 @@ from scipy import linalg
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
-from briskfit.linear_model._factors import Cholesky, square_root
-from briskfit.linear_model._rows import Rows
+from briskfit.linear_model._squares.rows import Rows
+from briskfit.linear_model._table.factors import Cholesky, square_root
 
 _FEW_ALPHAS = 4  # for which a Cholesky factor each costs less than one set of eigenvectors
 

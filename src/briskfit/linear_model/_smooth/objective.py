@@ -9,9 +9,9 @@ from briskfit._core import losses
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
-from briskfit.linear_model import _passes, _small_newton
-from briskfit.linear_model._design import Design
-from briskfit.linear_model._tiles import TILE_ROWS, padded, padded_zeros
+from briskfit.linear_model._smooth import passes, small_newton
+from briskfit.linear_model._table.design import Design
+from briskfit.linear_model._table.tiles import TILE_ROWS, padded, padded_zeros
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def sample_rows(importance: Array, size: float) -> tuple[Array, Array]:
     """Up to about ``size`` rows, drawn by importance, and factors to make them stand for all."""
     total = importance.sum() if size < np.inf else 1.0
     chosen, factors = np.empty(len(importance) + 1, np.int64), np.empty(len(importance))
-    count = _passes.draw_rows(readonly(importance), size / total if total else 0.0, chosen, factors)
+    count = passes.draw_rows(readonly(importance), size / total if total else 0.0, chosen, factors)
     return chosen[:count], factors[:count]
 
 
@@ -69,10 +69,10 @@ class Objective:
         self._curvatures = np.empty(len(design) if outputs == 1 else 0)
         few = design.weights is None and outputs == 1
         weights = readonly(self.weights[:TILE_ROWS] if few else self.weights)
-        self._targets = _passes.Targets(
+        self._targets = passes.Targets(
             loss, self.epsilon, self.y, weights, self.slopes, self._curvatures
         )
-        self._source = compressed(design.X) if design.sparse else design.table()
+        self._source: Any = compressed(design.X) if design.sparse else design.table()
         self._spread: Any = None
         self._values = np.empty(len(design) if outputs > 1 else 0)
 
@@ -137,14 +137,14 @@ class Objective:
         gradient, source = np.zeros(self.shape), (self._source, self._targets)
         if self.outputs == 1:
             arrays = np.empty(32), gradient.ravel()
-            return _passes.sparse_pass(*source, params.ravel(), start, stop, *arrays), gradient
+            return passes.sparse_pass(*source, params.ravel(), start, stop, *arrays), gradient
         more = (
             padded_zeros(64, self.outputs),
             gradient,
             losses.class_scratch(self.slopes),
             self._values,
         )
-        return _passes.sparse_classes_pass(*source, params, start, stop, *more), gradient
+        return passes.sparse_classes_pass(*source, params, start, stop, *more), gradient
 
     def _dense_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
         size, source = len(params), (self._source, self._targets)
@@ -155,9 +155,7 @@ class Objective:
         if self.outputs == 1:
             vector, gradient = padded_zeros(2, size)
             vector[:size] = params[:, 0]
-            loss = _passes.dense_pass(
-                *source, vector, start, stop, tile, np.empty(height), gradient
-            )
+            loss = passes.dense_pass(*source, vector, start, stop, tile, np.empty(height), gradient)
             return loss, gradient[:size, None]
         matrix, gradient = (
             padded_zeros(size, self.outputs),
@@ -170,28 +168,29 @@ class Objective:
             gradient,
             losses.class_scratch(self.slopes),
         )
-        loss = _passes.dense_classes_pass(*source, matrix, start, stop, *arrays, self._values)
+        loss = passes.dense_classes_pass(*source, matrix, start, stop, *arrays, self._values)
         return loss, gradient[:size, : self.outputs].copy()
 
     def descend(
-        self, penalty: Penalty, start: Array, share: float, floor: float, most: int
+        self, penalty: Penalty, start: Array, limits: small_newton.Limits, stride: int = 1
     ) -> tuple[Array, int]:
-        """`_small_newton.descend`, for a dense design and one output."""
-        size, direction = len(start), self.intercept_direction(penalty)
-        problem = _small_newton.Problem(
-            self.design.table(),
+        """`small_newton.descend`, for a dense design and one output."""
+        size, rows, direction = len(start), len(self.y), self.intercept_direction(penalty)
+        problem = small_newton.Problem(
+            self._source,
             self._targets,
-            readonly(self._curvatures),
-            readonly(np.empty((len(self.y), 0))),
+            readonly(np.empty((rows, 0))),
             float(penalty.l2),
             np.zeros(size) if direction is None else direction,
             size - (not self.intercept),
+            stride,
         )
-        space = padded_zeros(TILE_ROWS + padded(size) + 3, size)
+        space, weights = padded_zeros(TILE_ROWS + padded(size) + 3, size), np.empty(rows)
         tile, hessian, (params, gradient, step) = space[:TILE_ROWS], space[TILE_ROWS:-3], space[-3:]
-        tile[:, size - 1], params[:size] = 1, start[:, 0]
-        scratch = _small_newton.Scratch(tile, np.empty(TILE_ROWS), hessian, gradient, step)
-        iterations = _small_newton.descend(problem, share, float(floor), most, params, scratch)
+        tile[:, size - 1], params[:size], self._curvatures[:] = 1, start[:, 0], 0
+        sample = np.empty_like(self.design.rows), weights, readonly(weights)
+        scratch = small_newton.Scratch(tile, np.empty(TILE_ROWS), hessian, gradient, step, *sample)
+        iterations = small_newton.descend(problem, limits, params, scratch)
         return params[:size, None].copy(), iterations
 
     def summed_hessian(self) -> Array:

@@ -1,25 +1,24 @@
 """Minimise a smooth loss with an L1 penalty: each Newton step is a lasso problem."""
 
-import itertools
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from briskfit._core import losses
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
-from briskfit.linear_model._curvature import Whole
-from briskfit.linear_model._factors import Cholesky
-from briskfit.linear_model._lasso_solver import ColumnStore, Iterate, dense_columns, most_wanted
-from briskfit.linear_model._merged import MergedNewton, worth_merging
-from briskfit.linear_model._newton import Newton, Result, Solver, Watcher
-from briskfit.linear_model._objective import Objective, Penalty
+from briskfit.linear_model._smooth.curvature import Whole
+from briskfit.linear_model._smooth.newton import Result, Solver, Watcher
+from briskfit.linear_model._smooth.objective import Penalty
+from briskfit.linear_model._squares.coordinate_descent import Limits, Terms
+from briskfit.linear_model._squares.lasso import ColumnStore, Iterate, dense_columns, most_wanted
+from briskfit.linear_model._table.factors import Cholesky
 
 MOST_PARAMETERS = 600  # for which the whole Hessian is formed
 _CLASS_ROUNDS = 10
-_INNER_ITERATIONS = 50
-_INNER_SHARE = 0.01  # of a step's duality gap that may remain
+_WHOLE_STEP = Limits(300, gap_share=1e-4)
+_OUTPUT_STEP = Limits(40, gap_share=0.01, gain_share=0.03)
 
 
 class ProximalNewton(Solver):
@@ -42,7 +41,7 @@ class ProximalNewton(Solver):
             self.objective.design.expect_finite(fall)
             goal = max(self._goal(exact=whole), 1e-15 * here.value)
             converged = fall <= goal
-            if converged and whole and self._damping and self._undamp(goal):
+            if converged and self._damping and self._undamp(goal):
                 converged, target = False, here.params
             elif not converged:
                 there, _ = self._search(direction, fall)
@@ -71,7 +70,7 @@ class ProximalNewton(Solver):
         slopes = Iterate(
             dense_columns(root[free:, free:].T), start[free:].copy(), residual[free:].copy()
         )
-        slopes.minimise(penalty.l1, 0.0, 0.0, _INNER_ITERATIONS, _INNER_SHARE**2)
+        slopes.minimise(Terms(penalty.l1, 0.0, False), _WHOLE_STEP)
         left = residual[:free] - root[:free, free:] @ (slopes.coef - start[free:])
         intercepts = start[:free] + solve_triangular(root[:free, :free], left, check_finite=False)
         return np.concatenate([intercepts, slopes.coef])[::-1].reshape(params.shape).copy()
@@ -80,7 +79,10 @@ class ProximalNewton(Solver):
         """Reweighted least squares for one output at a time, given the steps of the others."""
         objective, (params, _, gradient) = self.objective, self._point
         self._store = self._store or ColumnStore(objective.design, objective.intercept)
-        weights = np.maximum(objective.curvatures(), 1e-10 * objective.weights)
+        weights = objective.curvatures() + (self._damping + 1e-10) * objective.weights
+        if objective.loss != losses.SQUARED_HINGE:
+            # Far on the wrong side the log loss has no curvature, and would ask for a huge step.
+            np.maximum(weights, np.abs(objective.slopes) / 4, out=weights)
         parts = run(
             lambda k: _OutputStep(self._store, params[:, k], gradient[:-1, k], weights[k], penalty),
             range(objective.outputs),
@@ -108,9 +110,9 @@ class _OutputStep:
     def __init__(
         self, store: ColumnStore, params: Array, gradient: Array, weights: Array, penalty: Penalty
     ) -> None:
-        used, excess = np.flatnonzero(params[:-1]), np.abs(gradient) - penalty.l1
+        used, excess = np.flatnonzero(params[:-1] != 0), np.abs(gradient) - penalty.l1
         excess[used] = 0
-        self._chosen = np.union1d(used, most_wanted(excess, max(500, len(used))))
+        self._chosen = np.append(used, most_wanted(excess, max(500, len(used))))
         columns, self._means = store.gather(self._chosen, weights)
         self._iterate = Iterate(columns, params[self._chosen], np.empty(len(weights)))
         self._params, self._weights, self._roots = params, weights, np.sqrt(weights)
@@ -123,7 +125,7 @@ class _OutputStep:
         slopes, residual = slopes + self._weights * self.change, self._iterate.residual
         level = -slopes.sum() / self._weights.sum() * self._centred
         residual[:] = before = -(slopes + level * self._weights) / self._roots
-        self._iterate.minimise(self._penalty.l1, self._penalty.l2, 0.0, 3, _INNER_SHARE)
+        self._iterate.minimise(Terms(self._penalty.l1, self._penalty.l2, False), _OUTPUT_STEP)
         more = level + (before - residual) / self._roots
         self.change += more
         self._level += level
@@ -134,28 +136,3 @@ class _OutputStep:
         params[-1] += self._level - self._means @ (coef - params[self._chosen])
         params[self._chosen] = coef
         return params
-
-
-def solver_for(
-    objective: Objective, penalty: Penalty, tol: float, max_iter: int, start: Array | None = None
-) -> Solver:
-    smooth = MergedNewton if worth_merging(objective) else Newton
-    return (ProximalNewton if penalty.l1 else smooth)(objective, tol, max_iter, start)
-
-
-def follow_path(penalties: Sequence[Penalty], solver: Callable[[Penalty], Solver]) -> list[Result]:
-    """A result for each penalty. Those of one mixture are solved from strong to weak."""
-
-    def mixture(index: int) -> float:
-        l1, l2 = penalties[index].l1, penalties[index].l2
-        return round(l1 / (l1 + l2), 9) if l1 else 0.0
-
-    order = sorted(
-        range(len(penalties)), key=lambda n: (mixture(n), -penalties[n].l1 - penalties[n].l2)
-    )
-    results = {}
-    for _, group in itertools.groupby(order, mixture):
-        indices = list(group)
-        follower = solver(penalties[indices[0]])
-        results.update({index: follower.minimise(penalties[index]) for index in indices})
-    return [results[index] for index in range(len(penalties))]

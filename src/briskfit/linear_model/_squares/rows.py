@@ -1,14 +1,80 @@
 """The rows of a regression problem, and the views of them that the solvers work from."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from scipy.linalg.blas import dger
 
 from briskfit._core.kernel import Array
-from briskfit._core.targets import check_target, check_weights
 from briskfit._core.threads import blocks, run
-from briskfit.linear_model._design import Design, read_features
-from briskfit.linear_model._moments import Moments, gram_suits
+from briskfit.linear_model._table.design import Design
+
+_WIDEST_SPARSE = 1000
+
+
+def _gram_suits(design: Design) -> bool:
+    """Whether a matrix of columns by columns is the small thing to work with."""
+    return design.width <= (_WIDEST_SPARSE if design.sparse else max(len(design), 128))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of the columns of [X, Y]. Without an intercept the means are 0, and nothing is centred."""
+
+    weight: float
+    means: Array
+    scatter: Array  # Σ weight · (row - means)ᵀ (row - means)
+
+    @classmethod
+    def of(cls, design: Design, Y: Array, centred: bool) -> Self:
+        """One pass over the rows. ``Y`` has been shifted like the design."""
+        gram, ones = design.gram(Y), design.width
+        design.expect_finite(gram)
+        sums, weight = np.concatenate([gram[ones, :ones], gram[ones, ones + 1 :]]), gram[ones, ones]
+        gram[ones:-1], sums = gram[ones + 1 :], sums * centred
+        gram[:, ones:-1] = gram[:, ones + 1 :]
+        scatter = dger(-1.0, sums, sums / weight, a=gram[:-1, :-1].T).T
+        return cls(weight, sums / weight, scatter)
+
+    def __add__(self, other: Self) -> Self:
+        """The moments of both sets of rows. Nothing is subtracted, so nothing cancels."""
+        weight, gap = self.weight + other.weight, other.means - self.means
+        between = np.outer(gap, gap * (self.weight / weight * other.weight))
+        means = self.means + gap * (other.weight / weight)
+        return type(self)(weight, means, self.scatter + other.scatter + between)
+
+
+def fold_moments(
+    design: Design, Y: Array, centred: bool, trains: Sequence[Array]
+) -> list[Moments] | None:
+    """Each fold's moments from one pass, or None if the folds cut the rows into too many blocks.
+
+    A block is the rows that belong to the same training sets, so k-fold has k of them.
+    """
+    if len(trains) > 62 or any(len(train) == 0 for train in trains):
+        return None
+    membership = np.zeros(len(design), np.int64)
+    for fold, train in enumerate(trains):
+        inside = np.zeros(len(design), bool)
+        inside[train] = True
+        if np.count_nonzero(inside) < len(train):  # a repeated row
+            return None
+        membership += inside * (1 << fold)
+    patterns = (
+        np.flatnonzero(np.bincount(membership)) if len(trains) < 16 else np.unique(membership)
+    )
+    if len(patterns) > 4 * len(trains):
+        return None
+
+    def measure(pattern: int) -> Moments:
+        rows = np.flatnonzero(membership == pattern)
+        return Moments.of(design.take(rows), Y[rows], centred)
+
+    parts = dict(zip(patterns, run(measure, patterns, design.n_jobs), strict=True))
+    shares = [[parts[each] for each in patterns if each >> fold & 1] for fold in range(len(trains))]
+    return [sum(share[1:], share[0]) for share in shares]
 
 
 class _cached:
@@ -42,7 +108,7 @@ class Rows:
         self.design, self.Y, self.centred, self.origin = design, Y, centred, origin
         self.width, self.flat = design.width, flat
         self.weight = design.total_weight()
-        self.narrow = moments is not None or gram_suits(design)
+        self.narrow = moments is not None or _gram_suits(design)
         if moments is not None:
             vars(self)["moments"] = moments
 
@@ -139,6 +205,7 @@ class Rows:
             parts = run(lambda group: factorise(np.vstack(group)), groups, self.design.n_jobs)
         return parts[0]
 
+    @_cached
     def rounding(self) -> Array:
         """How much of each column's spread may be no more than the rounding of its cells."""
         squares = self.moments.scatter.diagonal()[: self.width] / self.moments.weight
@@ -158,11 +225,3 @@ class Rows:
     def null_direction(self) -> Array:
         """The unit vector to which centring makes every whitened column orthogonal, or zeros."""
         return np.sqrt(self.design.row_weights() / self.weight) * self.centred
-
-
-def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
-    """A regressor's training input."""
-    X = read_features(estimator, X)
-    y = check_target(estimator, y, X.shape[0], numeric=True, multi_output=True)
-    weights = check_weights(sample_weight, len(y))
-    return Rows.of(X, y, weights, estimator.fit_intercept, estimator.n_jobs)

@@ -36,6 +36,14 @@ def padded_zeros(rows: int, columns: int) -> Array:
     return aligned_zeros((rows, padded(columns)))
 
 
+@helper(inline=False, reorder=True)
+def inner(left: Array, right: Array, count: int) -> float:
+    total = 0.0
+    for index in range(count):
+        total += left[index] * right[index]
+    return total
+
+
 @helper(inline=False)
 def pack(table: Table, start: int, count: int, tile: Array) -> None:
     """Copy ``count`` rows to the first columns of ``tile``."""

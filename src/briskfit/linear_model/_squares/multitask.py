@@ -13,9 +13,9 @@ from scipy.linalg import norm
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core.kernel import Array
-from briskfit.linear_model._factors import square_root
-from briskfit.linear_model._lasso_solver import Descent, Fit
-from briskfit.linear_model._rows import Rows
+from briskfit.linear_model._squares.lasso import Descent, Fit
+from briskfit.linear_model._squares.rows import Rows
+from briskfit.linear_model._table.factors import square_root
 
 _STEPS_PER_ITERATION = 20
 

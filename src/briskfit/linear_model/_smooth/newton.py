@@ -16,13 +16,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import daxpy
+from scipy.linalg.blas import daxpy, ddot
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
-from briskfit.linear_model._curvature import Diagonal, Inverse, PerClass, Whole
-from briskfit.linear_model._objective import Objective, Penalty
+from briskfit.linear_model._smooth.curvature import Diagonal, Inverse, PerClass, Whole
+from briskfit.linear_model._smooth.dual_start import dual_start, suits_dual
+from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.small_newton import Limits
 
 #: Called after each iteration with the parameters and the objective. True stops the solver.
 Watcher = Callable[[Array, float], bool]
@@ -106,12 +108,13 @@ class Solver:
         """The fit to a sample of the rows if they are many, or else of the intercept alone."""
         objective, count = self.objective, len(self.objective.y)
         size = max(count / 16, 50 * math.prod(objective.shape))
-        params = np.zeros(objective.shape)
-        if not self.max_iter:
-            return params
-        if 4 * size <= count and objective.work() >= 3 * _OVERHEAD:
+        if self.max_iter and 4 * size <= count and objective.work() >= 3 * _OVERHEAD:
             return type(self)(objective.sample(size), 0.03, 8).minimise(self._penalty).params
-        if objective.intercept and objective.loss in _LOGISTIC:
+        return self._intercept_alone()
+
+    def _intercept_alone(self) -> Array:
+        objective, params = self.objective, np.zeros(self.objective.shape)
+        if self.max_iter and objective.intercept and objective.loss in _LOGISTIC:
             odds = np.log(objective.class_totals())
             params[-1] = odds[1] - odds[0] if objective.outputs == 1 else odds - odds.mean()
         return params
@@ -150,10 +153,13 @@ class Solver:
     def _damped(self) -> Penalty:
         return dataclasses.replace(self._penalty, damping=self._damping)
 
+    def _share(self, exact: bool) -> float:
+        """Exact steps square what is left of the decrement, so they can afford a smaller share."""
+        return max(float(self.tol) ** 2 * (1 if exact else 50), 1e-22)
+
     def _goal(self, exact: bool) -> float:
-        """The decrement that counts as none. Exact steps square it, so they can afford less."""
-        share = self.tol**2 * (1 if exact else 50)
-        return max(share, 1e-22) * (self._point.value + self._floor)
+        """The decrement that counts as none."""
+        return self._share(exact) * (self._point.value + self._floor)
 
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         raise NotImplementedError
@@ -170,7 +176,7 @@ class _Memory:
         """With ``inverse``, also rescale that to the curvature along the step."""
         agreement = float(np.vdot(step, change))
         if agreement > 1e-300:
-            self.pairs.append((step, change, agreement))
+            self.pairs.append((step.ravel(), change.ravel(), agreement))
             if inverse is not None:
                 self.scale = agreement / float(np.vdot(change, inverse(change)))
 
@@ -178,15 +184,15 @@ class _Memory:
         """The two-loop recursion of L-BFGS."""
         if not self.pairs:
             return inverse(gradient)
-        vector, shares = gradient.copy(), []
+        vector, shares = gradient.flatten(), []
         for step, change, agreement in reversed(self.pairs):
-            shares.append(np.vdot(step, vector) / agreement)
-            vector = _added(vector, -shares[-1], change)
-        vector = inverse(vector)
+            shares.append(ddot(step, vector) / agreement)
+            vector = daxpy(change, vector, a=-shares[-1])
+        vector = inverse(vector.reshape(gradient.shape)).ravel()
         vector *= self.scale
         for step, change, agreement in self.pairs:
-            vector = _added(vector, shares.pop() - np.vdot(change, vector) / agreement, step)
-        return vector
+            vector = daxpy(step, vector, a=shares.pop() - ddot(change, vector) / agreement)
+        return vector.reshape(gradient.shape)
 
 
 class Newton(Solver):
@@ -197,6 +203,7 @@ class Newton(Solver):
         self._ladder: list[Any] = [kind(objective) for kind in (Diagonal, PerClass, Whole)]
         self._pass_work = objective.work() + 30.0 * math.prod(objective.shape) + _OVERHEAD
         self._passes = 0
+        self._by_dual = start is None and max_iter > 0 and suits_dual(objective)
         self._hessian: Any = None
 
     def _price(self, hessian: Any) -> float:
@@ -214,21 +221,36 @@ class Newton(Solver):
         self._hessian.measure(self._sample)
 
     def _minimise_small(self, penalty: Penalty) -> Result | None:
-        """The whole fit in one kernel, if exact steps are cheaper than Python and all goes well."""
-        objective = self.objective
-        plain = objective.outputs == 1 and not (objective.design.sparse or objective.is_sample)
-        if not plain or self._point is not None or self._ladder[-1].work(np.inf) > 3 * _OVERHEAD:
+        """The whole fit in one kernel, if its steps are cheaper than Python and all goes well."""
+        objective, (size, outputs), rows = (
+            self.objective,
+            self.objective.shape,
+            len(self.objective.y),
+        )
+        if outputs > 1 or objective.design.sparse or objective.is_sample or self._point is not None:
             return None
-        self._penalty = penalty
-        start = self._guess() if self._start is None else self._start
-        share, most = max(float(self.tol) ** 2, 1e-22), min(int(self.max_iter), _MOST_SMALL_STEPS)
-        params, iterations = objective.descend(penalty, start, share, self._floor, most)
-        self._start = params if iterations else start
+        sample = max(rows / 8, 60.0 * size, 1500.0)
+        if max(objective.work(), self._ladder[-1].work(sample)) > 4 * _OVERHEAD:
+            return None
+        most = min(int(self.max_iter), _MOST_SMALL_STEPS)
+        limits = Limits(self._share(False), self._share(True), self._floor, most, sample)
+        start = self._intercept_alone() if self._start is None else self._start
+        if self._start is None and (stride := int(rows / sample)) > 2:
+            rough = limits._replace(exact_share=0.01)
+            params, iterations = objective.descend(penalty, start, rough, stride)
+            start = params if iterations else start
+        params, iterations = objective.descend(penalty, start, limits)
+        self._start = params if iterations else self._start
         return Result(params, iterations, True) if iterations else None
 
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         if watch is None and (result := self._minimise_small(penalty)):
             return result
+        if self._by_dual and penalty.l2:
+            limits = self._share(exact=False), self._floor
+            start, self._by_dual = dual_start(self.objective, penalty, *limits)
+            if start is not None:
+                self._point, self._start = None, start
         self._begin(penalty)
         memory = _Memory(min(max(1_000_000 // self._point.params.size, 4), 12))
         for iteration in range(1, self.max_iter + 1):
