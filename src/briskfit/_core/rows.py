@@ -32,18 +32,23 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Any:
     Text vectorizers leave them unsorted, and sorting can cost more than the fit.
     """
     if sp.issparse(X) and X.format == "csr" and X.ndim == 2 and all(X.shape) and X.dtype in FLOATS:
-        _, columns, starts = compressed(check_sparse(X))
-        if X.nnz == len(X.data) and (
-            X.has_canonical_format or not _repeats(columns, starts, np.zeros(X.shape[1], np.int32))
-        ):
+        check_sparse(X)
+        if X.nnz == len(X.data) and not repeats_a_cell(X):
             check_finite(estimator, check_columns(estimator, X, reset=reset))
             return X
     return check_features(estimator, X, reset=reset, sparse="csr")
 
 
+def repeats_a_cell(X: Any) -> bool:
+    """Whether any row of a sound CSR matrix has two cells in one column."""
+    if X.has_canonical_format:
+        return False
+    _, columns, starts = compressed(X)
+    return _repeats(columns, starts, np.zeros(X.shape[1], np.int32))
+
+
 @kernel
 def _repeats(columns: Array, starts: Array, last_seen: Array) -> bool:
-    """Whether any row has two cells in one column."""
     found = False
     for row in range(1, len(starts)):
         for column in columns[starts[row - 1] : starts[row]]:

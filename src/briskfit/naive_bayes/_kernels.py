@@ -60,16 +60,6 @@ def count_sparse(
     return met
 
 
-@kernel
-def repeats_a_cell(indices: Array, indptr: Array, last_row: Array) -> bool:
-    repeats = False
-    for row in range(1, len(indptr)):
-        for column in indices[indptr[row - 1] : indptr[row]]:
-            repeats |= last_row[np.uint32(column)] == row
-            last_row[np.uint32(column)] = row
-    return repeats
-
-
 @helper
 def _convert(values: Array, threshold: float, out: Array) -> int:
     met = 0
