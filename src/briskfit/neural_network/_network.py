@@ -142,6 +142,11 @@ class FittedNetwork(Estimator):
             n_jobs=self.n_jobs,
         )
 
+    def _reported(self, loss: float, penalty: float, units: Units, outputs: int) -> float:
+        """The objective in the user's units, with squared errors averaged over the outputs."""
+        loss /= outputs if self.out_activation_ == "identity" else 1
+        return float((loss + penalty) * units.target_scale**2)
+
     def _check_state(self) -> None:
         if not hasattr(self, "coefs_"):
             return

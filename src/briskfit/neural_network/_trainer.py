@@ -13,8 +13,9 @@ from briskfit._core.rows import as_rows
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.neural_network._layout import Layout, whole_tiles
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser
-from briskfit.neural_network._passes import Network, Workspace, run_batches
+from briskfit.neural_network._passes import run_batches
 from briskfit.neural_network._product import TILE_ROWS
+from briskfit.neural_network._propagation import Net, Workspace
 
 _TILES_PER_BLOCK = 9
 _SPARSE_PIECE = 1 << 15  # weights; each piece costs a search in every row
@@ -52,7 +53,7 @@ class Trainer:
         widths = [X.shape[1], *(matrix.shape[1] for matrix in matrices)]
         sparse = self._X.columns is not None
         self.layout = layout = Layout(widths, batch_size, X.dtype, sparse)
-        self._net = Network(
+        self._net = Net(
             layout.layers,
             layout.pack(),
             aligned_zeros(layout.transpose_size, X.dtype),
