@@ -14,6 +14,7 @@ from briskfit.cluster import (
     KMeans,
     MiniBatchKMeans,
     _lloyd,
+    _mini_batch,
     _rows,
     choose_k,
     k_means,
@@ -193,3 +194,13 @@ def test_wide_centres_in_blocks_and_unsorted_rows(monkeypatch):
     assert_array_equal(model.labels_, labels)
     assert_allclose(model.transform(rows), oracle.distances(dense, centres), atol=1e-9)
     assert_array_equal(rows.indices, columns)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_copied_batches_and_blocks_of_rows_change_nothing(monkeypatch, form):
+    whole = MiniBatchKMeans(random_state=0).fit(form(X), sample_weight=WEIGHTS)
+    monkeypatch.setattr(_mini_batch, "_CACHED_CELLS", 0)
+    monkeypatch.setattr(_rows, "_MOST_BLOCK_ROWS", 700)
+    parts = MiniBatchKMeans(random_state=0).fit(form(X), sample_weight=WEIGHTS)
+    assert_array_equal(parts.cluster_centers_, whole.cluster_centers_)
+    assert_array_equal(parts.labels_, whole.labels_)

@@ -18,6 +18,8 @@ from briskfit.cluster._rows import Rows, as_rows
 from briskfit.cluster._seeding import check_enough_rows, check_rows, without_weightless
 from briskfit.cluster._tallies import blend_centres
 
+_CACHED_CELLS = 1 << 20
+
 
 class MiniBatchKMeans(KMeansBase):
     """k-means from random batches of rows: a little less exact, and able to learn from a stream.
@@ -136,7 +138,9 @@ class MiniBatchKMeans(KMeansBase):
 
     def _descend(self, rows: Rows, centres: Array, random: Any, weighted: bool) -> float:
         """Step until a rule says stop, and return the smoothed inertia of one row."""
-        size, state = min(self.batch_size, rows.count), unassigned(rows.count)
+        size = min(self.batch_size, rows.count)
+        copies = isinstance(rows.X, np.ndarray) and rows.X.size > _CACHED_CELLS
+        batch, state = rows, unassigned(size if copies else rows.count)
         tolerance = self.tol and self.tol * rows.variance()
         edges = rows.weights.cumsum() if weighted else None
         memory = max(0.0, 1 - 2 * size / (rows.count + 1))
@@ -148,11 +152,14 @@ class MiniBatchKMeans(KMeansBase):
                 picks = (draws * rows.count).astype(np.int64)
             else:
                 picks = edges[:-1].searchsorted(draws * edges[-1], "right")
-            ready = rows.prepare(centres)
-            rows.assign(ready, picks, state)
+            if copies:  # so that only the rows that are drawn are sketched
+                batch = as_rows(rows.X.take(picks, axis=0), None, 1, rows.origin[None])
+                picks = np.arange(size)
+            ready = batch.prepare(centres)
+            batch.assign(ready, picks, state)
             labels = state.labels[picks]
-            inertia = float(rows.measure(ready, picks, labels).sum()) / size
-            shift = self._step(rows, centres, picks, labels, np.ones(size), random)
+            inertia = float(batch.measure(ready, picks, labels).sum()) / size
+            shift = self._step(batch, centres, picks, labels, np.ones(size), random)
             # The first batch judges the start, so it stays out of the running mean.
             smoothed = inertia if step < 2 else memory * smoothed + (1 - memory) * inertia
             if self.verbose:

@@ -1,6 +1,8 @@
 """Dense and sparse rows behind one interface, so that each algorithm is written once."""
 
+import copy
 import functools
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +14,7 @@ from briskfit._core.distance import middle
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.lanes import LANES
-from briskfit._core.sketch import TILE, panels, sketch
+from briskfit._core.sketch import TILE, Sketch, panels, sketch
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.cluster import _dense, _sparse
 from briskfit.cluster._bounds import Assignment, unassigned
@@ -53,8 +55,9 @@ class Rows(ABC):
         ready, labels = self.prepare(centres), np.empty(self.count, np.int32)
 
         def label(start: int, stop: int) -> None:
+            block = self if stop - start == self.count else self._block(start, stop)
             state = unassigned(stop - start)
-            self.assign(ready, np.arange(start, stop), state, start)
+            block.assign(ready, np.arange(stop - start), state)
             labels[start:stop] = state.labels
 
         self.map(label, len(centres))
@@ -113,8 +116,8 @@ class Rows(ABC):
     def prepare(self, centres: Array) -> Any: ...
 
     @abstractmethod
-    def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
-        """Label ``picks`` in a state that starts at row ``first``. Return those that changed."""
+    def assign(self, ready: Any, picks: Array, state: Assignment) -> Array:
+        """Label ``picks``, and return those that changed."""
 
     @abstractmethod
     def measure(self, ready: Any, picks: Array, labels: Array) -> Array:
@@ -130,12 +133,25 @@ class Rows(ABC):
     @abstractmethod
     def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None: ...
 
+    @abstractmethod
+    def _block(self, start: int, stop: int) -> "Rows":
+        """A run of the rows, numbered from 0, that is good for `assign` alone."""
+
 
 class DenseRows(Rows):
     def __init__(self, X: Array, weights: Array | None, n_jobs: int | None, near: Array) -> None:
         super().__init__(readonly(X), weights, n_jobs)
         self.origin = middle(near)
-        self.sketches = sketch(self.X, self.origin, self.n_jobs)
+        self._sketches: Sketch | None = None
+        self._sketching = threading.Lock()
+
+    @property
+    def sketches(self) -> Sketch:
+        """Made on first use: a caller who reads each row once, a block at a time, needs none."""
+        with self._sketching:
+            if self._sketches is None:
+                self._sketches = sketch(self.X, self.origin, self.n_jobs)
+        return self._sketches
 
     @property
     def lengths(self) -> Array:
@@ -145,12 +161,10 @@ class DenseRows(Rows):
         centres = readonly(centres, np.float64)
         return centres, panels(centres, self.origin, 1)
 
-    def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
-        picks, scores = picks - first, np.empty((TILE, len(ready[1].bases)), np.float32)
-        X, sketches = self.X, self.sketches
-        if first:
-            X, sketches = X[first:], type(sketches)(*(each[first:] for each in sketches))
-        return picks[: _dense.assign(X, sketches, *ready, picks, state, scores, _LANE_NUMBERS)]
+    def assign(self, ready: Any, picks: Array, state: Assignment) -> Array:
+        picks, scores = picks.copy(), np.empty((TILE, len(ready[1].bases)), np.float32)
+        moved = _dense.assign(self.X, self.sketches, *ready, picks, state, scores, _LANE_NUMBERS)
+        return picks[:moved]
 
     def measure(self, ready: Any, picks: Array, labels: Array) -> Array:
         squares = np.empty(len(picks))
@@ -166,6 +180,9 @@ class DenseRows(Rows):
 
     def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
         _dense.add_rows(self.X, self.origin, picks, labels, weights, sums)
+
+    def _block(self, start: int, stop: int) -> Rows:
+        return DenseRows(self.X[start:stop], None, 1, self.origin[None])
 
 
 class SparseRows(Rows):
@@ -189,9 +206,9 @@ class SparseRows(Rows):
         sums = run(turn, parts, self.n_jobs if len(parts) > 1 else None)
         return _sparse.Turned(cells, *(each[: len(centres)] for each in _sparse.join_sums(sums)))
 
-    def assign(self, ready: Any, picks: Array, state: Assignment, first: int = 0) -> Array:
-        picks, cells = picks - first, self.cells._replace(indptr=self.cells.indptr[first:])
-        return picks[: _sparse.assign(cells, ready, picks, state, np.empty(len(ready.squares)))]
+    def assign(self, ready: Any, picks: Array, state: Assignment) -> Array:
+        picks, floors = picks.copy(), np.empty(len(ready.squares))
+        return picks[: _sparse.assign(self.cells, ready, picks, state, floors)]
 
     def measure(self, ready: Any, picks: Array, labels: Array) -> Array:
         squares = np.empty(len(picks))
@@ -205,6 +222,11 @@ class SparseRows(Rows):
 
     def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
         _sparse.add_rows(self.cells, picks, labels, weights, sums)
+
+    def _block(self, start: int, stop: int) -> Rows:
+        block = copy.copy(self)
+        block.cells = self.cells._replace(indptr=self.cells.indptr[start : stop + 1])
+        return block
 
 
 def as_rows(X: Any, weights: Array | None, n_jobs: int | None, near: Array | None = None) -> Rows:
