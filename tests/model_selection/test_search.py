@@ -403,3 +403,15 @@ def test_a_notebook_draws_the_best_estimator():
         assert "<div>Ridge</div>" not in page
     assert bundle["text/plain"] == repr(search)
     assert "estimator" in search.get_params()
+
+
+def test_a_second_thread_stands_by_for_brief_tasks_and_joins_long_ones(monkeypatch):
+    def threads_used(task):
+        seen, pool = set(), _executors.Pool(2, 0, None)
+        pool.run(task, None, range(2), lambda _: True, lambda *_: seen.add(threading.get_ident()))
+        return len(seen)
+
+    meeting = threading.Barrier(2, timeout=30)
+    assert threads_used(lambda *_: meeting.wait()) == 2
+    monkeypatch.setattr(_executors, "_BRIEF_SECONDS", 30)
+    assert threads_used(lambda *_: None) == 1

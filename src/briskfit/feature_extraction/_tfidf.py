@@ -4,7 +4,6 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from briskfit._core import params
@@ -37,8 +36,11 @@ class _Weighting(Estimator):
         if self.use_idf:
             extra = int(self.smooth_idf)
             frequencies = np.full(counts.shape[1], extra, np.int64)
-            data, indices = readonly(counts.data[: counts.nnz]), readonly(counts.indices, np.int32)
-            count_holders(data, indices, frequencies)
+            if isinstance(counts, np.ndarray):
+                frequencies += np.count_nonzero(counts, axis=0)
+            else:
+                data = readonly(counts.data[: counts.nnz])
+                count_holders(data, readonly(counts.indices, np.int32), frequencies)
             self.idf_ = np.log((counts.shape[0] + extra) / frequencies.astype(counts.dtype)) + 1
 
     def _weigh(self, counts: Any) -> Any:
@@ -56,6 +58,14 @@ class _Weighting(Estimator):
         if not all(in_range):
             raise ValueError("X holds values too large to weigh; rescale it.")
         return counts
+
+
+def _as_sparse(counts: Array) -> Any:
+    """SciPy's own conversion goes by way of a list of coordinates, at several times the cost."""
+    places, width = np.flatnonzero(counts != 0), counts.shape[1]
+    starts = places.searchsorted(np.arange(0, counts.size + 1, width))
+    data, kind = counts.take(places), np.int32 if counts.size < 2**31 else np.int64
+    return csr_type()((data, places.astype(kind) % width, starts.astype(kind)), counts.shape)
 
 
 class TfidfTransformer(
@@ -105,7 +115,7 @@ class TfidfTransformer(
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each term's weight from a matrix of counts."""
         self._check_params()
-        self._learn_idf(sp.csr_array(check_features(self, X, reset=True, sparse="csr")))
+        self._learn_idf(check_features(self, X, reset=True, sparse="csr"))
         return self
 
     def transform(self, X: Any, copy: bool = True) -> Any:
@@ -114,7 +124,9 @@ class TfidfTransformer(
         counts = check_features(self, X, reset=False, sparse="csr")
         if self.sublinear_tf and counts.min() < 0:
             raise ValueError("Negative values in X have no logarithm, which sublinear_tf takes.")
-        if sp.issparse(counts) and (copy or not counts.data.flags.carray):
+        if isinstance(counts, np.ndarray):
+            counts = _as_sparse(counts)
+        elif copy or not counts.data.flags.carray:
             counts = counts.copy()
         return self._weigh(counts if isinstance(counts, csr_type()) else csr_type()(counts))
 

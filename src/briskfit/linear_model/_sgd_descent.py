@@ -52,7 +52,7 @@ class Start(NamedTuple):
 
 
 class Descent:
-    """One data set. ``rows`` are for training, and ``held``, if any, decide when to stop."""
+    """One data set. ``rows``, which may be shuffled, train; ``held``, if any, say when to stop."""
 
     def __init__(
         self,
@@ -102,9 +102,11 @@ class Descent:
         together = X.columns is not None or X.width <= _WIDEST_IN_LANES
         lanes = LANES if together and len(labels) > 3 and plan.schedule != ADAPTIVE else 1
 
+        groups = [slice(*block) for block in blocks(len(labels), lanes)]
+        self._shares_rows = len(groups) > 1
         fits = [
             self._fit_group(labels[group], lanes, iterates.part(group), means.part(group), start)
-            for group in (slice(*block) for block in blocks(len(labels), lanes))
+            for group in groups
         ]
         small = X.cells.size * min(start.epochs, 16) < _CELLS_WORTH_THREADS
         epochs = _run_in_turns(fits, 1 if small or len(fits) == 1 else count_threads(n_jobs))
@@ -118,7 +120,8 @@ class Descent:
         self, labels: Sequence[int], width: int, iterates: Weights, means: Weights, start: Start
     ) -> Iterator[int]:
         """Yields the number of epochs so far, every few milliseconds."""
-        data, plan, order, rates = self._data, self._plan, self._rows.copy(), np.empty(256)
+        data, plan, rates = self._data, self._plan, np.empty(256)
+        order = self._rows.copy() if self._shares_rows else self._rows
         # A spare lane repeats the last, so it never needs a step when the others don't.
         padded = tuple(labels[min(lane, len(labels) - 1)] for lane in range(width))
         model = self._interleave(padded, iterates)

@@ -26,6 +26,7 @@ from briskfit._core.estimator import Estimator, expect
 from briskfit._core.kernel import Array
 from briskfit._core.online import declared_classes
 from briskfit._core.params import N_JOBS, VERBOSE, having
+from briskfit._core.parts import code_within, is_thread_safe
 from briskfit._core.threads import run
 
 
@@ -171,11 +172,9 @@ class OneVsRestClassifier(MultiOutputMixin, ClassifierMixin, MetaEstimatorMixin,
         )
 
     def _is_ours(self) -> bool:
-        """Whether the estimator and all that it holds are ours, and so safe on threads."""
-        if not isinstance(self.estimator, Estimator):
-            return False
-        parts = self.estimator.get_params().values()
-        return all(isinstance(part, Estimator) for part in parts if hasattr(part, "fit"))
+        """Whether the estimator is ours, and all that it holds is safe on threads."""
+        parts = code_within([self.estimator])
+        return isinstance(self.estimator, Estimator) and all(map(is_thread_safe, parts))
 
     def _keep(self, models: list[Any]) -> None:
         self.estimators_ = models

@@ -54,11 +54,12 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         X = self._check_rows(X, reset=True)
         self._check_metric_suits(X)
         self._fit_targets(y, X.shape[0])
+        self._index = None  # the last one must not outlive its rows, should the new one fail
         self._fit_X = X.copy() if sp.issparse(X) else np.ascontiguousarray(X)
         self.n_samples_fit_ = X.shape[0]
-        self._index = self._new_index()
+        index = self._ready_index()
         if self._is_tree_likely(X):
-            self._index.build()
+            index.build()
         return self
 
     def _is_tree_likely(self, X: Any) -> bool:
@@ -150,15 +151,13 @@ class NeighborsBase(MultiOutputMixin, Estimator):
             given["categorical"] = _gower.categorical_mask(chosen, self._categories, names)
         return X
 
-    def _new_index(self) -> Index:
-        metric = self.effective_metric_, self.effective_metric_params_
-        k = getattr(self, "n_neighbors", None) or 5
-        return Index(self._fit_X, *metric, self.algorithm, k, self.n_jobs)
-
     def _ready_index(self) -> Index:
-        if self._index is None:
-            self._index = self._new_index()
-        return self._index
+        index = self._index
+        if index is None:
+            metric = self.effective_metric_, self.effective_metric_params_
+            k = getattr(self, "n_neighbors", None) or 5
+            index = self._index = Index(self._fit_X, *metric, self.algorithm, k, self.n_jobs)
+        return index
 
     def _queries(self, X: Any) -> Any:
         self._require("_fit_X")

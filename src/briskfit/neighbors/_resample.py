@@ -126,10 +126,7 @@ class EditedNearestNeighbours(_Sampler):
         kind_sel: str = "all",
         n_jobs: int | None = None,
     ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.n_neighbors = n_neighbors
-        self.kind_sel = kind_sel
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _keep(self, X: Any, codes: Array, thinned: Array) -> Array:
         searcher, k = self._searcher(extra=1)
@@ -170,11 +167,7 @@ class CondensedNearestNeighbour(_Sampler):
         n_seeds_S: int = 1,
         n_jobs: int | None = None,
     ) -> None:
-        self.sampling_strategy = sampling_strategy
-        self.random_state = random_state
-        self.n_neighbors = n_neighbors
-        self.n_seeds_S = n_seeds_S
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def _keep(self, X: Any, codes: Array, thinned: Array) -> Array:
         searcher, k = self._searcher()
@@ -192,9 +185,8 @@ class CondensedNearestNeighbour(_Sampler):
                 room, size = 1 + (count - first) // 16, 16 + (count - first) // 4
                 while room and len(waiting):
                     rows = searcher.kneighbors(X[waiting[:size]], min(k, len(store)), False)
-                    wrong = np.flatnonzero(_votes(codes[store[rows]]) != codes[waiting[:size]])[
-                        :room
-                    ]
+                    misses = _votes(codes[store[rows]]) != codes[waiting[:size]]
+                    wrong = np.flatnonzero(misses)[:room]
                     kept[waiting[wrong]] = True
                     room, count = room - len(wrong), count + len(wrong)
                     waiting, size = waiting[size if room else wrong[-1] + 1 :], 2 * size

@@ -194,7 +194,8 @@ class KDTree(SearchTree):
     _algorithm = "kd_tree"
 
     def _bound(self, order: Array, nodes: Array, boxes: Array) -> tuple[Array, Any]:
-        return boxes, self._index.metric.from_point(0 * boxes[0, 0], (boxes[1] - boxes[0]) / 2)
+        half_sides = (boxes[1] - boxes[0]) / 2
+        return boxes, self._index.metric.from_point(np.zeros(boxes.shape[2]), half_sides)
 
 
 class BallTree(SearchTree):
