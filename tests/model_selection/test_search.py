@@ -396,11 +396,11 @@ def test_estimator_checks(estimator, check):
 
 def test_a_notebook_draws_the_best_estimator():
     search = GridSearchCV(make_pipeline(Ridge()), {"ridge": [Regressor()]})
-    assert "<div>Ridge</div>" in search._repr_html_()
+    assert ">Ridge<" in search._repr_html_()
     bundle = search.fit(X, y)._repr_mimebundle_()
     for page in search._repr_html_(), bundle["text/html"]:
-        assert "<div>Regressor</div>" in page
-        assert "<div>Ridge</div>" not in page
+        assert ">Regressor<" in page
+        assert ">Ridge<" not in page
     assert bundle["text/plain"] == repr(search)
     assert "estimator" in search.get_params()
 
