@@ -13,13 +13,25 @@ import numpy as np
 from benchmarks.harness import Race, case
 
 _COLUMNS, _ROWS_AT_ONCE = 18, 250_000
-#: Runs the command, and prints its peak last.
+_LARGE, _LIMIT = 2 * 10**9, ("--memory", "500MB")
+#: Around a program, so that it prints its peak last.
 _MEASURED = """
-import atexit
+import atexit, sys
 from briskfit._core.memory import peak
-from briskfit.cli import main
 atexit.register(lambda: print(peak()))
+"""
+_COMMAND = """
+from briskfit.cli import main
 main()
+"""
+#: The same training with all rows in memory. Typed as they are read, the cells take least.
+_IN_MEMORY = """
+import briskfit, polars
+from briskfit.auto import TrainOptions, train
+from briskfit.tables import load_table
+file, out, *models = sys.argv[1:]
+options = TrainOptions("state", models=models)
+briskfit.save(train(load_table(polars.read_csv(file)), options).model, out)
 """
 
 
@@ -51,23 +63,62 @@ def sensor_file(size, seed):
     return path
 
 
-def _command(*arguments):
+def _measure(program, *arguments):
     """Peak megabytes."""
-    command = [sys.executable, "-c", _MEASURED, *map(str, arguments)]
+    command = [sys.executable, "-c", _MEASURED + program, *map(str, arguments)]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return int(output.split()[-1]) / 1e6
 
 
-@case("large-predict", "`briskfit predict --memory 500MB` on a 2 GB CSV file", heavy=True)
+def _train(file, *models):
+    """The model's file, and the peak."""
+    out, chosen = file.with_suffix(f".{len(models)}.brisk"), [f"--models={each}" for each in models]
+    return out, _measure(_COMMAND, "train", file, "--target=state", "--out", out, *chosen, *_LIMIT)
+
+
+def _train_in_memory(file, *models):
+    out = file.with_suffix(".whole.brisk")
+    return out, _measure(_IN_MEMORY, file, out, *models)
+
+
+def _training(size, models, compared, seed):
+    """Both models are scored on another file, of 20 MB."""
+    import briskfit
+    from briskfit.auto import evaluate
+
+    def score(result):
+        found = evaluate(briskfit.load(result[0]), sensor_file(20_000_000, seed + 1))
+        return found.findings.scores["log loss"]
+
+    file = sensor_file(size, seed)
+    _train(sensor_file(15_000_000, seed), *models)  # to compile
+    contenders = {"briskfit": functools.partial(_train, file, *models)}
+    if compared:
+        contenders["in memory"] = functools.partial(_train_in_memory, file, *models)
+    return Race(contenders, score, "log loss", warm=True, peak=lambda result: result[1])
+
+
+# With every kind of model, the 2 GB file would need about 50 GB in memory; with boosting, 16.
+for name, words, *settings in (
+    ("large-train", "on a 2 GB CSV file", _LARGE, (), False),
+    ("large-train-boosting", "--models boosting on 2 GB", _LARGE, ("boosting",), True),
+    ("large-train-tenth", "on a 200 MB CSV file", _LARGE // 10, (), True),
+):
+    words = f"`briskfit train --memory 500MB` {words}"
+    case(name, words, heavy=True)(functools.partial(_training, *settings))
+
+
+@case("large-predict", "`briskfit predict --memory 500MB` on 2 GB, with its model", heavy=True)
 def large_predict(seed):
-    file, out = sensor_file(2 * 10**9, seed), _folder() / "answers.csv"
-    model, small = _folder() / "model.brisk", sensor_file(3_000_000, seed)
-    _command("train", small, "--target", "state", "--out", model, "--models", "boosting")
-    _command("predict", model, small, "--out", out)
-    contenders = {
-        "briskfit": lambda: _command("predict", model, file, "--out", out, "--memory", "500MB")
-    }
-    return Race(contenders, peak=float, warm=True)
+    file, out = sensor_file(_LARGE, seed), _folder() / "answers.csv"
+    if not (model := file.with_suffix(".0.brisk")).exists():  # as it does after large-train
+        _train(file)
+
+    def predict(file):
+        return _measure(_COMMAND, "predict", model, file, "--out", out, *_LIMIT)
+
+    predict(sensor_file(15_000_000, seed))  # to compile
+    return Race({"briskfit": lambda: predict(file)}, peak=float, warm=True)
 
 
 @case("large-check-ins", "k-NN on 29 million check-ins at 100,000 places; 1e6 queries", heavy=True)
