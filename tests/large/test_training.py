@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 
 import briskfit
 from briskfit import auto
-from briskfit.auto import _large_training, _passes
+from briskfit.auto import _passes
+from briskfit.auto._intake import Intake
 from briskfit.cli._progress import progress
 from tests.large.sales import ROWS, SMALL, table
 
@@ -66,16 +67,16 @@ def test_no_row_that_gives_a_held_out_one_away_is_learned_before_scoring(run, mo
     """Each key has eight copies of one row."""
     rows = table(ROWS // 8, 0).with_row_index("key")
     pl.concat([rows] * 8).write_csv("all.csv")
-    early, read = set(), _large_training._Job._rows
+    early, read = set(), Intake._rows
 
-    def spy(job):
-        for values, y, late in read(job):
+    def spy(job, words):
+        for values, y, late in read(job, words):
             early.update(values.filter(~late).select("a", "b").iter_rows())
             yield values, y, late
-        held = set(job.trained.held_out.X.select("a", "b").iter_rows())
+        held = set(job._trained.held_out.X.select("a", "b").iter_rows())
         assert len(held) > 50 and len(early) > 500 and not held & early
 
-    monkeypatch.setattr(_large_training._Job, "_rows", spy)
+    monkeypatch.setattr(Intake, "_rows", spy)
     run(f"train all.csv {CLASSES} --models linear {option} {SMALL}")
     assert early and briskfit.load("all.brisk").findings.rows > 0.95 * ROWS
 
@@ -175,6 +176,23 @@ def test_text_and_many_categories_go_through_the_piles(run):
     assert "on a sample" in err and json.loads(out)["scores"]["accuracy"] == 1
     out, err = run("cluster all.csv --use note,shop --k 3 --memory 6MB")
     assert "on a sample" in err and pl.read_csv(out.encode())["cluster"].n_unique() == 3
+
+
+def test_what_many_categories_say_is_learned_from_all_rows(run):
+    """The sample has only a few rows of each shop. Guessing is off by 1.41, and at best by 1."""
+    rng = np.random.default_rng(0)
+    effects = rng.normal(size=1500)
+    for name, rows in ("all", 30_000), ("new", 2000):
+        shops = rng.integers(0, 1500, rows)
+        columns = {"x": rng.normal(size=rows).round(2), "y": effects[shops] + rng.normal(size=rows)}
+        pl.DataFrame(columns).with_columns(shop="s" + pl.Series(shops).cast(str)).write_csv(
+            f"{name}.csv"
+        )
+    out, _ = run(
+        "train all.csv --target y --models boosting --grid max_iter=80 --memory 3MB --json"
+    )
+    assert json.loads(out)["held_out_rows"] < 1500
+    assert max(json.loads(out)["scores"]["RMSE"], score("all.brisk", "RMSE")) < 1.1
 
 
 def test_every_pass_tells_its_rows_and_its_share(run):

@@ -15,7 +15,7 @@ _SHARE_OF_FREE = 0.8
 _LEAST_ROOM = 60_000_000
 #: What the program is taken to need: at least, and beyond what it holds before it has done any
 #: work. A fixed figure makes the plan, and so the model, the same from run to run.
-_PROGRAM, _YET_TO_LOAD = 280_000_000, 90_000_000
+_PROGRAM, _YET_TO_LOAD = 300_000_000, 90_000_000
 #: Under this limit, memory is worth more than the time that it takes to save some.
 TIGHT = 2_000_000_000
 #: (limit, use, statistics) of a container, under versions 2 and 1 of Linux's control groups.

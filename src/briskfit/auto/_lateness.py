@@ -36,6 +36,10 @@ class Lateness:
     def _keys(self, values: pl.DataFrame) -> pl.Series:
         return values[self.columns[0]] if self._in_time else values[self.columns].hash_rows()
 
+    def folds(self, values: pl.DataFrame, count: int) -> Array:
+        """A fold for each row, which it shares with its copies, group or moment."""
+        return (self._keys(values).hash(1) % count).to_numpy()
+
     def __call__(self, values: pl.DataFrame) -> Array:
         late = self._random.random(values.height) < self._share
         if self._held is None:

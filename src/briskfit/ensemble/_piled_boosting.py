@@ -21,10 +21,9 @@ from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.ensemble._histogram._grower import HistogramGrower
 from briskfit.ensemble._histogram._table import Bucketed, bucket_like, make_table, stand_ins
 from briskfit.ensemble._objective import Objective, Sample
-from briskfit.tree._buckets import N_BUCKETS
 from briskfit.tree._trees import Trees
 
-_ROW_BYTES, _CELL_BYTES, _SCORE_BYTES = 40, 3, 64  # that growing on a pile takes, with slack
+_ROW_BYTES, _CELL_BYTES, _SCORE_BYTES = 40, 4, 64  # that growing on a pile takes, with slack
 _MOST_ROWS = 500_000  # of a pile; more make a tree slower, and hardly better
 _ROWS_PER_ROUND = 20_000  # of a visit: longer on one pile, the trees would learn its noise
 _CELLS_AT_ONCE = 1 << 17
@@ -47,7 +46,7 @@ class _Pile:
 class PiledBoosting:
     """Adds rounds to ``model``, whose classes, categories and buckets are those of ``X, y``.
 
-    Labels must be numbered from 0, and no column may have more than 255 categories.
+    Labels must be numbered from 0.
     """
 
     def __init__(self, model: Any, X: Array, y: Array, room: int) -> None:
@@ -88,10 +87,10 @@ class PiledBoosting:
         return batch._replace(X=bucket_like(X, self._columns, self._thresholds, self._threads).T)
 
     def _visit(self, pile: _Pile, rounds: int) -> None:
-        bucketed = self._open(pile)
-        raw = self._scores(pile, bucketed.table.by_row)
+        codes = pile.load("codes")
+        raw, bucketed = self._scores(pile, codes), self._laid_out(codes)
         sample = Sample(self._objective, pile.load("y"), None, raw, self._threads)
-        del raw
+        del codes, raw
         # A pile that is smaller than those before it has less to say.
         rate = self._model.learning_rate * min(1, 2 * pile.n_rows / self._largest)
         settings = self._model._settings()._replace(learning_rate=rate)
@@ -109,31 +108,29 @@ class PiledBoosting:
         pile.save(scores=sample.raw)
         pile.n_visits_known = len(self._grown)
 
-    def _open(self, pile: _Pile) -> Bucketed:
-        stored, sizes = pile.load("codes"), self._columns["size"]
+    def _laid_out(self, stored: Array) -> Bucketed:
+        columns = self._columns
 
         def copy_column(feature: int, codes: Array) -> Any:
             codes[:] = stored[feature]
-            return sizes[feature]
+            return columns["size"][feature]
 
-        table, wide = make_table(
-            pile.n_rows, np.zeros(len(sizes), bool), copy_column, self._threads
-        )
-        table.columns["categorical"] = self._columns["categorical"]
+        table, wide = make_table(stored.shape[1], columns["wide"] >= 0, copy_column, self._threads)
+        table.columns["categorical"] = columns["categorical"]
         return Bucketed(table, wide, self._thresholds)
 
-    def _scores(self, pile: _Pile, by_row: Array) -> Array:
+    def _scores(self, pile: _Pile, codes: Array) -> Array:
         """The rows' raw scores under all the trees so far."""
         known = pile.n_visits_known
-        raw = np.ascontiguousarray(pile.load("scores").T) if known else self._model._start(by_row)
+        raw = np.ascontiguousarray(pile.load("scores").T) if known else self._model._start(codes.T)
         if known == len(self._grown):
             return raw
-        trees = Trees.join(self._grown[known:])
-        offsets = np.arange(0, self._values.size, N_BUCKETS)
+        trees, starts = Trees.join(self._grown[known:]), self._columns["start"]
 
         def add(block: tuple[int, int]) -> None:
             rows = slice(*block)
-            trees.add_values(self._values.take(by_row[rows] + offsets), raw[rows], n_jobs=1)
+            places = np.add(codes[:, rows].T, starts, order="C")
+            trees.add_values(self._values.take(places), raw[rows], n_jobs=1)
 
-        run(add, blocks(len(raw), _CELLS_AT_ONCE // len(offsets)), self._threads)
+        run(add, blocks(len(raw), _CELLS_AT_ONCE // len(codes)), self._threads)
         return raw

@@ -113,6 +113,14 @@ class Categories(Converter):
     def labels(self) -> list[str]:
         return self.categories
 
+    def extend(self, column: pl.Series, most: int) -> None:
+        """Give a wide column's new values terms too, up to ``most`` in all. They count as rare."""
+        if (room := most - len(self.categories)) > 0:
+            text = column.cast(pl.String).drop_nulls().unique(maintain_order=True)
+            new = text.filter(category_codes(text, self.categories).is_null()).head(room)
+            self.categories = self.categories + new.to_list()
+            self.counts = np.append(self.counts, np.ones(len(new), np.int64))
+
     def _check_state(self) -> None:
         super()._check_state()
         expect(len(set(self.categories)) == len(self.counts), "categories and counts differ")

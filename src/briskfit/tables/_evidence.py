@@ -21,11 +21,18 @@ class Outcomes:
     def __init__(self, y: NDArray[Any], classes: bool) -> None:
         self.classes = classes
         if classes:
-            _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+            labels, counts = np.unique(y, return_counts=True)
             common = np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else _MOST_CLASSES]
-            self.columns = codes[:, None] == common
+            self._common = labels[common]
         else:
-            self.columns = (np.asarray(y, np.float64)[:, None] - np.mean(y)) / (np.std(y) or 1.0)
+            self._mean, self._deviation = np.mean(y), np.std(y) or 1.0
+        self.columns = self.of(y)
+
+    def of(self, y: NDArray[Any]) -> NDArray[Any]:
+        """The same columns for any targets."""
+        if self.classes:
+            return y[:, None] == self._common
+        return (np.asarray(y, np.float64)[:, None] - self._mean) / self._deviation
 
     def learn(self, terms: Any, smoothing: float, folds: NDArray[Any]) -> tuple[Any, Any]:
         """Effects, by term and outcome, and each row's scores from the other folds' effects."""
@@ -37,10 +44,10 @@ class Outcomes:
         result = np.empty(self.columns.shape)
         for inside, part, own in zip(insides, parts, sums, strict=True):
             others = totals - outcomes[inside].sum(axis=0)
-            result[inside] = scores(part, self._effects(whole - own, others, smoothing))
-        return self._effects(whole, totals, smoothing), result
+            result[inside] = scores(part, self.effects(whole - own, others, smoothing))
+        return self.effects(whole, totals, smoothing), result
 
-    def _effects(self, sums: Any, totals: NDArray[Any], smoothing: float) -> NDArray[Any]:
+    def effects(self, sums: Any, totals: NDArray[Any], smoothing: float) -> NDArray[Any]:
         """From sums of the outcomes by term and in all. The last outcome is always 1."""
         overall = (totals[:-1] + 0.5 * self.classes) / (totals[-1] + 1)
         means = (sums[:, :-1] + smoothing * overall) / (sums[:, -1:] + smoothing)

@@ -50,31 +50,30 @@ def bucket_table(
 
 
 def bucket_like(X: Array, columns: Array, thresholds: Array, n_jobs: int) -> Array:
-    """More rows' buckets, by column, for a table that has these and no wide columns."""
-    by_column = np.empty(X.shape[::-1], np.uint8)
+    """The buckets of more rows, by column. They are bytes, unless a column has too many."""
+    by_column = np.empty(X.shape[::-1], np.min_scalar_type(columns["size"].max()))
 
     def fill(block: tuple[int, int]) -> None:
+        codes = np.empty(len(X), np.uint8)
         for feature in range(*block):
-            cells, codes, size = (
-                np.array(X[:, feature]),
-                by_column[feature],
-                columns["size"][feature],
-            )
+            cells, size = np.array(X[:, feature]), columns["size"][feature]
             if columns["categorical"][feature]:
-                codes[:] = np.where(cells == cells, cells, size)
+                by_column[feature] = np.where(cells == cells, cells, size)
             else:
                 _assign(cells, thresholds[feature], codes, *np.empty((2, N_BUCKETS)))
-                np.minimum(codes, np.uint8(size), out=codes)
+                by_column[feature] = np.minimum(codes, np.uint8(size))
 
     run(fill, blocks(len(columns), _CELLS_PER_TASK // len(X)), n_jobs)
     return by_column
 
 
 def stand_ins(columns: Array, thresholds: Array) -> Array:
-    """For each column and bucket, a value that every tree sends where it sends the bucket's."""
-    buckets = np.arange(N_BUCKETS)
-    values = np.where(columns["categorical"][:, None], buckets, thresholds)
-    return np.where(buckets < columns["size"][:, None], values, np.nan)
+    """A value for each bucket, laid out as a histogram is, that trees send where they send it."""
+    values = np.full(columns["stop"][-1], np.nan)
+    for column, tops in zip(columns, thresholds, strict=True):
+        start, size = column["start"], column["size"]
+        values[start : start + size] = np.arange(size) if column["categorical"] else tops[:size]
+    return values
 
 
 def make_table(
