@@ -1,6 +1,10 @@
 """The commands on a table that is larger than the memory they are allowed."""
 
+import os
+import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +16,7 @@ import briskfit
 from briskfit import auto
 from briskfit.auto._metrics import METRICS
 from briskfit.auto._tally import Tally
+from briskfit.cli import _rehearsal
 from tests.large.sales import ROWS, SMALL
 
 
@@ -68,3 +73,36 @@ def test_a_scheduler_needs_the_extra(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     _, err = run("train new.csv --target size --scheduler tcp://127.0.0.1:0", 1)
     assert err == "Error: Work on several machines needs Dask: pip install 'briskfit[dask]'.\n"
+
+
+def test_a_rehearsal_goes_on_from_where_each_stand_in_made_way(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    statuses, steps = iter([100, 103, 1, 0]), []
+
+    def call(program, **streams):
+        steps.append(program[-1])
+        return next(statuses)
+
+    monkeypatch.setattr(_rehearsal.subprocess, "call", call)
+    for _ in range(3):  # the first fails, and the last finds it done
+        _rehearsal.rehearse("train", 10**9)
+    assert steps == ["0", "0", "3", "0"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without asking it")
+def test_sigterm_leaves_no_temporary_file(tmp_path):
+    command = [sys.executable, "-m", "briskfit", "cluster", "-", "--memory", "3GB"]
+    settings = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=settings, cwd=tmp_path) as process:
+        while not list(tmp_path.glob("*/input")) and process.poll() is None:
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait() == 128 + signal.SIGTERM
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_limit_that_is_too_small_is_refused_before_the_imports(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "briskfit", "train", "x", "--memory=90MB"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 1 and "A memory limit of 90 MB is too small" in done.stderr
+    assert "sklearn" not in done.stderr

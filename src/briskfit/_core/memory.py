@@ -16,6 +16,8 @@ _LEAST_ROOM = 60_000_000
 #: What the program is taken to need: at least, and beyond what it holds before it has done any
 #: work. A fixed figure makes the plan, and so the model, the same from run to run.
 _PROGRAM, _YET_TO_LOAD = 300_000_000, 90_000_000
+#: What compiling may add. A limit has room for all of it from this size on, and none from half.
+_COMPILING, _ROOMY = 250_000_000, 1_200_000_000
 #: Under this limit, memory is worth more than the time that it takes to save some.
 TIGHT = 2_000_000_000
 #: (limit, use, statistics) of a container, under versions 2 and 1 of Linux's control groups.
@@ -111,6 +113,10 @@ class Budget:
             return cls(max(in_use() + int(_SHARE_OF_FREE * _free()), _reserved() + 2 * _LEAST_ROOM))
         return cls(parse_size(size) if isinstance(size, str) else size)
 
+    @property
+    def allows_compiling(self) -> bool:
+        return self.limit >= _ROOMY
+
     def tidy(self) -> None:
         """Call this between the steps of a job, so that one's leavings don't add to the next."""
         if self.limit < TIGHT:
@@ -125,4 +131,5 @@ class Budget:
                 f"A memory limit of {megabytes(self.limit)} is too small: the program itself takes "
                 f"{megabytes(reserved)}. Give at least {megabytes(reserved + 2 * _LEAST_ROOM)}."
             )
-        return self.limit - reserved
+        compiling = _COMPILING * min(max(2 * self.limit / _ROOMY - 1, 0), 1)
+        return max(_LEAST_ROOM, self.limit - reserved - int(compiling))

@@ -126,6 +126,6 @@ def _learn_from_all(
         return
     if intake.strangers and not rare_are_left:
         findings.warnings.append(
-            f"Left out {counted(intake.strangers, 'row')} of classes that the sample lacks, which the "
-            "model never predicts. More --memory makes the sample larger."
+            f"Left out {counted(intake.strangers, 'row')} of classes that the sample lacks, which "
+            "the model never predicts. More --memory makes the sample larger."
         )

@@ -193,13 +193,27 @@ def _on_sequences(model: Any, thorough: bool) -> None:
 
 
 def _commands() -> None:
-    """Train on tables with every type of column, for two classes, several and a number."""
+    for exercise in rehearsals("train") + rehearsals("cluster"):
+        exercise()
+    _on_sequences(HMMTagger(), True)
+
+
+def rehearsals(command: str) -> list[Callable[[], Any]]:
+    """Run ``train`` or ``cluster`` with text, with categories, and with numbers alone."""
     frame = deliveries(1_500, seed=0)
     notes = "Went by " + frame["vehicle"] + " in the " + frame["weather"] + " for " + frame["value"]
-    for columns in (frame, frame.with_columns(note=notes)):
+    tables = frame, frame.with_columns(note=notes)
+    fonts = functools.partial(import_module, "matplotlib.font_manager")  # lists them, once
+
+    def on(columns: Any, target: str | None = None, use: Sequence[str] = ()) -> None:
         table = load_table(io.StringIO(columns.write_csv()))
-        for target in ("arrival", "vehicle", "km"):
-            diagnose(train(table, TrainOptions(target)))
-        cluster(table)
-    _on_sequences(HMMTagger(), True)
-    import_module("matplotlib.font_manager")  # which lists the machine's fonts, once
+        if target is None:
+            cluster(table)
+        else:
+            diagnose(train(table, TrainOptions(target, use=use)))
+
+    if command == "cluster":
+        return [fonts, *(functools.partial(on, each) for each in tables)]
+    inputs = [(tables[0], ()), (tables[1], ()), (frame, ("sent", "value"))]
+    cases = itertools.product(inputs, ("arrival", "vehicle", "km"))
+    return [fonts, *(functools.partial(on, rows, target, use) for (rows, use), target in cases)]

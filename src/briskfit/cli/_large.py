@@ -1,13 +1,35 @@
 """The options for large jobs."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from briskfit.cli._console import plain_errors, remark
-from briskfit.cli._process import start_lean
+from briskfit.cli._process import hold_little, import_lightly
+
+
+def _start_lean(context: Context, memory: str | None) -> str | None:
+    """Runs as ``--memory`` is parsed, since all this only counts before the imports."""
+    if "sklearn" in sys.modules or "polars" in sys.modules:
+        return memory
+    from briskfit._core.memory import TIGHT, Budget
+
+    with plain_errors():
+        budget = Budget.of(memory)
+    if budget.limit < TIGHT:
+        hold_little(budget.limit)
+        from briskfit.cli._rehearsal import COMMANDS, rehearse
+
+        with plain_errors():
+            budget.room()  # which refuses a limit that is too small
+        if context.info_name in COMMANDS and not budget.allows_compiling:
+            rehearse(context.info_name, budget.limit)
+    import_lightly()
+    return memory
+
 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Compare models on a Dask scheduler's workers.")
@@ -17,7 +39,7 @@ Memory = Annotated[
     Option(
         metavar="SIZE",
         help="The most to use, as in 500MB. By default, most of what is free.",
-        callback=start_lean,
+        callback=_start_lean,
     ),
 ]
 

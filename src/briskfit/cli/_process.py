@@ -1,7 +1,6 @@
 """Set the process up for a command: to end tidily, and to be sparing where memory is short."""
 
 import atexit
-import contextlib
 import gc
 import os
 import signal
@@ -30,25 +29,16 @@ def _unwind(number: int, frame: Any) -> None:
     raise SystemExit(128 + number)
 
 
-def start_lean(memory: str | None) -> str | None:
-    """Runs as ``--memory`` is parsed, since these settings only count before the imports."""
-    if "sklearn" in sys.modules or "polars" in sys.modules:
-        return memory
-    from briskfit._core.memory import TIGHT, Budget
-
-    with contextlib.suppress(ValueError):  # which the command will report
-        if (limit := Budget.of(memory).limit) < TIGHT:
-            _hold_little(limit)
-    # scikit-learn imports pandas and Arrow if it can, which no command needs.
+def import_lightly() -> None:
+    """scikit-learn imports pandas and Arrow if it can, which no command needs."""
     sys.modules["pandas"] = None  # type: ignore[assignment]
     try:
         import sklearn  # noqa: F401
     finally:
         del sys.modules["pandas"]
-    return memory
 
 
-def _hold_little(limit: int) -> None:
+def hold_little(limit: int) -> None:
     """Have the allocators return what is freed, and run no more threads than the limit feeds."""
     from briskfit._core.memory import glibc
 
