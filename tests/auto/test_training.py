@@ -210,3 +210,11 @@ def test_a_tagger_needs_no_option(data_folder):
     assert tested.scores["accuracy"] > 0.9
     with pytest.raises(TableError, match="--models does not apply"):
         train_tagger(table, TrainOptions(models=["knn"]))
+
+
+def test_fine_boosting_learns_each_of_many_categories_own_curve():
+    rng = np.random.default_rng(0)
+    town, year = rng.integers(0, 80, 3_000), rng.integers(0, 2, 3_000)
+    y = rng.normal(size=80)[town] * (2 * year - 1)  # no town has a mean of its own
+    frame = {"town": [f"t{n}" for n in town], "year": year, "y": y + rng.normal(0, 0.01, 3_000)}
+    assert trained(frame, models=["fine-boosting"]).findings.scores["RMSE"] < 0.1 * y.std()

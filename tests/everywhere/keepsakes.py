@@ -24,6 +24,8 @@ COMMANDS = {
     "classes": "rows.csv --target kind --models linear",
     "counts": "rows.csv --target kind --models bayes",
     "neighbours": "rows.csv --target size --models knn",
+    "network": "rows.csv --target size --models network",
+    "fine": "rows.csv --target size --models fine-boosting",
     "numbers": "rows.csv --target size --models tree",
     "tagger": "words.conllu",
 }

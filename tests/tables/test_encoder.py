@@ -11,7 +11,7 @@ import briskfit
 from briskfit.tables import TableEncoder, TableError, load_table
 from briskfit.tables._usable import unusable_columns
 
-FORMS = ["codes", "scaled", "weighted", "ramps", "sparse", "counts"]
+FORMS = ["codes", "all-codes", "scaled", "weighted", "ramps", "sparse", "counts"]
 
 
 def mixed(rows=600, seed=0):
@@ -51,7 +51,7 @@ def test_each_form_keeps_its_promise(form, classes, tmp_path):
     new = pl.concat([mixed(20, seed=1)[0], strange])
     Z = dense(encoder.transform(new))
     assert not np.isinf(Z).any()
-    assert form == "codes" or not np.isnan(Z).any()
+    assert form.endswith("codes") or not np.isnan(Z).any()
     assert form != "counts" or Z.min() >= 0
     np.testing.assert_allclose(dense(encoder.transform(new[3:4, ::-1])), Z[3:4])
     briskfit.save(encoder, tmp_path / "e.brisk")
@@ -125,3 +125,27 @@ def test_joint_effects_credit_the_word_that_matters_and_leak_nothing():
     X = encoder.fit_transform(frame, y)
     assert np.corrcoef(feature(encoder, X, "text (effect 1)"), good)[0, 1] > 0.99
     assert abs(np.corrcoef(feature(encoder, X, "shop (effect 1)"), y - good)[0, 1]) < 0.08
+
+
+def test_whole_numbers_are_categories_too_only_where_the_target_jumps_between_them():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({name: rng.integers(0, 150, 3_000) for name in ("shop", "age", "noise")})
+    y = rng.normal(size=150)[frame["shop"]] + frame["age"].to_numpy() / 30 + rng.normal(size=3_000)
+    assert TableEncoder(classes=False).fit(frame, y).termed_ == ["shop"]
+    assert TableEncoder(classes=False).fit(frame, rng.permutation(y)).termed_ == []
+
+
+def test_all_codes_tells_the_common_categories_of_a_wide_column_apart():
+    shops = [f"s{n}" for n in range(80) for _ in range(12 if n < 70 else 3)]
+    encoder = TableEncoder("all-codes").fit(pl.DataFrame({"shop": shops}))
+    new = pl.DataFrame({"shop": [f"s{n}" for n in range(81)]})
+    codes = feature(encoder, encoder.transform(new), "shop")
+    assert sorted(codes[:70]) == list(range(70))
+    assert np.isnan(codes[70:]).all()
+    assert encoder.categorical_.tolist() == [False, True]
+
+
+def test_among_many_numbers_the_telling_one_keeps_its_ramps():
+    X = np.random.default_rng(0).normal(size=(500, 120))
+    names = TableEncoder("ramps").fit(pl.DataFrame(X), X[:, -1] > 0).get_feature_names_out()
+    assert sum(name.startswith("column_119 (above") for name in names) == 5

@@ -27,7 +27,8 @@ _FOLDS = 5
 _ENOUGH_ROWS, _MOST_ROWS = 2_500, 15_000  # to rank candidates by
 _ENOUGH_RARE_ROWS = 200  # outside the commonest class
 _MOST_CELLS = 10_000_000  # of one candidate's probabilities
-_SEARCH = 0.7  # the comparison's share of the effort
+_FEWEST_TO_DROP_BY = 600  # tested rows
+_SEARCH = 0.95  # the comparison's share of the effort
 _CHEAP = 0.1  # families with a smaller share go first, and show the machine's pace
 _TEXT_SHARE = 0.3  # of a linear model, on sparse features
 _HOPELESS, _SURE = 1.1, 2.5  # times the best loss, and standard errors above it
@@ -178,7 +179,8 @@ class _Race:
             return row_losses(each.weight * best, self.y, self.baseline)
 
         losses = [judge(each) for each in running]
-        if len(running[0].opinions) == len(self.folds) or self.options.models:
+        last = len(running[0].opinions) == len(self.folds)
+        if last or self.options.models or len(self.y) < _FEWEST_TO_DROP_BY:
             return
         least = min(losses, key=np.mean)
         weights = self._pool(running).weigh(range(len(running)))[0]

@@ -8,7 +8,12 @@ import numpy as np
 
 from briskfit.auto._family import Answer, Family, Grid, Lesson, Settings, Size, steps_up_to
 from briskfit.auto._network import Network
-from briskfit.ensemble._forest import RandomForestClassifier, RandomForestRegressor
+from briskfit.ensemble._forest import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from briskfit.ensemble._hist_boosting import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -106,11 +111,15 @@ class Forest(Family):
 
     def build(self, lesson: Lesson) -> Any:
         forest = RandomForestClassifier if lesson.n_classes else RandomForestRegressor
-        return forest(
-            max_samples=_MOST_DRAWS if len(lesson.y) > _MOST_DRAWS else None,
-            categorical_features=lesson.categorical,
-            random_state=lesson.seed,
-        )
+        return forest(**self._draws(lesson))
+
+    @staticmethod
+    def _draws(lesson: Lesson) -> Settings:
+        return {
+            "max_samples": _MOST_DRAWS if len(lesson.y) > _MOST_DRAWS else None,
+            "categorical_features": lesson.categorical,
+            "random_state": lesson.seed,
+        }
 
     def grid(self, size: Size, seconds: float) -> Grid:
         least = 2 if size.n_classes > 2 or size.rows < 2_000 else 8
@@ -132,6 +141,26 @@ class Forest(Family):
         return (
             rows * _NODE_BYTES / max(settings["min_samples_split"] / 2, 3 if size.n_classes else 1)
         )
+
+
+class ExtraTrees(Forest):
+    """Random thresholds give smoother answers, and so other mistakes than boosting's."""
+
+    key, name = "extra-trees", "extra trees"
+
+    def build(self, lesson: Lesson) -> Any:
+        forest = ExtraTreesClassifier if lesson.n_classes else ExtraTreesRegressor
+        return forest(bootstrap=len(lesson.y) > _MOST_DRAWS, **self._draws(lesson))
+
+    def grid(self, size: Size, seconds: float) -> Grid:
+        share = min(0.3, 2.5 / math.sqrt(size.width)) if size.n_classes else 0.7
+        return super().grid(size, seconds) | {"max_features": [round(share, 3)]}
+
+    def cost(self, size: Size, settings: Settings) -> float:
+        return 1.5 * super().cost(size, settings)
+
+    def stored(self, size: Size, settings: Settings) -> float:
+        return 2 * super().stored(size, settings)
 
 
 class Boosting(Family):
@@ -220,6 +249,23 @@ class ShallowBoosting(Boosting):
         return grid | {"learning_rate": [min(2 * grid["learning_rate"][0], 0.3)]}
 
 
+class FineBoosting(Boosting):
+    """Tiny leaves, and splits on a wide column's very categories, for targets with little noise.
+
+    On other targets it soon overfits and stops, so it costs little there.
+    """
+
+    key, name, form, share = "fine-boosting", "fine boosting", "all-codes", 0.18
+
+    def grid(self, size: Size, seconds: float) -> Grid:
+        grid = super().grid(size, seconds)
+        return grid | {
+            "learning_rate": [min(2 * grid["learning_rate"][0], 0.25)],
+            "min_samples_leaf": [int(np.clip(size.rows / 40, 1, 3))],
+            "max_features": [0.6],
+        }
+
+
 #: From the cheapest to the dearest.
 FAMILIES: dict[str, Family] = {
     family.key: family
@@ -228,9 +274,11 @@ FAMILIES: dict[str, Family] = {
         NaiveBayes(),
         Neighbours(),
         Forest(),
+        ExtraTrees(),
         Linear(),
         ShallowBoosting(),
         Network(),
+        FineBoosting(),
         Boosting(),
     )
 }

@@ -11,7 +11,7 @@ from briskfit.auto._budget import count_cells
 from briskfit.auto._families import FAMILIES
 from briskfit.auto._family import Lesson, Size, skewness
 from briskfit.auto._problem import Problem
-from briskfit.tables._encoder import SPARSE_FORMS, TableEncoder
+from briskfit.tables._encoder import SPARSE_FORMS, TREE_FORMS, TableEncoder
 from briskfit.tables._forms import Features
 
 _SECONDS_PER_CELL = 1.5e-7
@@ -47,7 +47,7 @@ class Material:
 
     def shaped(self, form: str, features: Features, y: np.ndarray) -> Lesson:
         encoder = self.encoder.as_form(form)
-        categorical = encoder.categorical_ if form == "codes" else np.zeros(0, bool)
+        categorical = encoder.categorical_ if form in TREE_FORMS else np.zeros(0, bool)
         return Lesson(encoder.shape(features), y, categorical, self.n_classes, self.seed)
 
     def size(self, form: str) -> Size:

@@ -39,7 +39,7 @@ class Network(Family):
             "hidden_layer_sizes": [layers],
             "batch_size": [batch],
             "learning_rate_init": [0.003],
-            "alpha": [round(float(np.clip(batch / size.rows, 1e-3, 0.5)), 3)],
+            "alpha": [round(float(np.clip(4 * batch / size.rows, 1e-3, 0.5)), 3)],
             "max_iter": steps_up_to(int(np.clip(epochs, _FEWEST_EPOCHS, _MOST_EPOCHS)), 1, 1.4),
         }
 

@@ -16,7 +16,7 @@ from briskfit._core.kernel import Array
 _MOST_WEIGHT = 3.0
 _MOST_CELLS = 400_000  # of one opinion, to find weights from
 # In nats: how firmly the weights are held to a sum of 1, and to being even.
-_TO_ONE, _TO_EVEN = 3.0, 3.0
+_TO_ONE, _TO_EVEN = 3.0, 20.0
 
 
 def baseline_of(y: Array, n_classes: int) -> Array:

@@ -55,7 +55,9 @@ def train(
     models: Annotated[
         Texts,
         _option(
-            "A,B,...", "Of linear, bayes, knn, tree, forest, boosting, shallow-boosting, network."
+            "A,B,...",
+            "Of linear, bayes, knn, tree, forest, extra-trees, boosting, shallow-boosting, "
+            "fine-boosting, network.",
         ),
     ] = None,
     grid: Annotated[Texts, _option("NAME=A,B,...", "Values to try for a parameter.")] = None,

@@ -1,6 +1,6 @@
 """The version and the limits of the format, which docs/model-file.md describes."""
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 MOST_MANIFEST_BYTES = 2**30

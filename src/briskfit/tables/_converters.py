@@ -16,6 +16,7 @@ from briskfit.feature_extraction._tfidf import TfidfVectorizer
 from briskfit.tables._categories import category_codes
 
 FEW_CATEGORIES = 64
+_MOST_CODES, _FEWEST_ROWS_FOR_A_CODE = 2_000, 10
 _MOST_TERMS = 200_000
 _MOST_BYTES_FOR_PAIRS = 5_000_000  # of words, such as "not good"
 _LONGEST_WORD = 20  # bytes; text with fewer spaces is cut into pairs of characters anyway
@@ -109,6 +110,13 @@ class Categories(Converter):
         frequency = np.log(np.append(self.counts, 1)[codes])
         frequency[column.is_null().to_numpy()] = np.nan
         return Parts({"frequency": frequency}, terms=one_hot(codes, len(self.categories)))
+
+    def common_codes(self, terms: sp.csr_array) -> NDArray[Any]:
+        """From a wide column's terms, codes for the categories with rows enough, and else NaN."""
+        ranks = np.argsort(-self.counts, kind="stable").argsort()
+        common = (ranks < _MOST_CODES) & (self.counts >= _FEWEST_ROWS_FOR_A_CODE)
+        codes = terms @ np.where(common, ranks + 1.0, 0) - 1
+        return np.where(codes < 0, np.nan, codes)
 
     def labels(self) -> list[str]:
         return self.categories

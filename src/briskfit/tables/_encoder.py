@@ -14,7 +14,7 @@ from sklearn.base import TransformerMixin
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.params import BOOLEAN, NONE, instance, one_of
 from briskfit._core.threads import run
-from briskfit.tables._converters import CONVERTERS, Converter, Dates, Parts, one_hot
+from briskfit.tables._converters import CONVERTERS, Categories, Converter, Dates, Parts, one_hot
 from briskfit.tables._evidence import Outcomes, inner_folds, scores
 from briskfit.tables._forms import Features, Key, Scales, dense, relevance
 from briskfit.tables._joint import add_up, joint_effects, residuals
@@ -23,7 +23,8 @@ from briskfit.tables._problems import TableError, listed
 from briskfit.tables._usable import is_named_as_code
 
 SPARSE_FORMS = ("sparse", "counts")
-FORMS = ("codes", "scaled", "weighted", "ramps", *SPARSE_FORMS)
+TREE_FORMS = ("codes", "all-codes")
+FORMS = (*TREE_FORMS, "scaled", "weighted", "ramps", *SPARSE_FORMS)
 
 _MOST_DATES = 5  # whose differences become features
 _MOST_JOINT_OUTCOMES = 8
@@ -38,11 +39,12 @@ class TableEncoder(TransformerMixin, Estimator):
 
     Parameters
     ----------
-    form : {"codes", "scaled", "weighted", "ramps", "sparse", "counts"}, default="codes"
+    form : str, default="codes"
         "codes" is for trees: numbers with NaN, and category codes marked in ``categorical_``.
+        "all-codes" has codes for a wide column's commoner categories too.
         "scaled" is standardised, filled in and one-hot. "weighted" is for distances: as "scaled",
         with each feature stretched by how much it tells of the target. "ramps" is for networks: as
-        "scaled", with a ramp between each two quantiles of a number. In these four, text and wide
+        "scaled", with a ramp between each two quantiles of a number. In these five, text and wide
         categories become a few scores of what they say about the target.
         "sparse" is for linear models: as "scaled", but with a column per word and category.
         "counts" is for naive Bayes: as "sparse", with numbers cut into bins, so never negative.
@@ -101,8 +103,9 @@ class TableEncoder(TransformerMixin, Estimator):
         by default are the rows that equal it.
         """
         self._check_params()
+        outcomes = None if y is None else Outcomes(np.asarray(y), self.classes)
         self.converters_: dict[str, Converter] = {
-            column.name: CONVERTERS[self._kind(column)]() for column in X
+            column.name: CONVERTERS[self._kind(column, outcomes)]() for column in X
         }
         numbers, codes, terms = self._convert(X, "fit")
         self.coded_, self.termed_ = list(codes), list(terms)
@@ -114,20 +117,21 @@ class TableEncoder(TransformerMixin, Estimator):
         self.scales_ = Scales(keys, features.numbers)
         self.pairs_: list[Pair] = []
         learned: Numbers = {}
-        if y is not None and self.form not in SPARSE_FORMS:
+        if outcomes is not None and self.form not in SPARSE_FORMS:
             dates = self._dates
             plain = {name: numbers[name, ""] for name, part in keys if not (part or name in dates)}
             self.pairs_ = find_pairs(plain)
             learned = self._combined(numbers)
             if terms:
                 folds = inner_folds(first_of_equal_rows(X) if twins is None else twins)
-                outcomes = Outcomes(np.asarray(y), self.classes)
                 learned |= self._learn_scores(features, outcomes, folds)
         if learned:
             keys = keys + list(learned)
             features = features._replace(numbers=_columns(numbers | learned, keys, X.height))
             self.scales_ = Scales(keys, features.numbers)
         self.weights_ = None if y is None else self._weigh(features, np.asarray(y))
+        telling = np.ones(len(keys)) if self.weights_ is None else self.weights_
+        self.scales_.choose_ramps(np.argsort(-telling[: self.n_plain_], kind="stable").tolist())
         return features
 
     def extract(self, X: pl.DataFrame) -> Features:
@@ -144,8 +148,9 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def shape(self, features: Features) -> Any:
         """The matrix of this encoder's form."""
-        if self.form == "codes":
+        if self.form in TREE_FORMS:
             codes = [np.where(each < 0, np.nan, each) for each in features.codes.values()]
+            codes += [each.common_codes(features.terms[name]) for name, each in self._wide.items()]
             return np.vstack([features.numbers.T, *codes]).T
         numbers, scales = features.numbers[:, : self._n_numbers], self.scales_
         blocks = scales.binned(numbers) if self.form == "counts" else scales.standardised(numbers)
@@ -161,9 +166,8 @@ class TableEncoder(TransformerMixin, Estimator):
 
     @property
     def categorical_(self) -> NDArray[np.bool_]:
-        if self.form != "codes":
-            return np.zeros(sum(1 for _ in self.sources()), bool)
-        return np.arange(self._n_numbers + len(self.coded_)) >= self._n_numbers
+        places = np.arange(sum(1 for _ in self.sources()))
+        return (places >= self._n_numbers) & (self.form in TREE_FORMS)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array(
@@ -172,9 +176,9 @@ class TableEncoder(TransformerMixin, Estimator):
 
     def sources(self) -> Iterator[Key]:
         """For each feature, the column that it comes from and which part of it it is."""
-        if self.form == "codes":
+        if self.form in TREE_FORMS:
             yield from self.scales_.keys
-            yield from ((name, "") for name in self.coded_)
+            yield from ((name, "") for name in (*self.coded_, *self._wide))
             return
         if self.form == "counts":
             yield from self.scales_.binned_keys(self._n_numbers)
@@ -190,6 +194,14 @@ class TableEncoder(TransformerMixin, Estimator):
         return self.n_plain_ if self.form in SPARSE_FORMS else len(self.scales_.keys)
 
     @property
+    def _wide(self) -> dict[str, Categories]:
+        """The columns of many categories that this form gives codes to."""
+        if self.form != "all-codes":
+            return {}
+        termed = {name: self.converters_[name] for name in self.termed_}
+        return {name: each for name, each in termed.items() if isinstance(each, Categories)}
+
+    @property
     def _dates(self) -> list[str]:
         return [name for name, each in self.converters_.items() if isinstance(each, Dates)]
 
@@ -199,12 +211,15 @@ class TableEncoder(TransformerMixin, Estimator):
             (pair[0], part): each for pair, (part, each) in zip(self.pairs_, found, strict=True)
         }
 
-    def _kind(self, column: pl.Series) -> str:
+    def _kind(self, column: pl.Series, outcomes: Outcomes | None) -> str:
         kind = "number" if column.dtype.is_numeric() else "category"
         kind = "date" if column.dtype in (pl.Date, pl.Datetime) else kind
         kind = (self.kinds or {}).get(column.name, kind)
-        is_code = kind == "number" and is_named_as_code(column.name) and (column % 1 == 0).all()
-        return "code" if is_code else kind
+        if kind != "number" or not column.dtype.is_numeric() or not (column % 1 == 0).all():
+            return kind
+        values = column.cast(pl.Float64).to_numpy()
+        names_things = is_named_as_code(column.name) or (outcomes and outcomes.jump_between(values))
+        return "code" if names_things else kind
 
     def _convert(self, X: pl.DataFrame, method: str) -> tuple[Numbers, dict, dict]:
         """Every column's parts, gathered by sort."""

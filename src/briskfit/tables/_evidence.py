@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 FOLDS = 5
 _MOST_CLASSES = 32  # the commonest get a score each
+_FEWEST_VALUES, _ROWS_PER_VALUE, _MOST_TESTED = 64, 5, 3
+_LEAST_JUMPS = 0.03  # of the target's variance
 
 
 class Outcomes:
@@ -46,6 +48,22 @@ class Outcomes:
             others = totals - outcomes[inside].sum(axis=0)
             result[inside] = scores(part, self.effects(whole - own, others, smoothing))
         return self.effects(whole, totals, smoothing), result
+
+    def jump_between(self, values: NDArray[Any]) -> bool:
+        """Whether the target differs beyond chance from each value to the next.
+
+        It does for shops' numbers, and not for ages. By chance, each squared step averages 1.
+        """
+        known = np.isfinite(values)
+        _, codes, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+        if not _FEWEST_VALUES < len(counts) < len(codes) / _ROWS_PER_VALUE:
+            return False
+        outcomes = self.columns[known, :_MOST_TESTED].astype(np.float64)
+        means = np.transpose([np.bincount(codes, each) / counts for each in outcomes.T])
+        chance = np.outer(1 / counts[1:] + 1 / counts[:-1], outcomes.var(axis=0) + 1e-12)
+        steps = (np.diff(means, axis=0) ** 2 / chance).mean(axis=1)
+        worthwhile = _LEAST_JUMPS * len(codes) / len(counts)
+        return bool(steps.mean() - 1 > max(worthwhile, 4 * steps.std() / len(steps) ** 0.5))
 
     def effects(self, sums: Any, totals: NDArray[Any], smoothing: float) -> NDArray[Any]:
         """From sums of the outcomes by term and in all. The last outcome is always 1."""

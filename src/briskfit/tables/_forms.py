@@ -1,6 +1,6 @@
 """Shape a table's features as each kind of learner needs them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,16 +8,17 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from briskfit._core.estimator import Storable, expect_array
+from briskfit._core.estimator import Storable, expect, expect_array
 from briskfit.tables._converters import PERIODS, one_hot
 
 #: A column's name, and which part of it a feature is.
 Key = tuple[str, str]
+Span = tuple[int, float, float]
 
 _MOST_DEVIATIONS = 10.0  # one wild cell must not swamp a row's other features
 _MOST_ROWS = 20_000  # to take quantiles from
 _BINS = 10
-_MOST_RAMPS = 160  # in all
+_MOST_RAMPS = 180  # in all
 
 
 class Features(NamedTuple):
@@ -56,6 +57,20 @@ class Scales(Storable):
         last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
         places = np.outer(np.linspace(0, 1, _BINS + 1), last).round().astype(int)
         self.edges = np.nan_to_num(np.take_along_axis(ordered, places, axis=0).T)
+        #: For each ramp, its number's place and its two ends.
+        self.spans: list[Span] = []
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "spans" not in state:  # format 1 implies them
+            width = len(self.keys)
+            stride = next((n for n in (1, 2, 5) if _BINS // n * width <= 160), 0)
+            self.spans = self._spans(range(width), stride) if stride else []
+
+    def choose_ramps(self, places: list[int]) -> None:
+        """Give ramps to these numbers, from the first, and coarser ones if there are many."""
+        fine = self._spans(places, 1)
+        self.spans = fine if len(fine) <= _MOST_RAMPS else self._spans(places, 2)[:_MOST_RAMPS]
 
     def standardised(self, numbers: NDArray[Any]) -> list[NDArray[Any]]:
         """The numbers in deviations, which of them are missing, and waves for those that cycle."""
@@ -97,24 +112,21 @@ class Scales(Storable):
 
     def ramps(self, numbers: NDArray[Any]) -> list[NDArray[Any]]:
         """Features that each rise from -1/2 to 1/2 between two quantiles of one number."""
-        spans = list(self._spans())
-        ramps = np.empty((len(spans), len(numbers)), np.float32)
-        for ramp, (place, low, high) in zip(ramps, spans, strict=True):
+        ramps = np.empty((len(self.spans), len(numbers)), np.float32)
+        for ramp, (place, low, high) in zip(ramps, self.spans, strict=True):
             ramp[:] = np.clip((numbers[:, place] - low) / (high - low), 0, 1) - 0.5
             if self.gaps[place] or np.isnan(ramp.sum()):
                 ramp[np.isnan(ramp)] = 0
         return [ramps.T]
 
     def ramp_keys(self) -> Iterator[Key]:
-        for place, low, _ in self._spans():
+        for place, low, _ in self.spans:
             name, part = self.keys[place]
             yield name, f"{part} above {low:.6g}".strip()
 
-    def _spans(self) -> Iterator[tuple[int, float, float]]:
-        stride = next((n for n in (1, 2, 5) if _BINS // n * len(self.keys) <= _MOST_RAMPS), 0)
-        for place, edges in enumerate(self.edges if stride else ()):
-            if len(ends := np.unique(edges[::stride])) > 2:
-                yield from ((place, low, high) for low, high in pairwise(ends))
+    def _spans(self, places: Iterable[int], stride: int) -> list[Span]:
+        cuts = ((place, np.unique(self.edges[place, ::stride]).tolist()) for place in places)
+        return [(place, *span) for place, ends in cuts if len(ends) > 2 for span in pairwise(ends)]
 
     def _check_state(self) -> None:
         width = len(self.keys)
@@ -122,6 +134,7 @@ class Scales(Storable):
         expect_array("means", self.means, np.floating, width)
         expect_array("deviations", self.deviations, np.floating, width)
         expect_array("edges", self.edges, np.floating, width, _BINS + 1)
+        expect(all(0 <= n < width and low < high for n, low, high in self.spans), "a bad ramp")
 
 
 def dense(blocks: list[Any], dtype: Any) -> NDArray[Any]:
