@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from briskfit import losses
 from briskfit._core.estimator import Estimator
 from briskfit.auto._cluster import cluster
 from briskfit.auto._diagnostics import diagnose
@@ -32,7 +33,7 @@ _MODULES = (
 )
 #: Several learners choose their method by the table's shape.
 _SHAPES = (120, 4), (5_000, 4), (5_000, 40), (150, 300)
-_LARGE_SHAPES = (30_000, 40), (150_000, 4)
+_LARGE_SHAPES = (30_000, 40), (150_000, 4), (300, 1_000)
 _BRIEF = {"n_estimators": 3, "max_iter": 4, "n_iter": 2, "n_components": 2, "cv": 2, "Cs": 2}
 #: Settings that lead to other kernels, by a part of the learners' names.
 _VARIANTS: dict[str, list[dict[str, Any]]] = {
@@ -43,12 +44,15 @@ _VARIANTS: dict[str, list[dict[str, Any]]] = {
     "HistGradient": [{"early_stopping": True}],
     "LogisticRegressionCV": [{"l1_ratios": [1.0], "solver": "saga"}],
     "SGD": [{"penalty": "elasticnet"}, {"average": True}],
-    "LinearSVC": [{"loss": "hinge"}, {"penalty": "l1"}],
+    "LinearSVC": [{"loss": "hinge"}, {"penalty": "l1"}, {"multi_class": "crammer_singer"}],
     "MixedNB": [{"distributions": "kde"}],
     "KNeighbors": [{"p": 1}, {"metric": "cosine"}, {"n_neighbors": 100}],
     "MLP": [{"solver": "lbfgs"}, {"solver": "sgd"}],
     "GaussianHMM": [{"covariance_type": "full"}],
-    "Vectorizer": [{"analyzer": "char"}, {"analyzer": "char_wb"}, {"ngram_range": (1, 2)}],
+    "Vectorizer": [
+        *({"analyzer": "char"}, {"analyzer": "char_wb"}),
+        *({"ngram_range": (1, 2)}, {"token_pattern": r"\w+"}),
+    ],
 }
 #: Grids that share work.
 _GRIDS = {"max_depth": [2, 4], "n_neighbors": [2, 4], "alpha": [0.1, 1.0], "C": [0.1, 1.0]}
@@ -65,7 +69,8 @@ _METHODS = (
 def exercises(names: Sequence[str]) -> dict[str, Callable[[], None]]:
     """What to run for these learners, modules or ``"commands"``; with no names, for all."""
     learners = dict(_learners())
-    known = [*_MODULES, *(kind.__name__ for kind in learners), "commands"]
+    others = {"losses": _losses, "commands": _commands}
+    known = [*_MODULES, *(kind.__name__ for kind in learners), *others]
     for name in names:
         if name not in known:
             raise no_such("learner", name, known)
@@ -74,7 +79,7 @@ def exercises(names: Sequence[str]) -> dict[str, Callable[[], None]]:
         for kind, module in learners.items()
         if not names or module in names or kind.__name__ in names
     }
-    return chosen | ({"commands": _commands} if not names or "commands" in names else {})
+    return chosen | {name: run for name, run in others.items() if not names or name in names}
 
 
 def _learners() -> Iterator[tuple[type, str]]:
@@ -117,22 +122,40 @@ def _on_tables(model: BaseEstimator, thorough: bool) -> None:
                 _use(clone(model).set_params(**settings).fit(rows, y), rows)
             if has_fit_parameter(model, "sample_weight"):
                 clone(model).fit(X, y, sample_weight=1 + X[:, 2])
-    if not thorough or hasattr(model, "fit_resample"):
-        return
+    if thorough and not hasattr(model, "fit_resample"):
+        _on_large_tables(model, rng)
+        _other_uses(model, rng.random(_SHAPES[0]))
+
+
+def _on_large_tables(model: BaseEstimator, rng: np.random.Generator) -> None:
     for shape, dtype in itertools.product(_LARGE_SHAPES, (np.float64, np.float32)):
         X = rng.random(shape).astype(dtype)
         fitted = clone(model).fit(X, _targets(model, X)[0])
         if hasattr(model, "predict") and not hasattr(model, "radius"):
             fitted.predict(X[:3_000])
     if get_tags(model).input_tags.sparse:
-        counts = _word_counts(rng)
-        for rows, y in itertools.product((counts, counts / 2), _targets(model, X[:400])[:2]):
+        for dtype, y in itertools.product((int, float), _targets(model, rng.random((400, 3)))[:2]):
+            rows = _word_counts(rng, dtype)
             _use(clone(model).fit(rows, y), rows)
+
+
+def _other_uses(model: Any, X: Any) -> None:
+    """Pruning, several outputs, other distances, and searches."""
+    y = _targets(model, X)[0]
+    if hasattr(model, "prune"):
+        clone(model).fit(X, y).prune(X, y)
+    if get_tags(model).target_tags.multi_output:
+        _use(clone(model).fit(X, np.column_stack([y, y[::-1]])), X)
+    if hasattr(model, "kneighbors_graph") and hasattr(model, "predict"):
+        for metric in "gower", "jaccard", "canberra":
+            clone(model).set_params(metric=metric).fit(X, y).predict(X)
+        graph = clone(model).fit(X, y).kneighbors_graph(X, 10, mode="distance")
+        clone(model).set_params(metric="precomputed").fit(graph, y).predict(graph)
     if is_classifier(model) or is_regressor(model):
         for name in _GRIDS.keys() & model.get_params(deep=False).keys():
             if not (name == "alpha" and hasattr(model, "subsample")):  # there, a quantile
                 search = GridSearchCV(model, {name: _GRIDS[name]}, cv=2)
-                search.fit(X[:200].astype(float), _targets(model, X[:200])[0])
+                search.fit(X, y)
 
 
 def _targets(model: BaseEstimator, X: Any) -> list[Any]:
@@ -142,17 +165,20 @@ def _targets(model: BaseEstimator, X: Any) -> list[Any]:
     return classes if is_classifier(model) else [signal] if is_regressor(model) else classes[:1]
 
 
-def _word_counts(rng: np.random.Generator) -> Any:
+def _word_counts(rng: np.random.Generator, dtype: type) -> Any:
     """As from a vectorizer: wide, thin, and with each row's columns in no order."""
     columns = np.concatenate([rng.choice(3_000, 10, replace=False) for _ in range(400)])
-    cells = rng.integers(1, 4, 4_000), columns.astype(np.int32), np.arange(401, dtype=np.int32) * 10
+    counts: Any = rng.integers(1, 4, 4_000).astype(dtype)
+    cells = counts, columns.astype(np.int32), np.arange(401, dtype=np.int32) * 10
     return sp.csr_array(cells, shape=(400, 3_000))
 
 
 def _forms(model: BaseEstimator, X: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
     """The rows in each form that the learner takes, with the settings that the form needs."""
     takes, few_values = get_tags(model).input_tags, np.floor(X * 5)
-    yield from ((rows, {}) for rows in (X, X.astype(np.float32), few_values))
+    yield from (
+        (rows, {}) for rows in (X, X.astype(np.float32), few_values, few_values.astype(int))
+    )
     if takes.sparse:
         thin = sp.csr_array(np.where(X > 0.7, X, 0))
         yield from ((rows, {}) for rows in (thin, thin.astype(np.float32)))
@@ -166,7 +192,8 @@ def _use(model: Any, X: Any) -> None:
     methods = [name for name in _METHODS if hasattr(model, name)]
     for name, rows in itertools.product(methods, (X[:1], X[:600])):
         if hasattr(model, "radius"):
-            model.radius_neighbors(rows)  # `predict` would refuse a row with no neighbour
+            # `predict` would refuse a row with no neighbour.
+            model.radius_neighbors(rows, sort_results=True)
         else:
             getattr(model, name)(rows)
     getattr(model, "feature_importances_", None)
@@ -190,6 +217,13 @@ def _on_sequences(model: Any, thorough: bool) -> None:
     for method in (model.score, model.predict, model.predict_proba):
         method(X)
     model.sample(5)
+    if hasattr(model, "emissionprob_"):  # rows that no path explains take the recursions into logs
+        model.emissionprob_, model.transmat_ = np.eye(2, 3), np.eye(2)
+        model.predict_proba(X % 2)
+
+
+def _losses() -> None:
+    losses.log_loss(1, np.linspace(-1, 1, 5))
 
 
 def _commands() -> None:
