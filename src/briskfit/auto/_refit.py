@@ -67,6 +67,8 @@ def _course(ingredient: Ingredient, trained: Training, intake: Intake) -> Course
             more = shape(intake.encoder.extract(held_out.X[lone])), held_out.y[lone]
             X, y = join_rows([sample[:2], more])
             sample = sample._replace(X=X, y=y)
+    if intake.lowest < 0 and ingredient.settings.get("loss") == "poisson":  # unlike the sample
+        ingredient = replace(ingredient, settings=ingredient.settings | {"loss": "squared_error"})
     early, late = (
         Shaped(each.readers(intake.at_once), each.n_rows, shape)
         for each in (intake.early, intake.late)
@@ -102,6 +104,8 @@ def _amend_findings(trained: Training, intake: Intake, settings: dict[str, Any])
     findings.interval = interval(findings.metric, y, predictions, positive, units)
     findings.rows = intake.early.n_rows + intake.late.n_rows
     findings.settings = {name: settings[name] for name in findings.settings}
+    unused = (name for name in intake.problem.kinds if name not in trained.model.schema.types)
+    findings.left_out = intake.problem.left_out | dict.fromkeys(unused, "it was not selected")
     findings.fingerprint = intake.fingerprint.text()
     findings.notes += few_of(intake.notes)
     rare = f"under {FEWEST_ROWS} rows"

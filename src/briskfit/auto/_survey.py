@@ -51,6 +51,8 @@ def survey(files: Files, options: TrainOptions) -> Survey:
     table = files.typed(drawn)
     if drawn.share == 1 and (is_corpus(table) or _fits(table, options, room)):
         return Survey(table, options)
+    if is_corpus(table):
+        raise TableError(f"A tagger's sentences are read whole, and {files.limit} is too little.")
     notes: list[str] = []
     if options.target is not None and (options.where is not None or options.min_class_rows > 1):
         schema = table.schema
