@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 
 import briskfit
 from briskfit import auto
+from briskfit._core.compiler import cache_folder
 from briskfit.auto._metrics import METRICS
 from briskfit.auto._tally import Tally
 from briskfit.cli import _rehearsal
@@ -87,6 +88,7 @@ def test_a_rehearsal_goes_on_from_where_each_stand_in_made_way(tmp_path, monkeyp
     for _ in range(3):  # the first fails, and the last finds it done
         _rehearsal.rehearse("train", 10**9)
     assert steps == ["0", "0", "3", "0"]
+    assert len(list(cache_folder().glob("train-*"))) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without asking it")

@@ -9,29 +9,32 @@ import os
 import platform
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
+
+import platformdirs
 
 from briskfit._core.memory import in_use, release
 from briskfit.cli._console import remark
 from briskfit.cli._process import hold_little, import_lightly
 
 COMMANDS = ("train", "cluster")
-_ONE_KERNEL = 130_000_000  # the most that compiling one, and then running it, adds
+_ONE_KERNEL = 160_000_000  # the most that compiling one, and then running it, adds
 _FULL = 100  # a stand-in that must make way ends with this status, plus the step that it is on
 
 
 def _mark(command: str) -> Path:
-    """A file in the kernel cache, which says that this code has been rehearsed."""
-    import numba
-    import numpy as np
+    """A file in the kernel cache, which says that this code has been rehearsed.
 
-    from briskfit._core.compiler import bounds_are_checked, cache_folder
-
-    versions = sys.version, numba.__version__, np.__version__
-    digest = hashlib.sha256(repr((versions, platform.machine(), bounds_are_checked())).encode())
+    The compiler is not asked, since to import it would take memory from the stand-ins.
+    """
+    settings = sys.version, platform.machine(), os.environ.get("NUMBA_BOUNDSCHECK")
+    digest = hashlib.sha256(repr((settings, version("numba"), version("numpy"))).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
-    return cache_folder() / f"{command}-{digest.hexdigest()[:32]}.rehearsed"
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    folder = Path(chosen, "briskfit") if chosen else platformdirs.user_cache_path("briskfit")
+    return folder / f"{command}-{digest.hexdigest()[:32]}.rehearsed"
 
 
 def mark_rehearsed(command: str) -> None:
@@ -48,7 +51,6 @@ def rehearse(command: str, limit: int) -> None:
     if mark.exists() or not os.access(mark.parent, os.W_OK):
         return
     remark("Compiling for this machine, within the memory. That takes a minute or two, once.")
-    release()
     status, program = _FULL, [sys.executable, "-m", __name__, command, str(limit - in_use())]
     while status >= _FULL:
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -66,13 +68,13 @@ def _stand_in(command: str, limit: int, first: int) -> None:
     stored, step = set(cache_folder().iterdir()), first
 
     def make_way_if_full(kernel: str) -> None:
+        release()
         if in_use() + _ONE_KERNEL > limit and set(cache_folder().iterdir()) - stored:
             os._exit(_FULL + step)
 
     compile_listeners.append(make_way_if_full)
     for step, exercise in list(enumerate(rehearsals(command)))[first:]:  # noqa: B007
         exercise()
-        release()
 
 
 if __name__ == "__main__":
