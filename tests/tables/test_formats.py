@@ -173,6 +173,7 @@ def test_points_in_a_sheet_are_asked_about_only_beside_typed_commas():
     with pytest.raises(TableError, match=r"'1\.234' \(row 2\).*--decimal"):
         load(typed)
     assert load(typed, decimal=",").values.rows() == [(1234, 1.5), (12, 2.25)]
+    assert load(workbook(data=[["n"], ["1.234 €"]]), decimal=",").values.item() == 1234
 
 
 @pytest.mark.parametrize("ending", ["xls", "ods"])

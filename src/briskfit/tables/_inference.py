@@ -8,10 +8,7 @@ from typing import Any
 import polars as pl
 
 from briskfit.tables._cells import Cells
-from briskfit.tables._dates import (
-    parse_dates,
-    ticks_per_second,
-)
+from briskfit.tables._dates import parse_dates, ticks_per_second
 from briskfit.tables._missing import MISSING, NO_VALUE, present
 from briskfit.tables._names import name_words
 from briskfit.tables._numbers import (

@@ -10,11 +10,7 @@ import polars as pl
 
 from briskfit._core.threads import run
 from briskfit.tables._cells import Cells
-from briskfit.tables._dates import (
-    order_evidence,
-    starts_with_years,
-    with_whole_years,
-)
+from briskfit.tables._dates import order_evidence, starts_with_years, with_whole_years
 from briskfit.tables._missing import NO_VALUE, present
 from briskfit.tables._numbers import (
     EITHER_MARK,
@@ -71,13 +67,14 @@ def _likely_mark(
 
     A ``mixed`` column shows both marks itself.
     """
-    if separator is None and "." in doubt and not mixed:
+    if separator is None and "." in doubt and re.match(EITHER_MARK, doubt) and not mixed:
         # A workbook's own numbers have points. Only beside typed commas could this be text too.
-        return given or trained or None if "," in shown else "."
+        return (given or trained) if "," in shown else "."
     by_file = next(iter(shown)) if len(shown) == 1 else None
     usual = separator == "," or ("." in doubt and separator != ";")
     by_custom = "." if usual and not mixed else None
-    return given or by_file or (by_custom if separator == "," else trained or by_custom) or trained
+    last_resort = (by_custom or trained) if separator == "," else (trained or by_custom)
+    return given or by_file or last_resort
 
 
 def _number_evidence(column: pl.Series) -> tuple[str, set[str], str | None]:
@@ -100,7 +97,7 @@ def settle_dates(cells: Cells, types: dict[str, ColumnType], day_first: bool | N
     for name, each in types.items():
         text = cells.frame[name].cast(pl.String).str.strip_chars()
         text = text.filter(~text.str.contains(r"^\d{4}")).unique(maintain_order=True)
-        each.year_first = each.year_first or (day_first is None and starts_with_years(text))
+        each.year_first = day_first is None and (each.year_first or starts_with_years(text))
         day, month, either = order_evidence(with_whole_years(text) if each.year_first else text)
         if day and month and day_first is None:
             raise TableError(
