@@ -193,9 +193,16 @@ _fit_case(
     "L1 logistic, 20 newsgroups in 2 classes",
     "LogisticRegression",
     _text(2),
+    3,
     l1_ratio=1,
     C=10,
     solver="liblinear",
+)
+_fit_case(
+    "logistic-wide",
+    "Logistic, 1,500 × 5,000",
+    "LogisticRegression",
+    lambda seed: data.classes(2000, 5000, seed),
 )
 _fit_case(
     "logistic-small",

@@ -11,8 +11,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect
-from briskfit._core.inputs import check_finite, check_sparse, plain_features
-from briskfit._core.kernel import Array, readonly
+from briskfit._core.inputs import FLOATS, check_finite, check_sparse
+from briskfit._core.kernel import Array
 from briskfit._core.overflow import refuse_overflow
 from briskfit._core.threads import blocks, run
 from briskfit.linear_model._inputs import read_queries
@@ -20,6 +20,7 @@ from briskfit.linear_model._table.sparse import score_unchecked
 
 _UNTHREADED_PRODUCT = 1 << 13  # multiplications for which no BLAS starts threads
 _CELLS_PER_BLOCK = 1 << 20
+_CSR = (sp.csr_matrix, sp.csr_array)
 
 
 def warn_outdated(spelling: str, release: str, instead: str) -> None:
@@ -80,9 +81,9 @@ class LinearModel(Estimator):
     def _scores(self, X: Any) -> Array:
         """``X @ coef_.T + intercept_``, for raw input."""
         self._require("coef_")
-        coef = self.coef_ if sp.issparse(self.coef_) else np.asarray(self.coef_)
-        if type(X) is not np.ndarray and (scores := self._sparse_scores(X, coef)) is not None:
+        if type(X) in _CSR and (scores := self._sparse_scores(X, self.coef_)) is not None:
             return scores
+        coef = self.coef_ if sp.issparse(self.coef_) else np.asarray(self.coef_)
         X = read_queries(self, X)
         if X.shape[1] != coef.shape[-1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {coef.shape[-1]}.")
@@ -98,16 +99,16 @@ class LinearModel(Estimator):
 
     def _sparse_scores(self, X: Any, coef: Any) -> Array | None:
         """`_scores` by a short way, for one output and a sound CSR matrix. Otherwise None."""
-        if not (sp.issparse(X) and type(coef) is np.ndarray and coef.dtype == X.dtype):
+        if not (type(coef) is np.ndarray and coef.ndim and X.ndim == 2):
             return None
-        if plain_features(self, X, False, sparse="csr") is None:
+        (rows, width), intercept, data = X.shape, np.asarray(self.intercept_), X.data
+        alike = coef.size == coef.shape[-1] == width == getattr(self, "n_features_in_", None)
+        plain = rows and intercept.size == 1 and not hasattr(self, "feature_names_in_")
+        if not (alike and plain and coef.dtype == data.dtype and data.dtype in FLOATS):
             return None
-        (rows, width), intercept = X.shape, np.asarray(self.intercept_)
-        if not (coef.size == coef.shape[-1] == width and intercept.size == 1):
-            return None
-        scores = np.empty(rows, coef.dtype)
-        arrays = map(readonly, (X.data, X.indices, X.indptr, coef.ravel()))
-        if not score_unchecked(*arrays, float(intercept.item()), scores):
+        # Passing four arrays through `readonly` would take longer than scoring a row.
+        scores, level = np.empty(rows, coef.dtype), float(intercept.item())
+        if not score_unchecked(data, X.indices, X.indptr, coef.ravel(), level, scores):
             return None
         return scores if coef.ndim == 1 else scores[:, None]
 
@@ -132,7 +133,7 @@ class LinearRegressor(RegressorMixin, LinearModel):
     def predict(self, X: Any) -> Array:
         """``X @ coef_.T + intercept_``."""
         scores = self._scores(X)
-        return scores[:, 0] if sp.issparse(self.coef_) and scores.shape[1:] == (1,) else scores
+        return scores[:, 0] if scores.shape[1:] == (1,) and sp.issparse(self.coef_) else scores
 
 
 class LinearClassifier(ClassifierMixin, LinearModel):

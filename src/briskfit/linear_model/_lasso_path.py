@@ -47,7 +47,8 @@ def penalties(rows: Rows, alpha: float, l1_ratio: float) -> tuple[float, float]:
 
 def prefer_columns(rows: Rows, fits: int) -> None:
     """Do without the Gram matrix, if it would cost more than a few fits to the columns."""
-    if "moments" not in vars(rows) and rows.width > 300 * np.sqrt(fits):
+    widest = min(max(len(rows.design) / 2, 64), 300) * np.sqrt(fits)
+    if "moments" not in vars(rows) and rows.width > widest:
         rows.narrow = False
 
 

@@ -17,10 +17,13 @@ from briskfit.linear_model._table.factors import Cholesky, Spectrum, plus_outer,
 
 Inverse = Callable[[Array], Array]
 _LARGEST_MATRIX = 2500**2  # numbers
+_WIDEST_WHOLE = 200  # columns
 
 
 def _weighted_gram(design: Design, curvatures: Array, size: float) -> Array:
-    rows, weights = sample_rows(curvatures, size if size < len(design) else np.inf)
+    # Where a row costs much, those of next to no curvature are thinned even if all would fit.
+    thinned = size < len(design) or design.width > _WIDEST_WHOLE
+    rows, weights = sample_rows(curvatures, size if thinned else np.inf)
     weights *= curvatures[rows]
     return design.take(rows, weights).gram() if len(rows) else np.zeros((design.width + 1,) * 2)
 
@@ -88,12 +91,12 @@ class PerClass:
         design, (width, classes) = self.objective.design, self.objective.shape
         if classes == 1 or classes * width**2 > 3 * _LARGEST_MATRIX:
             return np.inf
-        return classes * (design.gram_work() * min(size / len(design), 1) + _factor_work(width))
+        return classes * (design.gram_work() * min(size / 2 / len(design), 1) + _factor_work(width))
 
     def measure(self, size: float) -> None:
         design, curvatures = self.objective.design, self.objective.curvatures()
         self._blocks = run(
-            lambda each: _weighted_gram(design, each, size), curvatures, design.n_jobs
+            lambda each: _weighted_gram(design, each, size / 2), curvatures, design.n_jobs
         )
 
     def inverse(self, penalty: Penalty) -> Inverse:
@@ -195,7 +198,7 @@ def _multinomial_hessian(objective: Objective, rows: Array, weights: Array) -> A
     # A class's own block is minus the sum of its blocks with the others, so 1 - p never cancels.
     blocks, labels = hessian.reshape(width, classes, width, classes), np.arange(classes)
     blocks[:, labels, :, labels] = 0
-    blocks[:, labels, :, labels] = -blocks.sum(axis=3).transpose(1, 0, 2)
+    blocks[:, labels, :, labels] = -np.einsum("iajb->aij", blocks)
     return hessian
 
 

@@ -31,9 +31,13 @@ def dual_start(
     They are None if they may well be worse than zeros. The second result says if they are near.
     """
     design, (size, outputs), rows = objective.design, objective.shape, len(objective.y)
-    means, classes = objective.spread()[0], max(outputs, 2)
+    (means, spreads), classes = objective.spread(), max(outputs, 2)
     scaling = penalty.intercept_scaling if objective.intercept else None
-    offsets = -design.shift if scaling else means * (not design.sparse)
+    # Centring helps the sweeps to converge, but it is not worth its cost near the origin.
+    near_origin = (
+        200 * np.square(means + design.shift).sum() * design.total_weight() < spreads.sum()
+    )
+    offsets = -design.shift if scaling or near_origin else means * (not design.sparse)
     source, squares = design.single_rows(offsets)
     # A free intercept is a penalised one whose anchor moves after each sweep (the method of
     # multipliers). Its column must outweigh what the others can do in its place.

@@ -2,7 +2,8 @@
 
 Every gradient is exact. One *iteration* builds an approximate Hessian and takes the quasi-Newton
 (L-BFGS) steps that it serves: a single one if it is cheap, more if it cost many passes. A better
-kind of approximation is bought only when the passes already spent would have paid for it.
+kind of approximation is bought only when the passes already spent would have paid for it, and so
+would those that seem still to come.
 
 The end is decided by the Newton decrement, gᵀ H⁻¹ g: twice the fall in the objective that is still
 to come. Unlike the size of the gradient, it does not depend on the columns' units.
@@ -56,6 +57,13 @@ def _added(target: Array, factor: float, source: Array) -> Array:
     return daxpy(source.ravel(), target.ravel(), a=factor).reshape(target.shape)
 
 
+def _steps_to_come(falls: list[float], goal: float) -> float:
+    """If the decrement went on shrinking as it has since the second of these steps."""
+    if len(falls) < 3 or not 0 < goal < falls[-1] < falls[1]:
+        return np.inf
+    return (len(falls) - 2) * math.log(falls[-1] / goal) / math.log(falls[1] / falls[-1])
+
+
 class Point(NamedTuple):
     params: Array
     value: float
@@ -71,7 +79,9 @@ class Solver:
         self.objective, self.tol, self.max_iter, self._start = objective, tol, max_iter, start
         self._point: Any = None
         self._penalty, self._damping, self._undamped_at = Penalty(0.0), 0.0, np.inf
-        self._sample = max(len(objective.y) / 32, 40.0 * objective.shape[0], 2000.0)
+        # Rows for a Hessian. A wide one is dear, and L-BFGS makes up for a rougher one.
+        width = objective.shape[0]
+        self._sample = max(len(objective.y) / 32, min(40.0 * width, 4000 + 2.0 * width), 2000.0)
         # A separable problem has no optimum: its loss only tends to 0.
         self._floor = 1e-3 * objective.design.total_weight() * (objective.loss in _LOGISTIC)
 
@@ -202,7 +212,7 @@ class Newton(Solver):
         super().__init__(objective, tol, max_iter, start)
         self._ladder: list[Any] = [kind(objective) for kind in (Diagonal, PerClass, Whole)]
         self._pass_work = objective.work() + 30.0 * math.prod(objective.shape) + _OVERHEAD
-        self._passes = 0
+        self._passes, self._to_come = 0, np.inf  # those made, and a guess at those left
         self._by_dual = start is None and max_iter > 0 and suits_dual(objective)
         self._hessian: Any = None
 
@@ -211,10 +221,9 @@ class Newton(Solver):
         return hessian.work(self._sample) / self._pass_work
 
     def _renew(self) -> None:
-        affordable = [each for each in self._ladder if self._price(each) <= max(8, self._passes)]
-        if self._hessian is None or self._ladder.index(affordable[-1]) > self._ladder.index(
-            self._hessian
-        ):
+        budget = min(max(8, self._passes), self._to_come)
+        affordable = [each for each in self._ladder if self._price(each) <= budget]
+        if self._hessian is None or self._hessian in affordable:
             self._hessian = affordable[-1]
         if self._hessian.work(np.inf) < 2 * _OVERHEAD:
             self._sample = np.inf
@@ -272,7 +281,7 @@ class Newton(Solver):
         sampled = faithful and self._sample < len(self.objective.y)
         cheap, previous = faithful and not sampled and price < 2, np.inf
         damped = self._damping and not isinstance(self._hessian, Diagonal)
-        worth = price if faithful else max(price, 8)
+        worth, falls = price if faithful else max(price, 8), []
         for count in range(_MOST_STEPS):
             here = self._point
             direction = memory.direction(here.gradient, inverse)
@@ -284,6 +293,8 @@ class Newton(Solver):
                     break
                 # A step this small needs no checking, unless it is the loss that has vanished.
                 return here.params - direction * (here.value > goal), True
+            falls.append(fall)
+            self._to_come = _steps_to_come(falls, goal)
             slow = fall > 0.02 * previous
             if count >= worth and slow:
                 if fall < 0.01 * here.value:  # near the optimum, so the sample is to blame

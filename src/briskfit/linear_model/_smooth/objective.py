@@ -100,7 +100,10 @@ class Objective:
 
     def class_totals(self) -> Array:
         """The weight of each class, kept above 0."""
-        totals = np.bincount(self.y.astype(np.intp), self.design.weights, max(2, self.outputs))
+        if self.outputs == 1 and self.design.weights is None:
+            totals = np.array([len(self.y) - (second := self.y.sum()), second])
+        else:
+            totals = np.bincount(self.y.astype(np.intp), self.design.weights, max(2, self.outputs))
         return np.maximum(totals, 1e-9 * totals.sum())
 
     def sample(self, size: float) -> Self:

@@ -108,13 +108,18 @@ def dense_pass(
     for first in range(start, stop, height):
         count = min(height, stop - first)
         pack(table, first, count, tile)
-        for row in range(count):
-            fetch(table, first + height + row)
-            sums = splat(0.0, LANES)
+        for row in range(0, count, 4):
+            for ahead in range(first + height + row, first + height + row + 4):
+                fetch(table, ahead)
+            sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
             for column in range(0, width, LANES):
-                values = load(tile, row * width + column, LANES)
-                sums = multiply_add(values, load(params, column, LANES), sums)
-            scores[row] = total(sums)
+                at, factors = row * width + column, load(params, column, LANES)
+                sum0 = multiply_add(load(tile, at, LANES), factors, sum0)
+                sum1 = multiply_add(load(tile, at + width, LANES), factors, sum1)
+                sum2 = multiply_add(load(tile, at + 2 * width, LANES), factors, sum2)
+                sum3 = multiply_add(load(tile, at + 3 * width, LANES), factors, sum3)
+            scores[row], scores[row + 1] = total(sum0), total(sum1)
+            scores[row + 2], scores[row + 3] = total(sum2), total(sum3)
         loss += differentiate(targets, first, scores[:count])
         for row in range(count, height):
             scores[row] = 0.0

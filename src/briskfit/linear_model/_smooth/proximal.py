@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrsv
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
@@ -30,10 +30,9 @@ class ProximalNewton(Solver):
         if self._point is None:
             self.objective.record_slopes()
         self._begin(penalty)
-        previous = np.inf
+        previous, whole = np.inf, self._suits_whole_steps()
         for iteration in range(1, self.max_iter + 1):
             here = self._point
-            whole = here.params.size <= MOST_PARAMETERS
             target = self._whole_step(self._damped()) if whole else self._class_steps(penalty)
             growth = (np.abs(target[:-1]) - np.abs(here.params[:-1])).sum()
             direction = here.params - target
@@ -55,25 +54,31 @@ class ProximalNewton(Solver):
                 return Result(target, iteration, True)
         return Result(self._point.params, self.max_iter, False)
 
+    def _suits_whole_steps(self) -> bool:
+        """Few sparse rows tie the columns together too loosely to be worth the whole Hessian."""
+        design, size = self.objective.design, self._point.params.size
+        loose = design.came_sparse and len(design) < size and not self.objective.is_sample
+        return size <= MOST_PARAMETERS and not loose
+
     def _whole_step(self, penalty: Penalty) -> Array:
         """With H = RᵀR, the quadratic model is |r - R · step|² / 2, where Rᵀ r = -gradient."""
         hessian, (params, _, gradient) = Whole(self.objective), self._point
         hessian.measure(self._sample)
-        # Reversed, the intercepts come first, and the rest of R is then the problem without them.
-        free, factor = (
-            self.objective.outputs,
-            Cholesky.damped(hessian.penalised(penalty)[::-1, ::-1]),
-        )
-        root = factor.upper * factor.scales
-        residual = solve_triangular(root, -gradient.ravel()[::-1], "T", check_finite=False)
-        start = params.ravel()[::-1]
-        slopes = Iterate(
-            dense_columns(root[free:, free:].T), start[free:].copy(), residual[free:].copy()
-        )
+        # Only the parameters that are in use or want to be. With the intercepts first, the rest of
+        # R is the problem without them.
+        wanted = (params != 0) | (np.abs(gradient) > penalty.l1)
+        wanted[-1] = wanted[0] = True
+        order, free = np.flatnonzero(wanted)[::-1], self.objective.outputs
+        factor = Cholesky.damped(hessian.penalised(penalty).take(order, 0).take(order, 1))
+        root, start = factor.upper * factor.scales, params.take(order)
+        residual = dtrsv(root, -gradient.take(order), trans=1)
+        columns = dense_columns(root[free:, free:].T)
+        slopes = Iterate(columns, start[free:].copy(), residual[free:].copy())
         slopes.minimise(Terms(penalty.l1, 0.0, False), _WHOLE_STEP)
         left = residual[:free] - root[:free, free:] @ (slopes.coef - start[free:])
-        intercepts = start[:free] + solve_triangular(root[:free, :free], left, check_finite=False)
-        return np.concatenate([intercepts, slopes.coef])[::-1].reshape(params.shape).copy()
+        target = np.zeros(params.shape)
+        target.flat[order] = np.append(start[:free] + dtrsv(root[:free, :free], left), slopes.coef)
+        return target
 
     def _class_steps(self, penalty: Penalty) -> Array:
         """Reweighted least squares for one output at a time, given the steps of the others."""

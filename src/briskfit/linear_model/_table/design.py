@@ -150,7 +150,9 @@ class Design:
             if offsets.any():
                 source = source._replace(data=readonly(source.data - offsets[source.indices]))
         else:
-            source = Table(readonly(self.X).ravel(), self.width, 1, self.rows, self.shift + offsets)
+            shift = self.shift + offsets
+            shift = shift if shift.any() else np.empty(0)
+            source = single_rows.Dense(readonly(self.X).ravel(), self.width, self.rows, shift)
         squares = np.empty(len(self))
         single_rows.find_squares(source, squares)
         self.expect_finite(squares)

@@ -1,6 +1,6 @@
-"""Arithmetic on one row of a dense `Table` or a CSR matrix, for solvers that visit rows in turn."""
+"""Arithmetic on one row of a dense table or a CSR matrix, for solvers that visit rows in turn."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,9 +8,16 @@ from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, generic, helper, kernel
 from briskfit._core.simd import prefetch
 from briskfit.linear_model._table import sparse
-from briskfit.linear_model._table.tiles import Table, inner
+from briskfit.linear_model._table.tiles import inner
 
 _FETCHED = 96  # cells at the start of a row; the processor follows from there by itself
+
+
+class Dense(NamedTuple):
+    cells: Array  # in C order
+    width: int
+    rows: Array  # those that take part
+    shift: Array  # taken from each; empty for zeros, which spares a third of the loads
 
 
 @generic
@@ -66,45 +73,44 @@ def _square_sparse(matrix: Compressed, row: int) -> float:
 
 
 @helper
-def _start(table: Table, row: int) -> Any:
-    """The table must be in C order."""
-    return np.int64(table.rows[row]) * table.row_step
+def _start(table: Dense, row: int) -> Any:
+    return np.int64(table.rows[row]) * table.width
 
 
-@dot.case(Table)
+@helper
+def _shifted(table: Dense, cells: Array, column: int) -> float:
+    """A function of its own, so that a sum that may be reordered cannot split it."""
+    return cells[column] - table.shift[column] if len(table.shift) else np.float64(cells[column])
+
+
+@dot.case(Dense)
 @helper(inline=False, reorder=True)
-def _dot_dense(table: Table, row: int, vector: Array) -> float:
+def _dot_dense(table: Dense, row: int, vector: Array) -> float:
     cells, total = table.cells[_start(table, row) :], 0.0
-    for column in range(len(table.shift)):
-        total += _shifted(cells[column], table.shift[column]) * vector[column]
+    for column in range(table.width):
+        total += _shifted(table, cells, column) * vector[column]
     return total
 
 
-@add_row.case(Table)
+@add_row.case(Dense)
 @helper(inline=False)
-def _add_dense(table: Table, row: int, factor: float, vector: Array) -> None:
+def _add_dense(table: Dense, row: int, factor: float, vector: Array) -> None:
     cells = table.cells[_start(table, row) :]
-    for column in range(len(table.shift)):
-        vector[column] += factor * (cells[column] - table.shift[column])
+    for column in range(table.width):
+        vector[column] += factor * _shifted(table, cells, column)
 
 
-@fetch.case(Table)
+@fetch.case(Dense)
 @helper
-def _fetch_dense(table: Table, row: int) -> None:
-    for offset in range(0, min(len(table.shift), _FETCHED), 8):
+def _fetch_dense(table: Dense, row: int) -> None:
+    for offset in range(0, min(table.width, _FETCHED), 8):
         prefetch(table.cells, _start(table, row) + offset)
 
 
-@_square.case(Table)
+@_square.case(Dense)
 @helper(reorder=True)
-def _square_dense(table: Table, row: int) -> float:
+def _square_dense(table: Dense, row: int) -> float:
     cells, total = table.cells[_start(table, row) :], 0.0
-    for column in range(len(table.shift)):
-        total += _shifted(cells[column], table.shift[column]) ** 2
+    for column in range(table.width):
+        total += _shifted(table, cells, column) ** 2
     return total
-
-
-@helper
-def _shifted(cell: float, shift: float) -> float:
-    """A function of its own, so that a sum that may be reordered cannot split it."""
-    return cell - shift

@@ -50,15 +50,17 @@ def score_unchecked(
     """
     if len(indptr) != len(scores) + 1 or indptr[0] != 0 or len(indices) != len(data):
         return False
+    lowest = highest = indices.dtype.type(0)
+    for cell in range(len(indices)):
+        lowest, highest = min(lowest, indices[cell]), max(highest, indices[cell])
+    if lowest < 0 or highest >= len(coef):
+        return False
     for row in range(len(scores)):
         if not indptr[row] <= indptr[row + 1] <= len(data):
             return False
         total = 0.0
         for cell in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            column = np.uint64(np.int64(indices[cell]))
-            if column >= np.uint64(len(coef)):
-                return False
-            total += data[cell] * coef[column]
+            total += data[cell] * coef[np.uint32(indices[cell])]
         scores[row] = total + intercept
         if not abs(scores[row]) < np.inf:
             return False

@@ -15,6 +15,7 @@ from briskfit._core.simd import convert, load, multiply_add, prefetch, splat, st
 
 LANES = 8
 TILE_ROWS = 64
+_FEW_CHUNKS = 4
 
 
 class Table(NamedTuple):
@@ -44,18 +45,28 @@ def inner(left: Array, right: Array, count: int) -> float:
     return total
 
 
+@helper
+def _pack_chunk(table: Table, source: int, chunk: int, tile: Array, row: int) -> None:
+    column = min(chunk * LANES, len(table.shift) - LANES)  # the last vector overlaps
+    values = convert(load(table.cells, source * table.row_step + column, LANES), np.float64)
+    store(tile, row * tile.shape[1] + column, values - load(table.shift, column, LANES))
+
+
 @helper(inline=False)
 def pack(table: Table, start: int, count: int, tile: Array) -> None:
     """Copy ``count`` rows to the first columns of ``tile``."""
     cells, shift, rows = table.cells, table.shift, table.rows[start : start + count]
     width = len(shift)
     if table.column_step == 1 and width >= LANES:
-        for row in range(count):
-            source, target = np.int64(rows[row]) * table.row_step, row * tile.shape[1]
-            for chunk in range((width + LANES - 1) // LANES):
-                column = min(chunk * LANES, width - LANES)  # the last vector overlaps
-                values = convert(load(cells, source + column, LANES), np.float64)
-                store(tile, target + column, values - load(shift, column, LANES))
+        chunks = (width + LANES - 1) // LANES
+        if chunks <= _FEW_CHUNKS:  # an inner loop of so few turns would be mostly overhead
+            for chunk in range(chunks):
+                for row in range(count):
+                    _pack_chunk(table, np.int64(rows[row]), chunk, tile, row)
+        else:
+            for row in range(count):
+                for chunk in range(chunks):
+                    _pack_chunk(table, np.int64(rows[row]), chunk, tile, row)
         return
     for column in range(width):
         first, centre = column * table.column_step, shift[column]
@@ -73,7 +84,9 @@ def fetch(table: Table, row: int) -> None:
     """Start loading a row of a later tile, so that waiting for memory overlaps with arithmetic."""
     if table.column_step == 1 and row < len(table.rows):
         first = np.int64(table.rows[np.uint64(row)]) * table.row_step
-        for column in range(0, len(table.shift), 64 // table.cells.itemsize):
+        for column in range(
+            0, len(table.shift), LANES
+        ):  # a step that is not constant costs a division
             prefetch(table.cells, first + column)
 
 
