@@ -21,7 +21,7 @@ def test_a_sweep_finds_the_leaves_of_a_walk(chosen, columns, depth):
     expected = np.zeros((len(X), columns))
     for tree, leaves in zip(chosen, trees.find_leaves(X, chosen).T, strict=True):
         expected[:, tree % columns] += trees.value[leaves, 0]
-    assert (trees._tests_for(chosen, len(X)) is not None) == (depth == 99)
+    assert (trees._predictor._tests_for(chosen, len(X)) is not None) == (depth == 99)
     assert_array_equal(trees.add_values(X, np.zeros_like(expected), chosen), expected)
 
 
@@ -35,5 +35,5 @@ def test_a_sweep_follows_subsets_that_fit_a_word(n_categories):
     trees = Trees.join([model.fit(X[:2000], y).tree_.trees for y in targets])
     X[-60:] = rng.choice([-1, 63, 64, 1e12], (60, 3))
     expected = sum(trees.value[leaves] for leaves in trees.find_leaves(X).T)
-    assert (trees._tests_for(range(9), len(X)) is not None) == (n_categories <= 64)
+    assert (trees._predictor._tests_for(range(9), len(X)) is not None) == (n_categories <= 64)
     assert_array_equal(trees.add_values(X, np.zeros_like(expected)), expected)

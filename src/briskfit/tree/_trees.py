@@ -1,6 +1,6 @@
 """Fitted trees, one or many, in flat arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,18 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from briskfit._core.estimator import Storable, expect, expect_array, expect_indices
-from briskfit._core.inputs import check_sparse, compressed
+from briskfit._core.inputs import check_sparse
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit.tree._nodes import BY_SUBSET, SPLIT, lay_out, measure_depths
 from briskfit.tree._pile import pile_for
-from briskfit.tree._sweep import LANES, MOST_NODES, Tests, list_tests, sweep
-from briskfit.tree._walk import Detours, Paths, paint_rows, walk
+from briskfit.tree._predictor import Predictor
 
 PER_NODE = ("splits", "flags", "value", "impurity", "weight", "count")
-
-_WALKS_PER_TASK = 50_000  # rows times trees: enough to be worth another thread
-_DENSE_CELLS = 1 << 15  # per tree: sparse rows are spread over this many cells at a time
 
 
 @dataclass(eq=False, repr=False)
@@ -134,124 +129,22 @@ class Trees(Storable):
         width = self.value.shape[1]
         fits = width == sums.shape[1] or (width == 1 and isinstance(self.value, np.ndarray))
         expect(fits and len(sums) == X.shape[0], "sums has the wrong shape")
-        # A large tree should see many rows while it is in the cache; small trees, the reverse.
-        tile = min(max(256, 2 * len(self.splits) // len(self)), 16384, len(sums))
-        tests = self._tests_for(trees, len(sums))
-        deep = tile >= 2048 and len(trees) >= max(32, self.n_features // 2)
-
-        def walk_rows(detours: Any, rows: Array, part: Array) -> None:
-            leaves = np.empty((1, tile), np.uint32)
-            walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
-
-        def visit(detours: Any, rows: Array, start: int) -> None:
-            part = sums[start : start + len(rows)]
-            if tests is not None:
-                sweep(self._paths, tests, trees, rows, part)
-            elif deep:  # rows that are neighbours in one tree take like paths in the others
-                order = self._walk_to_leaves(detours, trees[:1], rows)[0].argsort()
-                sorted_part = part.take(order, axis=0)
-                walk_rows(detours, readonly(rows.take(order, axis=0)), sorted_part)
-                part[order] = sorted_part
-            else:
-                walk_rows(detours, rows, part)
-
-        least = 2048 if tests is not None else 16384 if deep else tile
-        self._each_block(X, trees, least, visit, n_jobs)
+        self._predictor.add_values(X, sums, trees, n_jobs)
         return sums
-
-    def _walk_to_leaves(self, detours: Any, trees: range, rows: Array) -> Array:
-        leaves = np.empty((len(trees), len(rows)), np.uint32)
-        walk(self._paths, detours, trees.start, trees.stop, rows, leaves, np.empty((0, 0)))
-        return leaves
-
-    def _tests_for(self, trees: range, n_rows: int) -> Tests | None:
-        """What a sweep of these trees needs, if that would be quicker than a walk."""
-        if n_rows < LANES or n_rows * len(trees) < _WALKS_PER_TASK or self._tests is None:
-            return None
-        n_tests = np.ptp(self._tests.starts[trees.start : trees.stop + 1])
-        return self._tests if n_tests >= 2 * len(self._tests.inputs) else None
 
     def find_leaves(self, X: Any, trees: range | None = None, n_jobs: int | None = None) -> Array:
         """The leaf of each row in each of ``trees``, as its place among all nodes."""
         trees = range(len(self)) if trees is None else trees
-        found = np.empty((X.shape[0], len(trees)), np.intp)
-
-        def visit(detours: Any, rows: Array, start: int) -> None:
-            found[start : start + len(rows)] = self._walk_to_leaves(detours, trees, rows).T
-
-        self._each_block(X, trees, 1024, visit, n_jobs)
-        return found
+        return self._predictor.find_leaves(X, trees, n_jobs)
 
     def apply(self, X: Any, n_jobs: int | None = None) -> Array:
         """The leaf of each row in each tree, as users number them."""
         leaves = self.find_leaves(X, n_jobs=n_jobs)
         return leaves - self.starts[:-1] if self.labels is None else self.labels[leaves].astype(int)
 
-    def _each_block(
-        self, X: Any, trees: range, least: int, visit: Callable[..., None], n_jobs: int | None
-    ) -> None:
-        """Call ``visit(detours, rows, start)`` on blocks of ``X`` as dense ``float64``."""
-        n_rows, n_columns = X.shape
-        expect(n_columns == self.n_features, f"X has {n_columns} features, not {self.n_features}")
-        expect(0 <= trees.start <= trees.stop <= len(self), "there are no such trees")
-        worthwhile = _WALKS_PER_TASK // max(1, len(trees))
-        size = max(worthwhile, 8)
-        if n_rows > size:  # rows are independent, so their blocks may follow the threads
-            threads = count_threads(n_jobs)
-            turns = -(-n_rows // (threads * max(size, least)))
-            size = max(size, -(-n_rows // (threads * turns)))
-
-        def offer(rows: Array, start: int, cells: Array) -> None:
-            # With many columns and few trees, looking for NaN costs more than allowing for it.
-            few_trees = cells.size > max(4096, 32 * len(trees) * len(rows))
-            plain = not (len(self.subsets) or few_trees or np.isnan(cells).any())
-            visit(None if plain else self._detours, readonly(rows), start)
-
-        def take_dense(block: tuple[int, int]) -> None:
-            rows = np.ascontiguousarray(X[block[0] : block[1]], np.float64)
-            offer(rows, block[0], rows)
-
-        def take_sparse(block: tuple[int, int]) -> None:
-            room = min(_DENSE_CELLS * len(trees), 64 * _DENSE_CELLS)
-            height = min(max(8, room // n_columns), block[1] - block[0])
-            dense = np.zeros((height, n_columns))
-            for start in range(*block, height):
-                checkpoint()
-                stop = min(start + height, block[1])
-                paint_rows(stored, start, stop, dense, False)
-                cells = stored.data[stored.indptr[start] : stored.indptr[stop]]
-                offer(dense[: stop - start], start, cells)
-                paint_rows(stored, start, stop, dense, True)
-
-        if not isinstance(X, np.ndarray):
-            stored = compressed(X.tocsr(), np.float64)
-            run(take_sparse, blocks(n_rows, size), n_jobs)
-        elif n_rows <= size:
-            take_dense((0, n_rows))
-        else:
-            run(take_dense, blocks(n_rows, size), n_jobs)
-
     @cached_property
-    def _paths(self) -> Paths:
-        value, (slots, ends) = self.value, np.empty((2, 0), np.int32)
-        if sp.issparse(value):
-            value, slots, ends = value.data[:, None], value.indices, value.indptr
-        return Paths(
-            *(readonly(self.splits), readonly(self.starts), readonly(value)),
-            *(readonly(slots, np.int32), readonly(ends, np.int32)),
-        )
-
-    @cached_property
-    def _tests(self) -> Tests | None:
-        if np.diff(self.starts).max() > MOST_NODES:
-            return None
-        if 2 * np.count_nonzero(self.splits["jump"]) + len(self) != len(self.splits):
-            return None  # `cut` has left nodes below the leaves
-        return list_tests(self.splits, self.flags, self.starts, self.subsets, self.subset_starts)
-
-    @cached_property
-    def _detours(self) -> Detours:
-        return Detours(readonly(self.flags), readonly(self.subsets), readonly(self.subset_starts))
+    def _predictor(self) -> Predictor:
+        return Predictor(self)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
