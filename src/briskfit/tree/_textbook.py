@@ -169,6 +169,8 @@ class ID3Classifier(_TextbookTree):
     """
 
     _shares_missing = False
+    min_gain: float
+    n_bins: int
 
     def __init__(
         self,
@@ -179,8 +181,7 @@ class ID3Classifier(_TextbookTree):
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.min_gain, self.n_bins, self.max_depth = min_gain, n_bins, max_depth
-        self.categorical_features, self.n_jobs = categorical_features, n_jobs
+        self._keep_params(locals())
 
     def _method(self, total_weight: float) -> Method:
         def by_gain(gains: Array, information: Array) -> Array:
@@ -215,6 +216,8 @@ class C45Classifier(_TextbookTree):
     """
 
     _shares_missing = True
+    confidence: float | None
+    min_samples_leaf: int | None
 
     def __init__(
         self,
@@ -225,9 +228,7 @@ class C45Classifier(_TextbookTree):
         categorical_features: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.confidence, self.min_samples_leaf = confidence, min_samples_leaf
-        self.max_depth = max_depth
-        self.categorical_features, self.n_jobs = categorical_features, n_jobs
+        self._keep_params(locals())
 
     def _method(self, total_weight: float) -> Method:
         def by_ratio(gains: Array, information: Array) -> Array:

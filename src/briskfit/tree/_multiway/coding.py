@@ -1,6 +1,6 @@
 """Turn each cell into the rank of its value, or of its range, among the training rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,21 @@ _CELLS_WORTH_THREADS = 50_000
 
 
 class Coded(NamedTuple):
-    """The codes of all columns are laid end to end in ``lowest`` and ``highest``."""
+    """Where a code may stand for a range, those of all columns lie end to end in ``ranges``."""
 
+    X: Array
     codes: Array  # uint32, columns by rows
     missing: Array  # per column, the code of a missing cell: one more than any other
-    starts: Array  # per column, where its codes start
-    lowest: Array  # per code, the least and the greatest value that it stands for; NaN if missing
-    highest: Array
+    ranges: Array | None  # per code, the least and the greatest value; NaN if missing
+
+    def limits(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """The least and the greatest value that share the code of each of these cells."""
+        if self.ranges is None:
+            cells = self.X[rows, columns].astype(np.float64)
+            return cells, cells
+        starts = (self.missing + 1).cumsum() - (self.missing + 1)
+        lowest, highest = self.ranges[starts[columns] + self.codes[columns, rows]].T
+        return lowest, highest
 
 
 def threads_for(n_cells: int, n_jobs: int | None) -> int | None:
@@ -29,21 +37,20 @@ def code_columns(
 ) -> Coded:
     """With ``n_bins``, each numeric column is cut into at most so many ranges."""
     codes = np.empty(X.shape[::-1], np.uint32)
+    missing = np.empty(len(codes), np.int64)
 
-    def code(column: int) -> tuple[Array, Array]:
+    def code(column: int) -> Array | None:
         values, ranks = np.unique(X[:, column], return_inverse=True)
         lowest = highest = values = values[~np.isnan(values)]
         if n_bins and numeric[column] and len(values) > n_bins:
             lasts = _ends_of_ranges(np.bincount(ranks, weights)[: len(values)], n_bins)
             ranks = np.searchsorted(lasts, np.arange(len(values) + 1))[ranks]
             lowest, highest = values[np.append(0, lasts[:-1] + 1)], values[lasts]
-        codes[column] = ranks
-        return np.append(lowest, np.nan), np.append(highest, np.nan)
+        codes[column], missing[column] = ranks, len(lowest)
+        return np.vstack([np.column_stack([lowest, highest]), [np.nan] * 2]) if n_bins else None
 
-    lowest, highest = zip(*run(code, range(len(codes)), threads_for(X.size, n_jobs)), strict=True)
-    sizes = np.array([len(each) for each in lowest])
-    ends = np.concatenate(lowest), np.concatenate(highest)
-    return Coded(readonly(codes), sizes - 1, sizes.cumsum() - sizes, *ends)
+    ranges: Any = run(code, range(len(codes)), threads_for(X.size, n_jobs))
+    return Coded(X, readonly(codes), missing, np.concatenate(ranges) if n_bins else None)
 
 
 def _ends_of_ranges(weights: Array, n_bins: int) -> Array:

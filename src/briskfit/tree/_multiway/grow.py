@@ -1,7 +1,8 @@
 """Grow a multiway tree, many nodes of one level at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,15 +76,10 @@ class MultiwayGrower:
         self.born: list[tuple[Any, ...]] = [([-1], [-1], [False], [np.nan], totals, [len(rows)])]
         self.n_nodes = 1
         root = Batch(rows, self.labels, np.array(weights), np.array([0, len(rows)]), totals)
-        pending = (
-            [self._split(_Level(np.array([0]), 0, root))] if self._may_split(totals)[0] else []
-        )
+        pending = self._split(_Level(np.array([0]), 0, root)) if self._may_split(totals)[0] else []
         while pending:
             checkpoint()
-            if (level := next(pending[-1], None)) is None:
-                pending.pop()
-            else:
-                pending.append(self._split(level))
+            pending += self._split(pending.pop()())
         parent, column, ranged, key, totals, count = map(
             np.concatenate, zip(*self.born, strict=True)
         )
@@ -113,14 +109,17 @@ class MultiwayGrower:
         columns = method.choose(scores[:, 0], scores[:, 1])
         return columns, scores[columns, 2, np.arange(len(columns))].astype(np.int64)
 
-    def _split(self, level: _Level) -> Iterator[_Level]:
-        """Record the children of some nodes. Returns those that may be split in their turn."""
+    def _split(self, level: _Level) -> list[Callable[[], _Level]]:
+        """Record the children of some nodes.
+
+        Returns a call for each batch of them that may be split in its turn, the first last.
+        """
         batch = level.batch
         columns, cuts = self._choose(batch)
         owners = np.repeat(np.arange(len(columns)), np.diff(batch.starts))
         entries = _Entries(owners, batch.rows, batch.weights).where(columns[owners] >= 0)
         if not len(entries.rows):
-            return iter(())
+            return []
         column = columns[entries.owners]
         codes = self.table.codes[column, entries.rows].astype(np.int64)
         sharing = self.method.shares_missing & (cuts != KNOWN_OR_NOT)
@@ -155,7 +154,7 @@ class MultiwayGrower:
             return _Level(first + children, depth, batch)
 
         breaks = np.flatnonzero(np.diff(sizes[going_on].cumsum() // _ENTRIES_PER_BATCH)) + 1
-        return map(gather, np.split(going_on, breaks) if len(going_on) else [])
+        return [partial(gather, part) for part in np.split(going_on, breaks)[::-1] if len(part)]
 
     def _branch(
         self, entries: _Entries, codes: Array, columns: Array, cuts: Array, ranged: Array
@@ -168,9 +167,8 @@ class MultiwayGrower:
         opens = np.diff(owners << 32 | np.where(cut < 0, codes, codes > cut), prepend=-1) != 0
         firsts = np.flatnonzero(opens)
         parents = owners[firsts]
-        offsets = table.starts[columns[parents]]
-        lowest = table.lowest[offsets + codes[firsts]]
-        highest = table.highest[offsets + codes[np.append(firsts[1:], len(codes)) - 1]]
+        lowest = table.limits(rows[firsts], columns[parents])[0]
+        highest = table.limits(rows[np.append(firsts[1:], len(rows)) - 1], columns[parents])[1]
         following = np.append(np.where(np.diff(parents), np.nan, lowest[1:]), np.nan)
         halfway = highest / 2 + following / 2
         bounds = np.where((highest <= halfway) & (halfway < following), halfway, highest)
