@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import RidgeClassifier
@@ -70,3 +71,14 @@ def test_weightless_rows_threads_and_warm_starts_change_nothing():
     model.set_params(n_estimators=4, n_jobs=1, warm_start=True).fit(X, y, weights)
     model.set_params(n_estimators=10, n_jobs=3).fit(X, y, weights)
     assert_array_equal(model.predict(X), expected)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_our_trees_answer_together_as_they_do_alone(form):
+    X, y = fine_table(200)
+    model = BaggingClassifier(n_estimators=5, max_features=3, random_state=0).fit(X, labels(y, 3))
+    pairs = zip(model, model.estimators_features_, strict=True)
+    alone = [member.predict_proba(X[:, columns]) for member, columns in pairs]
+    assert_allclose(model.predict_proba(form(X)), np.mean(alone, axis=0), atol=1e-9)
+    with pytest.raises(ValueError, match="infinity"):
+        model.predict(form(np.full_like(X, np.inf)))

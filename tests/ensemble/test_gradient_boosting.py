@@ -6,6 +6,7 @@ from sklearn import ensemble as peer
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from briskfit.ensemble import GradientBoostingClassifier as Classifier
@@ -131,3 +132,18 @@ def test_magnitudes_that_would_spoil_the_gains_are_refused(kind, scale):
 def test_the_unit_of_the_weights_does_not_matter(scale):
     (X, y), model = fine_table(), Regressor(n_estimators=3, random_state=0)
     assert_allclose(model.fit(X, y, y * scale).predict(X), model.fit(X, y, y).predict(X))
+
+
+def test_each_tree_shows_the_parameters_that_it_was_grown_with():
+    X, y = fine_table(100)
+    model = Regressor(n_estimators=2, max_depth=1, warm_start=True).fit(X, y)
+    model.set_params(n_estimators=3, max_depth=2).fit(X, y).set_params(max_depth=9)
+    assert [tree.max_depth for tree in model.estimators_[:, 0]] == [1, 1, 2]
+    model.set_params(warm_start=False).fit(X, y)
+    assert [tree.max_depth for tree in model.estimators_[:, 0]] == [9, 9, 9]
+
+
+def test_weights_of_one_reach_the_initial_estimator_too():
+    X, y = fine_table(100)
+    with pytest.raises(ValueError, match="does not support sample weights"):
+        Regressor(init=KNeighborsRegressor()).fit(X, y, np.ones(len(y)))

@@ -162,3 +162,17 @@ def test_many_rows_get_the_answers_of_single_rows():
     forest = RandomForestRegressor(32).fit(rows, y)
     singly = [forest.predict(row)[0] for row in rows[::50, None]]
     np.testing.assert_array_equal(forest.predict(rows)[::50], singly)
+
+
+def test_a_warm_start_that_adds_no_tree_warns_and_keeps_the_forest():
+    forest = RandomForestClassifier(2, warm_start=True).fit(X, CLASSES)
+    expected = forest.predict(X)
+    with pytest.warns(UserWarning, match="does not fit new trees"):
+        forest.fit(X, Y > 14)
+    np.testing.assert_array_equal(forest.predict(X), expected)
+
+
+def test_a_deprecated_criterion_warns_where_it_is_written():
+    with pytest.warns(FutureWarning, match="friedman_mse") as caught:
+        RandomForestRegressor(criterion="friedman_mse")
+    assert caught[0].filename == __file__

@@ -142,3 +142,18 @@ def test_branches_on_several_threads_make_the_same_tree(case, form, monkeypatch,
     np.testing.assert_array_equal(together.apply(X), alone.apply(X))
     np.testing.assert_array_equal(together.value, alone.value)
     together._check_state()
+
+
+def test_a_random_split_sends_each_category_either_way_by_a_coin():
+    codes = np.arange(400)[:, None]
+    model = ExtraTreeRegressor(categorical_features=[0], max_depth=1)
+    for seed in range(20):
+        tree = model.set_params(random_state=seed).fit(codes, codes[:, 0] % 7).tree_
+        assert 160 < len(tree.left_categories(0)) <= 200
+    assert tree.split_kind.tolist() == [1, -1, -1]
+
+
+def test_no_leaf_is_lighter_than_the_limit_by_a_rounding_error():
+    X, y = np.arange(10.0)[:, None], np.arange(10) >= 7
+    tree = DecisionTreeClassifier(min_weight_fraction_leaf=0.1 * 3).fit(X, y).tree_
+    assert tree.weighted_n_node_samples.min() == 4

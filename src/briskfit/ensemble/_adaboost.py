@@ -2,135 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Self
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from briskfit._core import params
-from briskfit._core.estimator import expect, expect_array
 from briskfit._core.kernel import Array
-from briskfit._core.random import key_from, subkey
-from briskfit._core.threads import blocks, checkpoint, run
+from briskfit._core.threads import blocks, run
+from briskfit.ensemble._adaboost_base import AdaBoost
 from briskfit.ensemble._bootstrap import Bootstrap
-from briskfit.ensemble._members import Copies, one_hot
-from briskfit.ensemble._reweighted import AnyLearner, OwnTree, check_cells, is_our_tree
-from briskfit.tree._categories import read_features
+from briskfit.ensemble._members import one_hot
 from briskfit.tree._estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from briskfit.tree._trees import Trees
 
-_LEAST_WEIGHT = np.finfo(np.float64).eps  # of a row, as a share of all
-_MOST_SAY = 1e290  # of a member, so that their sum is finite
 _CELLS_PER_TASK = 1 << 16
 
-#: For each ensemble of our trees: the members' trees, and the same laid end to end.
-_joined: WeakKeyDictionary[Any, tuple[list[Any], Trees]] = WeakKeyDictionary()
 
-
-class _AdaBoost(Copies):
-    _rules = Copies._rules | {"learning_rate": params.real(0, ends="()")}
-    learning_rate: float
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add ``n_estimators`` members; fewer if one is perfect, or no better than a guess."""
-        self._check_params()
-        self.estimator_ = self._base
-        if is_our_tree(self._base) and is_classifier(self._base) == is_classifier(self):
-            tree = OwnTree(self, X, y, sample_weight)
-            tree.grower.during(lambda: self._boost(tree))
-        else:
-            self._boost(AnyLearner(self, X, y, sample_weight))
-        return self
-
-    def _boost(self, learner: AnyLearner | OwnTree) -> None:
-        key = key_from(self.random_state)
-        chance, weights = self._begin(learner), learner.weights / learner.weights.max()
-        members: list[Any] = []
-        says, errors = np.zeros(self.n_estimators), np.ones(self.n_estimators)
-        for number in range(self.n_estimators):
-            checkpoint()
-            weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT)
-            member, misses = self._fit_member(learner, subkey(key, number), weights)
-            error = float(np.einsum("i,i", weights, misses) / weights.sum())
-            if error > 0 and error >= chance:
-                members = members or self._settle_for(member)
-                break
-            members.append(member)
-            if error == 0:
-                says[number], errors[number] = 1.0, 0.0
-                break
-            odds = (1 - error) / error * chance / (1 - chance)
-            say = min(float(self.learning_rate) * float(np.log(odds)), _MOST_SAY)
-            says[number], errors[number] = say, error
-            weights *= np.exp(say * (misses - misses.max()))  # never above 1, so never infinite
-        self.estimators_, self.estimator_weights_, self.estimator_errors_ = members, says, errors
-
-    def _begin(self, learner: Any) -> float:
-        """Take note of the target, and return the error of a guess."""
-        raise NotImplementedError
-
-    def _fit_member(self, learner: Any, key: int, weights: Array) -> tuple[Any, Array]:
-        """A member, and how far it misses each row, from 0 to 1."""
-        raise NotImplementedError
-
-    def _settle_for(self, member: Any) -> list[Any]:
-        """The members, if even the first is no better than a guess."""
-        return [member]
-
-    def _keep_members(self, count: int) -> None:
-        super()._keep_members(count)
-        self.estimator_weights_ = self.estimator_weights_[:count]
-        self.estimator_errors_ = self.estimator_errors_[:count]
-
-    def _says(self) -> Array:
-        says = self.estimator_weights_[: len(self)]
-        return says if says.any() else np.ones(len(says))
-
-    def _read(self, X: Any) -> tuple[Any, Trees | None]:
-        """Checked rows and, if the members are our trees, all of them in one."""
-        self._require("estimators_")
-        first = self.estimators_[0]
-        if not (is_our_tree(first) and hasattr(first, "_column_names")):
-            return check_cells(self, X, reset=False), None
-        trees = [member.tree_ for member in self.estimators_]
-        if self not in _joined or _joined[self][0] != trees:
-            expect(len({tree.trees.shape for tree in trees}) == 1, "The members differ in shape.")
-            _joined[self] = trees, Trees.join([tree.trees for tree in trees])
-        return read_features(self, X, first._categories), _joined[self][1]
-
-    def _final(self, X: Any, method: str) -> Array:
-        return next(self._stages(X, method, [len(self)]))
-
-    def predict(self, X: Any) -> Array:
-        """The weighted vote, or the weighted median, of the members' predictions."""
-        return self._final(X, "predict")
-
-    def staged_predict(self, X: Any) -> Iterator[Array]:
-        """`predict` after each round."""
-        return self._stages(X, "predict", range(1, len(self) + 1))
-
-    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """``score`` after each round."""
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return (metric(y, each, sample_weight=sample_weight) for each in self.staged_predict(X))
-
-    @property
-    def feature_importances_(self) -> Array:
-        """The weighted mean of the members' importances."""
-        self._require("estimators_")
-        importances = [member.feature_importances_ for member in self.estimators_]
-        return np.average(importances, axis=0, weights=self._says())
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        expect_array("estimator_weights_", self.estimator_weights_, np.float64, None)
-        expect(len(self.estimator_weights_) >= len(self), "a member has no weight")
-
-
-class AdaBoostClassifier(ClassifierMixin, _AdaBoost):
+class AdaBoostClassifier(ClassifierMixin, AdaBoost):
     """AdaBoost for any number of classes (SAMME; Zhu et al., 2009).
 
     Parameters
@@ -168,8 +57,7 @@ class AdaBoostClassifier(ClassifierMixin, _AdaBoost):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.estimator, self.n_estimators = estimator, n_estimators
-        self.learning_rate, self.random_state, self.n_jobs = learning_rate, random_state, n_jobs
+        self._keep_params(locals())
 
     def _default(self) -> Any:
         return DecisionTreeClassifier(max_depth=1)
@@ -180,7 +68,7 @@ class AdaBoostClassifier(ClassifierMixin, _AdaBoost):
 
     def _fit_member(self, learner: Any, key: int, weights: Array) -> tuple[Any, Array]:
         member, answers = learner.fit(key, weights)
-        return member, (answers != learner.y).astype(float)
+        return member, answers != learner.y
 
     def _settle_for(self, member: Any) -> list[Any]:
         raise ValueError(
@@ -234,7 +122,7 @@ class AdaBoostClassifier(ClassifierMixin, _AdaBoost):
         return self._stages(X, "predict_proba", range(1, len(self) + 1))
 
 
-class AdaBoostRegressor(RegressorMixin, _AdaBoost):
+class AdaBoostRegressor(RegressorMixin, AdaBoost):
     """AdaBoost for numbers (AdaBoost.R2; Drucker, 1997). Each member sees a weighted draw of rows.
 
     See `AdaBoostClassifier` for the other parameters and attributes.
@@ -253,7 +141,8 @@ class AdaBoostRegressor(RegressorMixin, _AdaBoost):
     array([4.])
     """
 
-    _rules = _AdaBoost._rules | {"loss": params.one_of("linear", "square", "exponential")}
+    _rules = AdaBoost._rules | {"loss": params.one_of("linear", "square", "exponential")}
+    loss: str
 
     def __init__(
         self,
@@ -265,8 +154,7 @@ class AdaBoostRegressor(RegressorMixin, _AdaBoost):
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.estimator, self.n_estimators, self.loss = estimator, n_estimators, loss
-        self.learning_rate, self.random_state, self.n_jobs = learning_rate, random_state, n_jobs
+        self._keep_params(locals())
 
     def _default(self) -> Any:
         return DecisionTreeRegressor(max_depth=3)

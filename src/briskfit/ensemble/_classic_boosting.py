@@ -75,6 +75,8 @@ class ClassicBoosting(Boosting):
     train_score_: Array
     oob_scores_: Array
     oob_improvement_: Array
+    #: The trees' parameters, each time from the round at which a warm start changed them.
+    _settings: tuple[tuple[int, dict[str, Any]], ...] = ()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, monitor: Any = None) -> Self:
         """Fit the trees. ``monitor(round, self, variables)`` may return True to stop."""
@@ -91,19 +93,20 @@ class ClassicBoosting(Boosting):
         train = train.gathered()
         if not hasattr(self, "_trees"):
             self._loss = self.loss
-            self._fit_start(train)
+            self._fit_start(train, weighted=sample_weight is not None)
         table = SortedOnce(train.X, self._categories, self.n_jobs)
         return _Prepared(train, held, table, extra.get("monitor"))
 
-    def _fit_start(self, train: Part) -> None:
+    def _fit_start(self, train: Part, *, weighted: bool) -> None:
         self._baseline, self._starter = np.zeros(self.n_trees_per_iteration_), None
         if self.init is None:
             self._baseline = self._new_objective().best_constant(train.y, train.weights)
         elif not isinstance(self.init, str):
-            if train.weights is not None and not has_fit_parameter(self.init, "sample_weight"):
+            if weighted and not has_fit_parameter(self.init, "sample_weight"):
                 name = type(self.init).__name__
                 raise ValueError(f"The initial estimator {name} does not support sample weights.")
-            weighting = {} if train.weights is None else {"sample_weight": train.weights}
+            weights = np.ones(len(train.y)) if train.weights is None else train.weights
+            weighting = {"sample_weight": weights} if weighted else {}
             self._starter = clone(self.init, safe=False)
             self._starter.fit(train.X, train.y, **weighting)
 
@@ -121,6 +124,7 @@ class ClassicBoosting(Boosting):
         grower = ExactGrower(self, template, table, sample, weights)
         earlier = [self._trees] if hasattr(self, "_trees") else []
         first, began = self._n_rounds if earlier else 0, time.perf_counter()
+        self._note_settings(first)
         is_improving = _watch(self, grower, held) if held is not None else lambda number: True
         self._extend_histories(first)
         sample.evaluate(grower.row_losses)
@@ -150,6 +154,12 @@ class ClassicBoosting(Boosting):
 
         self._run_rounds(grower, goes_on)
         self._keep_rounds(self._n_rounds)
+
+    def _note_settings(self, first: int) -> None:
+        earlier = [each for each in self._settings if each[0] < first]
+        settings = {name: getattr(self, name) for name in _TREE_PARAMS}
+        same = earlier and earlier[-1][1] == settings
+        self._settings = tuple(earlier if same else [*earlier, (first, settings)])
 
     def _extend_histories(self, done: int) -> None:
         for name in _HISTORIES:
@@ -185,6 +195,18 @@ class ClassicBoosting(Boosting):
     def _as_members(self) -> tuple[DecisionTreeRegressor, Trees]:
         unscaled = self._trees.value / (self.learning_rate or 1)
         return self._template(), replace(self._trees, value=unscaled)
+
+    @property
+    def estimators_(self) -> Array:
+        """Each tree as a regression tree, by round and raw score. Editing them changes nothing."""
+        members = super().estimators_
+        for place, (first, settings) in enumerate(self._settings, 1):
+            last = self._settings[place][0] if place < len(self._settings) else None
+            own = members[first:last].ravel()
+            if len(own) and not settings.items() <= vars(own[0]).items():
+                for member in own:
+                    vars(member).update(settings)
+        return members
 
     def _learn_features(self, X: Any) -> Any:
         X, self._categories = learn_features(self, X, "from_dtype")

@@ -1,4 +1,4 @@
-"""Bagging's draws of rows or columns, which a member's key can repeat at any time."""
+"""How many rows to draw; and bagging's draws of rows or columns, which a key can repeat."""
 
 import warnings
 from numbers import Integral
@@ -9,7 +9,21 @@ from briskfit._core.estimator import Storable, expect, expect_array
 from briskfit._core.kernel import Array
 from briskfit.ensemble._bootstrap import Bootstrap
 
-_MOST_DRAWS_PER_ROW = 10_000
+MOST_DRAWS_PER_ROW = 10_000
+
+
+def count_draws(max_samples: float | None, n_rows: int, total_weight: float) -> int:
+    """``max_samples`` as a count. A float is a share of the weight, and None is one per row."""
+    if max_samples is None or isinstance(max_samples, Integral):
+        return n_rows if max_samples is None else int(max_samples)
+    draws = max(1, int(max_samples * total_weight))
+    if draws < max(10, n_rows ** (1 / 3)):
+        warnings.warn(
+            f"max_samples={max_samples} of a total weight of {total_weight:g} results in a low "
+            f"number ({draws}) of bootstrap samples; give a count instead.",
+            stacklevel=4,
+        )
+    return draws
 
 
 class Draws(Storable):
@@ -21,20 +35,11 @@ class Draws(Storable):
         self.n_rows, self.replace = n_rows, bool(replace)
         self.weights = None if weights is None else weights.copy()
         n_weighty = n_rows if weights is None else int(np.count_nonzero(weights))
-        if size is None or isinstance(size, Integral):
-            self.size = n_weighty if size is None else int(size)
-        else:
-            self.size = max(1, int(size * (n_rows if weights is None else weights.sum())))
-            if self.size < max(10, n_weighty ** (1 / 3)):
-                warnings.warn(
-                    f"max_samples={size} results in a low number ({self.size}) of bootstrap "
-                    "samples; give a count instead.",
-                    stacklevel=3,
-                )
+        self.size = count_draws(size, n_weighty, n_rows if weights is None else weights.sum())
         if weights is not None and not replace:
             message = "With sample_weight it is recommended to use bootstrap=True."
             warnings.warn(message, stacklevel=3)
-        if self.size > (most := n_weighty * (_MOST_DRAWS_PER_ROW if replace else 1)):
+        if self.size > (most := n_weighty * (MOST_DRAWS_PER_ROW if replace else 1)):
             how = "with" if replace else "without"
             raise ValueError(
                 f"max_samples comes to {self.size} draws, but must be <= {most} to sample "
@@ -61,7 +66,7 @@ class Draws(Storable):
         return np.arange(self.n_rows).repeat(self.counts(key).astype(np.intp))
 
     def _check_state(self) -> None:
-        expect(0 < self.size <= _MOST_DRAWS_PER_ROW * self.n_rows < 2**45, "the draws are wrong")
+        expect(0 < self.size <= MOST_DRAWS_PER_ROW * self.n_rows < 2**45, "the draws are wrong")
         if self.weights is not None:
             expect_array("row weights", self.weights, np.float64, self.n_rows)
             sound = self.weights.min() >= 0 and 0 < self.weights.sum() < np.inf

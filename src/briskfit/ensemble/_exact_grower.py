@@ -1,6 +1,7 @@
 """The rounds of classic gradient boosting: exact regression trees, on columns sorted once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from briskfit._core import losses
 from briskfit._core.kernel import Array
 from briskfit._core.random import shuffle, subkey
+from briskfit._core.spares import Spares
 from briskfit._core.threads import run
 from briskfit.ensemble._objective import Sample
 from briskfit.ensemble._quantiles import quantile
@@ -20,6 +22,11 @@ from briskfit.tree._trees import Trees
 _LARGEST_GRADIENT = 1e100  # the tree squares sums of them
 _LEAST_HESSIAN = 1e-150  # per unit of weight; below it a leaf takes no step
 _CELLS_PER_THREAD = 5000
+
+
+def _new_grower(table: SortedOnce, template: DecisionTreeRegressor, sample: Sample) -> Regrower:
+    threads = sample.n_jobs if len(sample.raw) == 1 else 1
+    return Regrower(table, template, Target(np.zeros((len(sample.y), 1)), SQUARED), threads)
 
 
 class ExactGrower:
@@ -41,16 +48,13 @@ class ExactGrower:
         self.n_drawn = max(1, int(model.subsample * len(weights)))
         self.weights = self.drawn_weights = weights
         self.row_losses = np.empty(len(weights))
-        self.idle = [self._new_grower()]
+        new_grower = partial(_new_grower, table, template, sample)
+        self.first = new_grower()
+        self.growers = Spares(new_grower, self.first)
         self.grown: list[Trees] = []
 
-    def _new_grower(self) -> Regrower:
-        threads = self.sample.n_jobs if len(self.sample.raw) == 1 else 1
-        target = Target(np.zeros((len(self.weights), 1)), SQUARED)
-        return Regrower(self.table, self.template, target, threads)
-
     def during(self, rounds: Callable[[], None]) -> None:
-        self.idle[0].during(rounds)
+        self.first.during(rounds)
 
     def begin_round(self, number: int) -> None:
         """Draw the round's rows and, for Huber's loss, find where it turns linear."""
@@ -79,12 +83,8 @@ class ExactGrower:
         descent = -sample.gradients[score]
         if not abs(descent).max() <= _LARGEST_GRADIENT:
             raise ValueError("The gradients overflowed. Lower learning_rate, or rescale y.")
-        try:
-            grower = self.idle.pop()
-        except IndexError:
-            grower = self._new_grower()
-        tree, leaves = grower.grow(subkey(self.key, number), self.drawn_weights, descent)
-        self.idle.append(grower)
+        with self.growers.borrow() as grower:
+            tree, leaves = grower.grow(subkey(self.key, number), self.drawn_weights, descent)
         values, longest = tree.value[:, 0], sample.objective.longest_step
         if sample.objective.has_corner:
             steps = sample.best_steps(leaves, self.drawn_weights, interpolate=False)

@@ -4,7 +4,6 @@ import copy
 import warnings
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +14,15 @@ from briskfit._core import params as rule
 from briskfit._core.estimator import expect, expect_array, expect_indices
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from, subkey
-from briskfit._core.threads import count_threads
 from briskfit._core.workers import CLIENT, TakesClient
 from briskfit.ensemble._bootstrap import Bootstrap
+from briskfit.ensemble._draws import MOST_DRAWS_PER_ROW, count_draws
 from briskfit.ensemble._nursery import Nursery
 from briskfit.tree._estimators import BaseDecisionTree
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._learner import Training, TreeLearner
 from briskfit.tree._trees import Trees
 
-# Rows times drawn columns, over the trees of one kernel call. Calls are made longer than the least
-# while there are enough of them to keep the threads level.
-_LEAST_CELLS, _MOST_CELLS, _CALLS_PER_THREAD = 60_000, 400_000, 10
-_MOST_DRAWS_PER_ROW = 10_000
 _FEW_CLASSES, _FEW_ROWS = 4, 1000
 
 FOREST_RULES = {
@@ -67,16 +62,19 @@ class BaseForest(TakesClient, TreeLearner):
                 f"n_estimators={self.n_estimators} must be larger or equal to "
                 f"len(estimators_)={len(old)} when warm_start==True"
             )
-        if grown._meaning() != self._meaning():
-            raise ValueError(
-                "warm_start needs the columns, categories and classes of the last fit."
-            )
+        suits = grown._meaning() == self._meaning()
         if self.n_estimators == len(old):
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=3)
+            if not suits:
+                return self
             trees = old
-        else:
+        elif suits:
             trees = Trees.join([old, grown._pruned(grown._grow(training, self._seeds))])
+        else:
+            raise ValueError(
+                "warm_start needs the columns, categories and classes of the last fit."
+            )
         grown._adopt(trees, training)
         self.__dict__ = grown.__dict__
         return self
@@ -105,13 +103,10 @@ class BaseForest(TakesClient, TreeLearner):
         weights = np.ones(training.n_rows) if training.weights is None else training.weights
         # A deep node holds few of many classes, so the shares are stored without their zeros.
         sparse = training.target.n_classes > _FEW_CLASSES and training.n_rows > _FEW_ROWS
-        cells = training.n_rows * min(limits.max_features, columns.n_features)
-        even = len(seeds) // (_CALLS_PER_THREAD * count_threads(self.n_jobs))
-        size = max(_LEAST_CELLS // cells, min(_MOST_CELLS // cells, even))
         reweigh = partial(self._reweigh, training=replace(training, X=None))
         target = training.target
         target = target.with_weights(weights) if sampler is None else self._for_draws(target)
-        nursery = Nursery(columns, target, limits, weights, sampler, reweigh, sparse, size)
+        nursery = Nursery(columns, target, limits, weights, sampler, reweigh, sparse)
         if self.client is None:
             return nursery.grow(seeds, self.n_jobs, bool(self.verbose))
         return nursery.grow_on(self.client, seeds, bool(self.verbose))
@@ -135,22 +130,12 @@ class BaseForest(TakesClient, TreeLearner):
         self._n_draws = self._count_draws(training) if self.bootstrap else None
 
     def _count_draws(self, training: Training) -> int:
-        if self.max_samples is None:
-            return training.n_rows
-        draws = int(self.max_samples)
-        if not isinstance(self.max_samples, Integral):
-            total = training.n_rows if training.weights is None else training.weights.sum()
-            draws = max(1, int(self.max_samples * total))
-            if draws < max(10, training.n_rows ** (1 / 3)):
-                warnings.warn(
-                    f"max_samples={self.max_samples} of a total weight of {total:g} is a low "
-                    f"number ({draws}) of bootstrap samples; give a count instead.",
-                    stacklevel=5,
-                )
-        if draws > _MOST_DRAWS_PER_ROW * training.n_rows:
+        total = training.n_rows if training.weights is None else training.weights.sum()
+        draws = count_draws(self.max_samples, training.n_rows, total)
+        if draws > MOST_DRAWS_PER_ROW * training.n_rows:
             raise ValueError(
                 f"max_samples={self.max_samples} means {draws:,} draws per tree, over the limit of "
-                f"{_MOST_DRAWS_PER_ROW:,} per row; give a smaller count."
+                f"{MOST_DRAWS_PER_ROW:,} per row; give a smaller count."
             )
         return draws
 
@@ -285,7 +270,7 @@ class BaseForest(TakesClient, TreeLearner):
         expect_array("seeds", self._seeds, np.int64, len(self._trees))
         expect(type(self._n_rows) is int and 0 < self._n_rows < 2**30, "the row count is wrong")
         if self._n_draws is not None:
-            expect(0 < self._n_draws <= _MOST_DRAWS_PER_ROW * self._n_rows, "too many draws")
+            expect(0 < self._n_draws <= MOST_DRAWS_PER_ROW * self._n_rows, "too many draws")
         if self._kept_rows is not None:
             expect_array("the kept rows", self._kept_rows, np.integer, self._n_rows)
             expect_indices("the kept rows", self._kept_rows, 2**31)

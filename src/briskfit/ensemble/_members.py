@@ -1,6 +1,7 @@
 """What ensembles of any estimators share: making members, running them, and counting votes."""
 
 import copy
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.threads import run
 
 _NUDGE = 1e-12
+_FEW_CELLS = 2500
 
 
 def seeded_clone(estimator: Any, key: int, *, keep_seeds: bool = False) -> Any:
@@ -37,8 +39,20 @@ def are_thread_safe(estimators: Any) -> bool:
     return all(map(is_thread_safe, code_within([estimators])))
 
 
-def run_members(calls: Iterable[Callable[[], Any]], estimators: Any, n_jobs: int | None) -> Any:
-    """Make the calls in our pool if the estimators are safe there, and else as joblib would."""
+def is_small(X: Any) -> bool:
+    """Whether a fit would mostly run Python code, which threads only take turns at."""
+    return math.prod(getattr(X, "shape", [math.inf])) < _FEW_CELLS
+
+
+def run_members(
+    calls: Iterable[Callable[[], Any]], estimators: Any, n_jobs: int | None, in_turn: Any = False
+) -> Any:
+    """Make the calls in our pool if the estimators are safe there, and else as joblib would.
+
+    With ``in_turn`` and no ``n_jobs``, one follows another, and each may use every thread.
+    """
+    if in_turn and n_jobs is None:
+        return [call() for call in calls]
     if not are_thread_safe(estimators):
         return Parallel(n_jobs)(delayed(call)() for call in calls)
     with warnings.catch_warnings():  # threads can leave scikit-learn's saved filters mixed up

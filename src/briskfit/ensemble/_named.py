@@ -1,6 +1,7 @@
 """The base of voting and stacking: a list of (name, estimator) pairs as a parameter."""
 
 import contextlib
+import inspect
 import time
 from collections.abc import Mapping
 from typing import Any, Self
@@ -9,6 +10,7 @@ import numpy as np
 from sklearn.base import MetaEstimatorMixin, TransformerMixin, clone, is_classifier, is_regressor
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import has_fit_parameter
 
 from briskfit._core import params
 from briskfit._core.estimator import Estimator, expect
@@ -161,15 +163,19 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, Estimator):
         expect(len(self._names) == len(self.estimators_), "a member has no name")
 
 
-def fit_member(member: Any, X: Any, y: Any, given: Mapping[str, Any], label: str = "") -> Any:
-    began = time.perf_counter()
-    try:
-        member.fit(X, y, **given)
-    except TypeError as error:
-        if "unexpected keyword argument 'sample_weight'" not in str(error):
-            raise
+def check_takes_weights(member: Any, given: Mapping[str, Any]) -> None:
+    if "sample_weight" not in given or has_fit_parameter(member, "sample_weight"):
+        return
+    parameters = inspect.signature(member.fit).parameters.values()
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         name = type(member).__name__
-        raise TypeError(f"Underlying estimator {name} does not support sample weights.") from error
+        raise TypeError(f"Underlying estimator {name} does not support sample weights.")
+
+
+def fit_member(member: Any, X: Any, y: Any, given: Mapping[str, Any], label: str = "") -> Any:
+    check_takes_weights(member, given)
+    began = time.perf_counter()
+    member.fit(X, y, **given)
     if label:
         print(f"{label}, total={time.perf_counter() - began:.1f}s")
     return member

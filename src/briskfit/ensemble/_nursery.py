@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from briskfit._core.kernel import Array
-from briskfit._core.threads import blocks, run
+from briskfit._core.spares import Spares
+from briskfit._core.threads import blocks, count_threads, run
 from briskfit._core.workers import connected, count_worker_threads, spread
 from briskfit.ensemble._bootstrap import Bootstrap
 from briskfit.tree._growth.columns import Columns
@@ -15,14 +16,15 @@ from briskfit.tree._growth.targets import Target
 from briskfit.tree._trees import Joiner, Trees
 
 _LOTS_PER_THREAD = 4
+_LEAST_CELLS, _MOST_CELLS = 60_000, 300_000  # rows times drawn columns, over a batch of trees
 
 
 class _Gatherer:
     """Join batches of trees in their order, whichever thread finishes first."""
 
-    def __init__(self, n_batches: int, verbose: bool) -> None:
-        self._verbose = verbose
-        self._n_batches, self._next, self._lock = n_batches, 0, threading.Lock()
+    def __init__(self, batches: list[Array], verbose: bool) -> None:
+        self._verbose, self._n_trees = verbose, sum(map(len, batches))
+        self._n_batches, self._next, self._lock = len(batches), 0, threading.Lock()
         self._early: dict[int, Trees] = {}
 
     def put(self, index: int, trees: Trees) -> None:
@@ -40,7 +42,7 @@ class _Gatherer:
         while self._next in self._early:
             trees = self._early.pop(self._next)
             if self._next == 0:
-                self._joiner = Joiner(trees, 1.5 * self._n_batches * len(trees.splits))
+                self._joiner = Joiner(trees, 1.5 * self._n_trees / len(trees) * len(trees.splits))
             self._joiner.add(trees)
             self._next += 1
 
@@ -62,22 +64,28 @@ class Nursery:
     sampler: Bootstrap | None
     reweigh: Callable[[Array], Array]  # from how often rows were drawn to their weights
     sparse: bool
-    batch_size: int  # the trees of one kernel call
+
+    def _batches(self, seeds: Array, threads: int) -> list[Array]:
+        """The seeds of each kernel call. They get fewer, so that the threads finish together."""
+        cells = self.columns.n_rows * min(self.limits.max_features, self.columns.n_features)
+        batches = []
+        while len(seeds):
+            share = min(len(seeds) // (3 * threads), _MOST_CELLS // cells)
+            size = max(share, _LEAST_CELLS // cells, 1)
+            batches.append(seeds[:size])
+            seeds = seeds[size:]
+        return batches
 
     def grow(self, seeds: Array, n_jobs: int | None = None, verbose: bool = False) -> Trees:
-        batches = [seeds[start:stop] for start, stop in blocks(len(seeds), self.batch_size)]
-        idle: list[Grower] = []
-        gatherer = _Gatherer(len(batches), verbose)
+        batches = self._batches(seeds, count_threads(n_jobs))
+        growers = Spares(lambda: Grower(self.columns, self.target, self.limits))
+        gatherer = _Gatherer(batches, verbose)
 
         def grow_batch(index: int) -> None:
-            try:
-                grower = idle.pop()
-            except IndexError:
-                grower = Grower(self.columns, self.target, self.limits)
             some, sampler = batches[index], self.sampler
             drawn = self.weights if sampler is None else self.reweigh(sampler.counts(some))
-            gatherer.put(index, grower.grow(some, drawn, self.sparse))
-            idle.append(grower)
+            with growers.borrow() as grower:
+                gatherer.put(index, grower.grow(some, drawn, self.sparse))
 
         run(grow_batch, range(len(batches)), n_jobs)
         return gatherer.finish()
@@ -86,6 +94,6 @@ class Nursery:
         with connected(client) as client:
             size = len(seeds) // (_LOTS_PER_THREAD * count_worker_threads(client))
             lots = [seeds[start:stop] for start, stop in blocks(len(seeds), size)]
-            gatherer = _Gatherer(len(lots), verbose)
+            gatherer = _Gatherer(lots, verbose)
             spread(client, Nursery.grow, self, lots, gatherer.put)
         return gatherer.finish()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array
+from briskfit._core.threads import blocks, count_threads
 from briskfit.ensemble._histogram._exact import Ranked, RankedGrower, distinct_values, rank_table
 from briskfit.tree._categories import Categories
 from briskfit.tree._growth.columns import Columns, choose_mode
@@ -43,9 +44,13 @@ class SortedOnce:
         X = self.X
         if not isinstance(X, np.ndarray) or self.counts is not None or len(X) < _FEW_ROWS:
             return None
-        values = distinct_values(X, self.n_jobs)
-        missing = any(np.isnan(column[-1]) for column in values)
-        return None if missing or sum(map(len, values)) > _BUCKETS_PER_CELL * X.size else values
+        values: list[Array] = []
+        for start, stop in blocks(X.shape[1], 2 * count_threads(self.n_jobs)):
+            values += distinct_values(X[:, start:stop], self.n_jobs)
+            missing = any(np.isnan(column[-1]) for column in values[start:])
+            if missing or sum(map(len, values)) > _BUCKETS_PER_CELL * X.size:
+                return None
+        return values
 
     @cached_property
     def ranked(self) -> Ranked:
@@ -102,4 +107,6 @@ class Regrower:
                 self._general.set_numbers(y)
             tree = self._general.grow(np.array([seed]), weights)
         tree = self.template._pruned(tree)
+        if not found and tree.count[0] == len(weights):
+            return tree, self._general.leaves_of(tree)
         return tree, tree.find_leaves(self.table.X, n_jobs=self.threads)[:, 0]

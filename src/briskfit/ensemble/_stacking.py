@@ -17,8 +17,8 @@ from briskfit._core import params
 from briskfit._core.estimator import expect
 from briskfit._core.kernel import Array
 from briskfit._core.targets import encode_labels
-from briskfit.ensemble._members import routes_metadata, run_members
-from briskfit.ensemble._named import NamedEnsemble, fit_member
+from briskfit.ensemble._members import is_small, routes_metadata, run_members
+from briskfit.ensemble._named import NamedEnsemble, check_takes_weights, fit_member
 from briskfit.linear_model._logistic import LogisticRegression
 from briskfit.linear_model._ridge_cv import RidgeCV
 
@@ -49,8 +49,11 @@ class _Stacking(NamedEnsemble):
         if not (is_classifier if is_classifier(self) else is_regressor)(final):
             raise ValueError(f"'final_estimator' parameter should be a {kind}. Got {final}")
         y = self._learn_target(y)
+        prefit = isinstance(self.cv, str) and self.cv == "prefit"
+        for name, member in () if prefit else active.items():
+            check_takes_weights(member, routed[name])
         self.stack_method_ = [self._method_of(*pair) for pair in active.items()]
-        if isinstance(self.cv, str) and self.cv == "prefit":
+        if prefit:
             for member in active.values():
                 check_is_fitted(member)
             self._adopt(active, list(active.values()))
@@ -78,7 +81,7 @@ class _Stacking(NamedEnsemble):
             }
             out_of_fold.append(functools.partial(cross_val_predict, clone(member), X, y, **options))
             whole.append(functools.partial(fit_member, member, X, y, routed[name]))
-        results = run_members(whole + out_of_fold, active, self.n_jobs)
+        results = run_members(whole + out_of_fold, active, self.n_jobs, in_turn=is_small(X))
         self._adopt(active, results[: len(active)])
         return results[len(active) :]
 
@@ -199,8 +202,7 @@ class StackingRegressor(RegressorMixin, _Stacking):
         passthrough: bool = False,
         verbose: int = 0,
     ) -> None:
-        self.estimators, self.final_estimator, self.cv = estimators, final_estimator, cv
-        self.n_jobs, self.passthrough, self.verbose = n_jobs, passthrough, verbose
+        self._keep_params(locals())
 
     def _final(self) -> Any:
         return RidgeCV() if self.final_estimator is None else self.final_estimator
@@ -237,9 +239,7 @@ class StackingClassifier(ClassifierMixin, _Stacking):
         passthrough: bool = False,
         verbose: int = 0,
     ) -> None:
-        self.estimators, self.final_estimator, self.cv = estimators, final_estimator, cv
-        self.stack_method, self.n_jobs = stack_method, n_jobs
-        self.passthrough, self.verbose = passthrough, verbose
+        self._keep_params(locals())
 
     def _final(self) -> Any:
         return LogisticRegression() if self.final_estimator is None else self.final_estimator

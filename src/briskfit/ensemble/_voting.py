@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 from briskfit._core import params
 from briskfit._core.kernel import Array
 from briskfit._core.targets import check_target, encode_labels
-from briskfit.ensemble._members import Votes, one_hot, run_members
+from briskfit.ensemble._members import Votes, is_small, one_hot, run_members
 from briskfit.ensemble._named import NamedEnsemble, fit_member
 
 
@@ -29,7 +29,9 @@ class _Voting(NamedEnsemble):
         for place, (name, member) in enumerate(zip(active, self._clones(active), strict=True), 1):
             label = f"[Voting] ({place} of {len(active)}) Processing {name}" if self.verbose else ""
             calls.append(functools.partial(fit_member, member, X, y, routed[name], label))
-        self._adopt(active, run_members(calls, active, self.n_jobs))
+        in_turn = self.verbose or is_small(X)  # so reports come in order
+        members = run_members(calls, active, self.n_jobs, in_turn=in_turn)
+        self._adopt(active, members)
         return self
 
     def _learn_target(self, y: Any) -> Array:
@@ -95,8 +97,7 @@ class VotingRegressor(RegressorMixin, _Voting):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.estimators, self.weights = estimators, weights
-        self.n_jobs, self.verbose = n_jobs, verbose
+        self._keep_params(locals())
 
     def predict(self, X: Any) -> Array:
         """The weighted mean of the estimators' predictions."""
@@ -127,6 +128,8 @@ class VotingClassifier(ClassifierMixin, _Voting):
         "voting": params.one_of("hard", "soft"),
         "flatten_transform": params.BOOLEAN,
     }
+    voting: str
+    flatten_transform: bool
 
     def __init__(
         self,
@@ -138,8 +141,7 @@ class VotingClassifier(ClassifierMixin, _Voting):
         flatten_transform: bool = True,
         verbose: bool = False,
     ) -> None:
-        self.estimators, self.voting, self.weights = estimators, voting, weights
-        self.n_jobs, self.flatten_transform, self.verbose = n_jobs, flatten_transform, verbose
+        self._keep_params(locals())
 
     def _learn_target(self, y: Any) -> Array:
         if type_of_target(y, input_name="y").startswith(("multilabel", "multiclass-")):

@@ -174,7 +174,11 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
 
     def _mean_values(self, X: Any) -> Array:
         """The mean over the trees of each row's leaf value."""
-        X, trees = self._read(X), self._fitted_trees()
+        return self._walk(self._read(X))
+
+    def _walk(self, X: Any) -> Array:
+        """`_mean_values` of checked rows."""
+        trees = self._fitted_trees()
         sums = np.zeros((X.shape[0], trees.value.shape[1]))
         trees.add_values(X, sums, n_jobs=self.n_jobs)
         return np.divide(sums, len(trees), out=sums)

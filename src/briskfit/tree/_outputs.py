@@ -1,6 +1,7 @@
 """What trees and forests do with their targets and leaf values, for classes and for numbers."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -99,10 +100,13 @@ class TreeRegressor(RegressorMixin, TreeLearner):
         "criterion": rule.one_of("squared_error", "absolute_error", "poisson", "friedman_mse"),
     }
 
-    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
-        if self.criterion == "friedman_mse":
+    def _keep_params(self, arguments: Mapping[str, Any]) -> None:
+        super()._keep_params(arguments)
+        if isinstance(self.criterion, str) and self.criterion == "friedman_mse":
             message = 'criterion="friedman_mse" is deprecated; it means "squared_error".'
-            warnings.warn(message, FutureWarning, stacklevel=4)
+            warnings.warn(message, FutureWarning, stacklevel=3)
+
+    def _learn_target(self, y: Array, weights: Array | None) -> tuple[Array, Array | None]:
         used = y if weights is None else y[weights > 0]
         if abs(used).max() > LARGEST_TARGET:
             raise ValueError(f"y holds a value beyond ±{LARGEST_TARGET:g}; rescale it.")

@@ -26,6 +26,7 @@ class Tree(Storable):
     children_left, children_right : -1 at a leaf.
     feature, threshold : a row goes left if ``x[feature] <= threshold``. Both are -2 at a leaf. A
         split on categories has a threshold of NaN: see `left_categories`.
+    split_kind : 0 for a threshold, 1 for a subset of categories, and -1 at a leaf.
     missing_go_to_left, impurity, n_node_samples, weighted_n_node_samples
     value : of shape (node_count, n_outputs, max_n_classes); for classes, their shares.
     """
@@ -90,6 +91,10 @@ class Tree(Storable):
     def threshold(self) -> Array:
         thresholds = np.where(self.trees.flags & BY_SUBSET, np.nan, self.trees.splits["threshold"])
         return self._for_splits(thresholds, TREE_UNDEFINED)
+
+    @cached_property
+    def split_kind(self) -> Array:
+        return self._for_splits((self.trees.flags & BY_SUBSET > 0).view(np.int8), TREE_LEAF)
 
     @cached_property
     def missing_go_to_left(self) -> Array:

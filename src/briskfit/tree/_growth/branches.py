@@ -6,10 +6,12 @@ is the same as one thread's.
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from briskfit._core.kernel import Array
+from briskfit._core.spares import Spares
 from briskfit._core.threads import count_threads, run
 from briskfit.tree._growth.columns import Columns
 from briskfit.tree._growth.grower import Grower, Limits
@@ -29,26 +31,28 @@ def grow_tree(
     threads = 1 if limits.max_leaves or cells < _LEAST_CELLS else count_threads(n_jobs)
     if threads > 1:
         limits = replace(limits, branch_rows=int(columns.n_rows / threads / 1.4))
-    target = target.with_weights(weights)
-    first = Grower(columns, target, limits, once=True)
+    trunk, buds, branches = _grow_parts(columns, target, limits, seed, weights, n_jobs)
+    return _graft(trunk, buds, branches) if branches else trunk
+
+
+def _grow_parts(
+    columns: Columns, target: Target, limits: Limits, seed: int, weights: Array, n_jobs: int | None
+) -> tuple[Trees, Array, list[Trees]]:
+    """The trunk, the places of its buds, and their branches."""
+    new_grower = partial(Grower, columns, target.with_weights(weights), limits, once=True)
+    first = new_grower()
     trunk, buds = first.grow(np.array([seed]), weights), first.buds()
     if not len(buds):
-        return trunk
-    idle = [first]
+        return trunk, buds["index"], []
+    growers = Spares(new_grower, first)
 
     def grow_branch(bud: int) -> Trees:
-        try:
-            grower = idle.pop()
-        except IndexError:
-            grower = Grower(columns, target, limits, once=True)
-        branch = grower.grow_branch(buds[bud], first)
-        idle.append(grower)
-        return branch
+        with growers.borrow() as grower:
+            return grower.grow_branch(buds[bud], first)
 
     largest_first = np.argsort(buds["start"] - buds["stop"])
     branches = run(grow_branch, largest_first, n_jobs)
-    idle.clear()
-    return _graft(trunk, buds["index"], [branches[at] for at in np.argsort(largest_first)])
+    return trunk, buds["index"], [branches[at] for at in np.argsort(largest_first)]
 
 
 def _graft(trunk: Trees, leaves: Array, branches: list[Trees]) -> Trees:

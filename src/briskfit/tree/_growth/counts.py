@@ -17,7 +17,7 @@ from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract, groupings, many_sums, one_sum  # noqa: F401
 from briskfit.tree._growth.cells import BLOCK, count_blocks
-from briskfit.tree._growth.histogram import COPIES, STRIDE, merge_copies
+from briskfit.tree._growth.histogram import merge_copies, merge_single
 from briskfit.tree._growth.many_sums import LANES, LEFT, TOTAL, ManySums, term, weight_of
 
 _BITS = 21
@@ -128,10 +128,7 @@ def _count_two(target: TwoCounts, node: Any, bucket: int) -> Any:
 @contract.merge_bucket.case(TwoCounts)
 @helper
 def _merge_two(target: TwoCounts, node: Any, bucket: int) -> None:
-    for copy in range(1, COPIES):
-        other = np.uint64(bucket + copy * STRIDE)
-        target.buckets[np.uint64(bucket)] += target.buckets[other]
-        target.buckets[other] = 0
+    merge_single(target.buckets, bucket)
 
 
 @contract.add_bucket.case(TwoCounts)

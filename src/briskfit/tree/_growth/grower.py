@@ -73,6 +73,13 @@ class Grower:
         trees = self._harvest(sparse=False)
         return Trees.join([_reorder(trees.section(tree, tree + 1)) for tree in range(len(trees))])
 
+    def leaves_of(self, tree: Trees) -> Array:
+        """Each row's leaf in the last tree, pruned or not, if every row took part in it."""
+        places = np.flatnonzero(tree.splits["jump"] == 0)
+        leaves = np.empty(len(self._work.rows), np.intp)
+        leaves[self._work.rows.astype(np.intp)] = places.repeat(tree.count[places])
+        return leaves
+
     def buds(self) -> Array:
         """The nodes that the last tree left for `grow_branch`."""
         return self._work.frontier[: self._work.progress[0]["buds"]].copy()

@@ -62,3 +62,12 @@ def merge_copies(table: Array, bucket: int, width: int) -> None:
             total += simd.load(table, at + copy * STRIDE * width, 4)
             simd.store(table, at + copy * STRIDE * width, simd.splat(table.dtype.type(0), 4))
         simd.store(table, at, total)
+
+
+@helper
+def merge_single(table: Array, bucket: int) -> None:
+    """`merge_copies`, for a table of one number per bucket."""
+    for copy in range(1, COPIES):
+        other = np.uint64(bucket + copy * STRIDE)
+        table[np.uint64(bucket)] += table[other]
+        table[other] = 0

@@ -16,7 +16,7 @@ from briskfit.tree._growth.ordered import Exact, Ordered
 from briskfit.tree._growth.refined import Refined
 from briskfit.tree._growth.sparse import Sparse
 
-contract.share(ManySums, OneSum, contract.set_weight, contract.count_rows)
+contract.share(ManySums, OneSum, contract.set_weight)
 contract.share(Medians, OneSum, contract.set_weight)
 
 

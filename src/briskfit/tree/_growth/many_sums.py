@@ -12,7 +12,7 @@ from briskfit._core import simd
 from briskfit._core.kernel import Array, generic, helper
 from briskfit.tree._growth import contract
 from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
-from briskfit.tree._growth.histogram import merge_copies
+from briskfit.tree._growth.histogram import merge_copies, merge_single
 
 #: Slots are summed in vectors of this many, and a node's width is a multiple of it.
 LANES = 8
@@ -24,9 +24,10 @@ LEFT, TOTAL, MEAN, SCALE, SHIFT, AXIS = range(6)
 
 class ManySums(NamedTuple):
     cells: Array  # per row: weight, then (slot, amount) for each output; a class's amount is 1
-    staged: Array  # per output and row of the node: weighted amount, weight
+    staged: Array  # per output and row of the node: the weighted amount; then the rows' weights
     staged_slots: Array  # per output and row of the node: the node's number for the slot
-    buckets: Array  # per bucket: unused, weight, rows, unused
+    bucket_rows: Array
+    bucket_weights: Array  # only for several outputs; one output's sums add up to the weight
     bucket_sums: Array  # flat, per bucket: the node's width in sums
     per_slot: Array  # by the node's own numbering
     own_slot: Array  # per slot: the node's number for it, or -1
@@ -36,7 +37,7 @@ class ManySums(NamedTuple):
 
 @helper
 def count_outputs(target: ManySums) -> int:
-    return len(target.staged) if len(target.several) else 1
+    return len(target.staged) - 1 if len(target.several) else 1
 
 
 @generic
@@ -87,8 +88,9 @@ def _summarise(target: ManySums, rules: Any, node: Any, rows: Array, value: Arra
                 total = totals[own]
             row_weight, y = cell[0], cell[2 * output + 2]
             amount = row_weight * (y - shift)
-            simd.store(staged, 2 * place, simd.with_lane(simd.splat(amount, 2), 1, row_weight))
-            target.staged_slots[output, place] = own
+            staged[place], target.staged_slots[output, place] = amount, own
+            if len(target.several):
+                target.staged[len(target.staged) - 1, place] = row_weight
             total += amount
             weight += row_weight
             squares += amount * (y - shift)
@@ -155,34 +157,44 @@ def _other_side(target: ManySums, node: Any, left: Any) -> Any:
 @contract.add_to_bucket.case(ManySums)
 @helper
 def _add_to_bucket(target: ManySums, width: Any, place: int, bucket: Any) -> None:
-    at, row = np.uint64(4) * bucket, simd.with_lane(simd.load(target.staged, 2 * place, 4), 2, 1.0)
-    simd.store(target.buckets, at, simd.load(target.buckets, at, 4) + row)
-    own = target.staged_slots[0, np.uint64(place)]
-    target.bucket_sums[bucket * width + own] += simd.lane(row, 0)
-    for output in range(1, count_outputs(target)):
-        own = target.staged_slots[output, place]
-        target.bucket_sums[bucket * width + own] += target.staged[output, 2 * place]
+    at = np.uint64(place)
+    target.bucket_rows[bucket] += 1
+    if len(target.several):
+        target.bucket_weights[bucket] += target.staged[len(target.staged) - 1, at]
+    for output in range(count_outputs(target)):
+        own = target.staged_slots[output, at]
+        target.bucket_sums[bucket * width + own] += target.staged[output, at]
+
+
+@contract.count_rows.case(ManySums)
+@helper
+def _count_rows(target: ManySums, node: Any, bucket: int) -> Any:
+    return target.bucket_rows[bucket]
 
 
 @contract.merge_bucket.case(ManySums)
 @helper
 def _merge_bucket(target: ManySums, node: Any, bucket: int) -> None:
-    merge_copies(target.buckets, bucket, 4)
+    merge_single(target.bucket_rows, bucket)
+    merge_single(target.bucket_weights, bucket)
     merge_copies(target.bucket_sums, bucket, node.width)
 
 
 @contract.add_bucket.case(ManySums)
 @helper
 def _add_bucket(target: ManySums, node: Any, left: Any, bucket: Any, erase: bool) -> Any:
+    whole = simd.splat(0.0, LANES)
     for at in range(0, node.width, LANES):
         sums = simd.load(target.bucket_sums, bucket * node.width + at, LANES)
         simd.store(target.per_slot, at, simd.load(target.per_slot, at, LANES) + sums)
+        whole += sums
         if erase:
             simd.store(target.bucket_sums, bucket * node.width + at, simd.splat(0.0, LANES))
-    tally = simd.load(target.buckets, 4 * bucket, 4)
+    rows = target.bucket_rows[bucket]
+    weight = target.bucket_weights[bucket] if len(target.several) else simd.total(whole)
     if erase:
-        simd.store(target.buckets, 4 * bucket, simd.splat(0.0, 4))
-    return left[0] + simd.lane(tally, 2), left[1] + simd.lane(tally, 1), 0.0
+        target.bucket_rows[bucket], target.bucket_weights[bucket] = 0, 0.0
+    return left[0] + rows, left[1] + weight, 0.0
 
 
 @contract.promise.case(ManySums)

@@ -7,7 +7,7 @@ category that the node never saw joins the heavier one.
 from typing import Any, NamedTuple
 
 from briskfit._core.kernel import Array, helper
-from briskfit._core.random import below, derive, uniform
+from briskfit._core.random import derive, uniform
 from briskfit.tree._growth import contract
 from briskfit.tree._nodes import write_subset
 
@@ -53,13 +53,14 @@ def search_subsets(subsets: Subsets, target: Any, rules: Any, node: Any, rows: A
     if count < 2:
         return False
     keys, ranking, ends = subsets.keys[:count], subsets.ranking[:count], subsets.ends
-    key = derive(node.key, -3 - node.trying)
+    key, heads = derive(node.key, -3 - node.trying), 0
     for group in range(count):
         ranking[group], keys[group] = group, uniform(key, group)
+        heads += keys[group] < 0.5  # a random split tosses a coin for each category
     if not rules.random:
         contract.rank_groups(target, rules, node, subsets.grouped, ends, keys)
     contract.sort_by(ranking, keys)
-    only, best = 1 + below(key, -1, count - 1), 0
+    only, best = heads + (heads == 0) - (heads == count), 0
     left = contract.empty_side(target, node)
     for rank in range(1, count):
         for place in range(ends[ranking[rank - 1]], ends[ranking[rank - 1] + 1]):

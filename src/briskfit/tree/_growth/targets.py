@@ -93,9 +93,10 @@ class Target:
             cells[:, 1::2], cells[:, 2::2] = first_slots, self.y
         return ManySums(
             cells,
-            staged=np.zeros((n_outputs, 2 * n_rows + 2)),
+            staged=np.empty((n_outputs + 1, n_rows)),
             staged_slots=np.empty((n_outputs, n_rows), np.uint32),
-            buckets=aligned_zeros((_BUCKETS, 4)),
+            bucket_rows=np.zeros(_BUCKETS, np.int64),
+            bucket_weights=np.zeros(_BUCKETS),
             **self._slot_tables(_BUCKETS),
         )
 
