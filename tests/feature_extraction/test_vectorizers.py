@@ -44,6 +44,8 @@ OPTIONS = [
     {"token_pattern": r"\w+", "ngram_range": (1, 2), "max_features": 9},
     {"token_pattern": r"\w+|\W", "ngram_range": (1, 2)},
     {"token_pattern": r"[^;.]{3,}", "ngram_range": (1, 2), "stop_words": ["the cat slept"]},
+    {"token_pattern": r"(\w*)t", "ngram_range": (1, 2), "stop_words": ["ca"]},
+    {"token_pattern": r"\w+'?", "lowercase": False},
     {"tokenizer": str.split, "token_pattern": None, "stop_words": ["and"]},
     {"preprocessor": str.upper},
     {"analyzer": lambda text: ((len(word),) for word in text.split())},

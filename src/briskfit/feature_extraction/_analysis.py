@@ -173,30 +173,28 @@ class Analysis:
             _pieces.from_strings([word for word in set(stop_words) if isinstance(word, str)])
             if stop_words
             else None,
-            self._own_run() if self.analyzer == "word" else None,
+            self._own_pattern() if self.analyzer == "word" else None,
         )
         return cutter.count(texts, known is None, self.n_jobs)
 
     def _is_built_in(self, method: str) -> bool:
         return getattr(getattr(self, method), "__func__", None) is getattr(Analysis, method)
 
-    def _own_run(self) -> Run | None:
-        """The user's token pattern, if it is in force and a kernel can match it."""
+    def _own_pattern(self) -> Run | re.Pattern[str] | None:
+        """The user's token pattern if it is in force, as a run where a kernel can match it."""
+        pattern = self.token_pattern
         in_force = self.tokenizer is None and self._is_built_in("build_tokenizer")
-        own = in_force and self.token_pattern != DEFAULT_PATTERN
-        return as_run(self.token_pattern) if own and isinstance(self.token_pattern, str) else None
+        if not (in_force and isinstance(pattern, str)) or pattern == DEFAULT_PATTERN:
+            return None
+        return as_run(pattern) or re.compile(pattern)
 
     def _kernels_apply(self) -> bool:
-        return (
-            self._is_built_in("build_analyzer")
-            and self.analyzer in ("word", "char", "char_wb")
-            and (
-                self.analyzer != "word"
-                or self.build_tokenizer() is split_words
-                or self._own_run() is not None
-            )
-            and 1 <= self.ngram_range[0] <= self.ngram_range[1]
-        )
+        low, high = self.ngram_range
+        if not (self._is_built_in("build_analyzer") and 1 <= low <= high):
+            return False
+        if self.analyzer == "word":
+            return self.build_tokenizer() is split_words or self._own_pattern() is not None
+        return self.analyzer in ("char", "char_wb")
 
     def _texts(self, documents: Iterable[Any], preprocess: Any) -> Iterator[str]:
         """Decode and prepare on the caller's thread, since the user's functions may run here."""
@@ -245,7 +243,9 @@ class Analysis:
                 "so those terms can never match.",
                 stacklevel=4,
             )
-        default_words = self.analyzer == "word" and self._kernels_apply() and not self._own_run()
+        default_words = (
+            self.analyzer == "word" and self._kernels_apply() and not self._own_pattern()
+        )
         if default_words and has_unspaced_triple(joined):
             warnings.warn(
                 "The vocabulary has words of three characters or more in a script without spaces, "

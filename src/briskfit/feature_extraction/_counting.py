@@ -5,6 +5,7 @@ blocks' terms are then merged, the caller gives each a column, and each block wr
 """
 
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -183,7 +184,7 @@ class Cutter:
     high: int
     lowercase: bool
     stop_words: Pieces | None
-    pattern: Run | None  # None for the default words
+    pattern: Run | re.Pattern[str] | None  # None for the default words
 
     def count(self, texts: Iterable[str], whole: bool, n_jobs: int | None) -> Iterator[Corpus]:
         """All the texts as one corpus if ``whole``, or else as several of a bounded size."""
@@ -202,20 +203,25 @@ class Cutter:
         return _tally(numbers, ends, len(terms.starts)), _pieces.packed(terms)
 
     def _cut(self, texts: list[str]) -> tuple[Pieces, Array]:
-        if self.lowercase:
-            documents = _pieces.from_strings([t if t.isascii() else t.lower() for t in texts])
-            _tokens.lower_ascii(documents.text)
-        else:
-            documents = _pieces.from_strings(texts)
         if self.unit != "word":
             cut: Callable[..., tuple[Pieces, Array]] = (
                 _tokens.character_ngrams if self.unit == "char" else _tokens.ngrams_within_words
             )
-            return cut(documents, self.low, self.high)
+            return cut(self._encode(texts), self.low, self.high)
         if self.pattern is None:
-            tokens, ends = _tokens.words(documents)
+            tokens, ends = _tokens.words(self._encode(texts))
+        elif isinstance(self.pattern, Run):
+            tokens, ends = _tokens.matches(self._encode(texts), self.pattern)
         else:
-            tokens, ends = _tokens.matches(documents, self.pattern)
+            prepared = map(str.lower, texts) if self.lowercase else texts
+            tokens, ends = _tokens.found_by(self.pattern, prepared)
         if self.stop_words is not None:
             tokens, ends = _tokens.without(self.stop_words, tokens, ends)
         return _tokens.word_ngrams(tokens, ends, self.low, self.high)
+
+    def _encode(self, texts: list[str]) -> Pieces:
+        if not self.lowercase:
+            return _pieces.from_strings(texts)
+        documents = _pieces.from_strings([t if t.isascii() else t.lower() for t in texts])
+        _tokens.lower_ascii(documents.text)
+        return documents

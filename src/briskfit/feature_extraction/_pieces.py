@@ -57,6 +57,19 @@ def from_strings(strings: Sequence[str]) -> Pieces:
     return Pieces(text, edges[:-1], edges[1:])
 
 
+def from_short_strings(strings: Sequence[str]) -> Pieces:
+    """`from_strings`, with one call to the encoder for them all."""
+    joined = "\0".join([*strings, ""]).encode("utf-8", "surrogatepass")
+    _check_size(len(joined))
+    text = np.frombuffer(bytearray(joined + bytes(PADDING)), np.uint8)
+    stops = np.flatnonzero(text[: len(joined)] == 0).astype(np.uint32)
+    if len(stops) != len(strings):  # some string holds the separator
+        return from_strings(strings)
+    starts = np.zeros_like(stops)
+    starts[1:] = stops[:-1] + 1
+    return Pieces(text, starts, stops)
+
+
 def to_strings(pieces: Pieces) -> list[str]:
     if not len(pieces.starts):
         return []

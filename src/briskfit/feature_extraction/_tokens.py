@@ -5,13 +5,22 @@ to ``ends[d]``. Units are laid out in a buffer so that an n-gram is one stretch 
 start of its first unit to the stop of its last.
 """
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit.feature_extraction._patterns import CONTINUES, IN_WORDS, OPENS, Run
-from briskfit.feature_extraction._pieces import Pieces, concatenate, number_distinct, packed, room
+from briskfit.feature_extraction._pieces import (
+    Pieces,
+    concatenate,
+    from_short_strings,
+    number_distinct,
+    packed,
+    room,
+)
 from briskfit.feature_extraction._scripts import (
     GAP,
     KIND_BITS,
@@ -41,6 +50,16 @@ def matches(documents: Pieces, run: Run) -> tuple[Pieces, Array]:
     shape = run.fewest, run.boundary_before, run.boundary_after
     _find_matches(documents, run.kinds(documents.text), *shape, found, ends)
     return found.take(slice(ends[-1])), ends
+
+
+def found_by(pattern: re.Pattern[str], texts: Iterable[str]) -> tuple[Pieces, Array]:
+    """Likewise for any pattern, which `re` itself must then match."""
+    tokens: list[str] = []
+    ends = []
+    for text in texts:
+        tokens += pattern.findall(text)
+        ends.append(len(tokens))
+    return from_short_strings(tokens), np.array(ends, np.int64)
 
 
 def without(stop_words: Pieces, tokens: Pieces, ends: Array) -> tuple[Pieces, Array]:
