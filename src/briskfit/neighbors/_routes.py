@@ -124,7 +124,7 @@ class ScreenRoute(Route):
         sketches, count = sketch(queries, self.origin, 1), len(queries)
         shape = count, 32 + 10 * found.k
         rows, counts = np.empty(shape, np.int64), np.zeros(count, np.int64)
-        waiting = Waiting(rows, np.empty(shape), counts, _ceilings(found))
+        waiting = Waiting(rows, np.empty(shape), counts, _ceilings(found), np.empty(64))
         scratch = np.arange(count), score_room(sketches.codes.shape[1])
         screen(self.X, self.panels, self.grain, queries, sketches, found, waiting, *scratch)
 

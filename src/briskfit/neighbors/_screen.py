@@ -4,14 +4,23 @@ The k-th lowest upper bound so far is the bar that a row's lower bound must pass
 wait in a list, because the bar keeps falling and few of them will still need measuring.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.lanes import LANES
-from briskfit._core.simd import bitmask, load, trailing_zeros
+from briskfit._core.simd import (
+    bitmask,
+    convert,
+    lane,
+    load,
+    splat,
+    store,
+    trailing_zeros,
+    with_lane,
+)
 from briskfit._core.sketch import TILE, Panels, Sketch, cutoff, doubt, floor, score_tile
 from briskfit.neighbors._found import Found, offer, snap
 
@@ -23,6 +32,7 @@ class Waiting(NamedTuple):
     floors: Array
     counts: Array
     ceilings: Found  # the k lowest upper bounds
+    terms: Array  # scratch for 8 columns of 8 rows
 
 
 def score_room(n_pairs: int) -> Array:
@@ -36,28 +46,44 @@ def _bar(found: Found, waiting: Waiting, query: int) -> float:
     return min(found.limits[query], waiting.ceilings.limits[query])
 
 
+@helper
+def _measure_eight(X: Array, rows: Array, point: Array, terms: Array) -> Any:
+    """The squared distances to the first 8 rows, a lane each. The last repeats if need be.
+
+    Columns are added in order, as in the tree, so squares taken along the rows are summed across.
+    """
+    sums, width, last = splat(0.0, 8), len(point), len(rows) - 1
+    for column in range(0, width - 7, 8):
+        own = load(point, column, 8)
+        for each in range(8):
+            gaps = convert(load(X, rows[min(each, last)] * width + column, 8), np.float64) - own
+            store(terms, 8 * each, gaps * gaps)
+        for offset in range(8):
+            across = sums
+            for each in range(8):
+                across = with_lane(across, each, terms[8 * each + offset])
+            sums = sums + across
+    for column in range(width & -8, width):
+        gaps = sums
+        for each in range(8):
+            gaps = with_lane(
+                gaps, each, X[np.uint64(rows[min(each, last)]), column] - point[column]
+            )
+        sums = sums + gaps * gaps
+    return sums
+
+
 @helper(inline=False)
 def _settle(X: Array, point: Array, grain: int, found: Found, waiting: Waiting, query: int) -> None:
-    """Measure the waiting rows that are still in the running, and empty the list.
-
-    Columns are added in order, as in the tree, so four rows go at once to keep the adder busy.
-    """
+    """Measure the waiting rows that are still in the running, and empty the list."""
     rows, bar, count = waiting.rows[query], _bar(found, waiting, query), 0
     for place in range(waiting.counts[query]):
         rows[count] = rows[place]
         count += waiting.floors[query, place] <= bar
-    for place in range(0, count, 4):
-        row0, row1 = X[rows[place]], X[rows[min(place + 1, count - 1)]]
-        row2, row3 = X[rows[min(place + 2, count - 1)]], X[rows[min(place + 3, count - 1)]]
-        sum0 = sum1 = sum2 = sum3 = 0.0
-        for column in range(len(point)):
-            sum0 += (row0[column] - point[column]) ** 2
-            sum1 += (row1[column] - point[column]) ** 2
-            sum2 += (row2[column] - point[column]) ** 2
-            sum3 += (row3[column] - point[column]) ** 2
-        for each in range(min(4, count - place)):
-            distance = (sum0, sum1, sum2, sum3)[each]
-            offer(found, query, snap(distance, grain), rows[place + each])
+    for place in range(0, count, 8):
+        distances = snap(_measure_eight(X, rows[place:count], point, waiting.terms), grain)
+        for each in range(min(8, count - place)):
+            offer(found, query, lane(distances, each), rows[place + each])
     waiting.counts[query] = 0
 
 
