@@ -77,8 +77,7 @@ class Rows(ABC):
         return float(np.einsum("i,i", self.errors(centres, labels), self.weights))
 
     def take(self, picks: Array) -> Array:
-        rows = self.X[picks]
-        return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+        return np.asarray(self.X[picks], np.float64)
 
     def sum_by_label(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
         """Add rows, from the origin and times their weights, to ``sums[labels]``."""
@@ -190,6 +189,14 @@ class SparseRows(Rows):
         super().__init__(X, weights, n_jobs)
         self.cells, self.origin = compressed(X, np.float64), np.zeros(X.shape[1])
 
+    def take(self, picks: Array) -> Array:
+        rows, places = (
+            np.zeros((len(picks), len(self.origin))),
+            np.arange(len(picks), dtype=np.int32),
+        )
+        self._add(picks.astype(np.int64), places, np.ones(len(picks)), rows)
+        return rows
+
     @functools.cached_property
     def lengths(self) -> Array:
         return np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
@@ -216,8 +223,8 @@ class SparseRows(Rows):
         return squares
 
     def try_centres(self, ready: Any, picks: Array, closest: Array, wins: Array) -> Array:
-        gains, floors = np.zeros((2, 8)), np.empty(len(ready.squares))
-        _sparse.try_centres(self.cells, ready, picks, closest, self.weights, gains, wins, floors)
+        gains = np.empty((2, 8))
+        _sparse.try_centres(self.cells, ready, picks, closest, self.weights, gains, wins)
         return gains
 
     def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:

@@ -12,7 +12,18 @@ import numpy as np
 
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import lane, load, multiply_add, prefetch, splat, store
+from briskfit._core.simd import (
+    bitmask,
+    lane,
+    load,
+    maximum,
+    multiply_add,
+    prefetch,
+    select,
+    splat,
+    store,
+    with_lane,
+)
 from briskfit.cluster._bounds import Assignment, record
 
 _DOUBT = 1e-10  # the expanded form's error, relative to the squared lengths
@@ -82,19 +93,19 @@ def _add_term(cells: Array, entry: int, coming: int, value: float, dots: Any) ->
     return multiply_add(load(cells, entry, 8), value, dots)
 
 
-@helper(inline=False)
+@helper
 def _fill_floors(X: Compressed, row: int, turned: Turned, floors: Array) -> float:
     """Bound the row's squared distance to each centre from below, and return its squared length."""
     start, stop, square = X.indptr[row], X.indptr[row + 1], 0.0
     values, columns, width = X.data[start:stop], X.indices[start:stop], turned.cells.shape[1]
-    for value in values:
-        square += value * value
     for at in range(0, len(floors), 32):  # so that a column's lines are read together
         count = min(32, len(floors) - at)
         first = second = third = fourth = splat(0.0, 8)
+        square = 0.0
         for place in range(len(values)):
             coming = X.indices[np.uint64(min(start + place + _LOOK_AHEAD, len(X.indices) - 1))]
             coming, entry, value = coming * width + at, columns[place] * width + at, values[place]
+            square += value * value
             first = _add_term(turned.cells, entry, coming, value, first)
             if count > 8:
                 second = _add_term(turned.cells, entry + 8, coming + 8, value, second)
@@ -117,7 +128,7 @@ def assign(X: Compressed, turned: Turned, picks: Array, state: Assignment, floor
         square = _fill_floors(X, row, turned, floors)
         best, near, far = 0, np.inf, np.inf
         for centre in range(len(floors)):
-            best = centre if floors[centre] < near else best
+            best = select(floors[centre] < near, centre, best)
             near, far = min(near, floors[centre]), min(far, max(near, floors[centre]))
         near += 2 * _DOUBT * (square + turned.squares[best])
         if far <= near:
@@ -169,16 +180,23 @@ def add_rows(X: Compressed, picks: Array, labels: Array, weights: Array, sums: A
 @kernel
 def try_centres(
     X: Compressed, turned: Turned, picks: Array, closest: Array, weights: Array, gains: Array,
-    wins: Array, floors: Array,
+    wins: Array,
 ) -> None:  # fmt: skip
+    """There are 8 centres at most, so each has a lane."""
+    squares = splat(np.inf, 8)
+    least = most = zero = splat(0.0, 8)
+    for trial in range(len(turned.squares)):
+        squares = with_lane(squares, trial, turned.squares[trial])
     for row in picks:
-        square, won = _fill_floors(X, row, turned, floors), 0
-        for trial in range(len(floors)):
-            gain, doubt = (
-                closest[row] - floors[trial],
-                2 * _DOUBT * (square + turned.squares[trial]),
-            )
-            gains[0, trial] += weights[row] * max(gain - doubt, 0.0)
-            gains[1, trial] += weights[row] * max(gain, 0.0)
-            won |= (gain > 0) << trial
-        wins[row] = won
+        start, stop, dots, square = X.indptr[row], X.indptr[row + 1], zero, 0.0
+        values, columns = X.data[start:stop], X.indices[start:stop]
+        for place in range(len(values)):
+            dots = multiply_add(load(turned.cells, 8 * columns[place], 8), values[place], dots)
+            square += values[place] * values[place]
+        sizes = squares + square
+        gain = dots * 2.0 - sizes * (1 - _DOUBT) + closest[row]
+        least += maximum(gain - sizes * (2 * _DOUBT), zero) * weights[row]
+        most += maximum(gain, zero) * weights[row]
+        wins[row] = bitmask(gain > zero)
+    store(gains, 0, least)
+    store(gains, 8, most)
