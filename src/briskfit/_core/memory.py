@@ -122,11 +122,11 @@ class Budget:
         if self.limit < TIGHT:
             release()
 
-    def room(self) -> int:
-        """What is left for data."""
+    def room(self, *, to_learn: bool = False) -> int:
+        """What is left for data. It takes more to learn than to predict."""
         self.tidy()
         reserved = _reserved()
-        if self.limit - reserved < _LEAST_ROOM:
+        if self.limit - reserved < _LEAST_ROOM * (1.6 if to_learn else 1):
             raise ValueError(
                 f"A memory limit of {megabytes(self.limit)} is too small: the program itself takes "
                 f"{megabytes(reserved)}. Give at least {megabytes(reserved + 2 * _LEAST_ROOM)}."

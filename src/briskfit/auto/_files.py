@@ -106,7 +106,7 @@ def opened(
         name,
         reading or ReadOptions(),
         budget,
-        budget.room(),
+        budget.room(to_learn=True),
         steps or untold,
         tell or (lambda note: None),
     )

@@ -4,11 +4,13 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core.batches import spool
+from briskfit._core.threads import run
 from briskfit.auto._entrants import enter
 from briskfit.auto._evaluation import Evaluation
 from briskfit.auto._families import FAMILIES
@@ -25,6 +27,8 @@ from briskfit.auto._training import Training, train
 from briskfit.tables._batches import Progress, find_files
 from briskfit.tables._options import ReadOptions
 from briskfit.tables._problems import TableError, counted, listed
+
+_ROOM_FOR_THREADS = 500_000_000  # with less, learners are compared one at a time
 
 
 def train_files(
@@ -52,7 +56,8 @@ def train_files(
         if found.numbers is None or options.time is not None:
             spent = time.perf_counter() - started
         chosen = found.options if found.numbers is None else _with_passes(found, files)
-        trained = train(found.table, chosen, spent=spent)
+        threads = 1 if files.room < _ROOM_FOR_THREADS else None
+        (trained,) = run(partial(train, found.table, spent=spent), [chosen], threads)
         findings = trained.model.findings
         if found.notes:  # the table's own note on --where is of rows that were chosen already
             own = [note for note in findings.notes if not note.startswith("Kept the ")]

@@ -23,10 +23,11 @@ def _start_lean(context: Context, memory: str | None) -> str | None:
         hold_little(budget.limit)
         from briskfit.cli._rehearsal import COMMANDS, rehearse
 
+        command = context.info_name or ""
         with plain_errors():
-            budget.room()  # which refuses a limit that is too small
-        if context.info_name in COMMANDS and not budget.allows_compiling:
-            rehearse(context.info_name, budget.limit)
+            budget.room(to_learn=command in COMMANDS)  # which refuses a limit that is too small
+        if command in COMMANDS and not budget.allows_compiling:
+            rehearse(command, budget.limit)
     import_lightly()
     return memory
 
