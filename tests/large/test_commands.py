@@ -15,6 +15,7 @@ from polars.testing import assert_frame_equal
 import briskfit
 from briskfit import auto
 from briskfit._core.compiler import cache_folder
+from briskfit.auto import _rehearsals
 from briskfit.auto._metrics import METRICS
 from briskfit.auto._tally import Tally
 from briskfit.cli import _rehearsal
@@ -86,9 +87,18 @@ def test_a_rehearsal_goes_on_from_where_each_stand_in_made_way(tmp_path, monkeyp
 
     monkeypatch.setattr(_rehearsal.subprocess, "call", call)
     for _ in range(3):  # the first fails, and the last finds it done
-        _rehearsal.rehearse("train", 10**9)
-    assert steps == ["0", "0", "3", "0"]
-    assert len(list(cache_folder().glob("train-*"))) == 1
+        _rehearsal.rehearse({"command": "train"}, 10**9)
+    assert steps == ["0", "100", "103", "0"]
+    assert len(list(cache_folder().glob("*.rehearsed"))) == 1
+
+
+def test_a_file_that_is_sorted_by_its_classes_is_rehearsed_on_its_own_columns(run, monkeypatch):
+    trained = []
+    monkeypatch.setattr(_rehearsals, "diagnose", trained.append)
+    monkeypatch.setattr(_rehearsals, "_ROWS", 200)
+    for exercise in _rehearsals.rehearsals("train", "all.csv", "size", ["linear"])[1:]:
+        exercise()
+    assert [each.model.predictor.columns for each in trained] == [["a", "b", "town", "amount"]]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without asking it")

@@ -27,7 +27,7 @@ from briskfit.tables._relearning import Relearning
 
 #: Rows that come late only so that the members of a blend can be weighed on them.
 WATCHED_ROWS = 30_000
-_ROOM_PER_FEATURE = 80  # of a batch, with its copies
+_ROOM_PER_FEATURE = 160  # of a batch, with its copies
 _MOST_AT_ONCE = 100_000
 
 
@@ -68,7 +68,7 @@ class Intake:
     def add(
         self, piles: Piles, values: pl.DataFrame, y: Array, relearning: Relearning | None = None
     ) -> None:
-        for rows in itertools.starmap(slice, blocks(len(y), 2 * self.at_once) if len(y) else ()):
+        for rows in itertools.starmap(slice, blocks(len(y), 4 * self.at_once) if len(y) else ()):
             features = self.encoder.extract(values[rows])
             if relearning:
                 features = relearning.rescore(features, self._lateness.folds(values[rows], FOLDS))

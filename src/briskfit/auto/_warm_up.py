@@ -1,7 +1,6 @@
 """Run every learner on made-up rows of each usual sort, so that its kernels are compiled."""
 
 import functools
-import io
 import itertools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -16,15 +15,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from briskfit import losses
 from briskfit._core.estimator import Estimator
-from briskfit.auto._cluster import cluster
-from briskfit.auto._diagnostics import diagnose
-from briskfit.auto._options import TrainOptions
-from briskfit.auto._sample import deliveries
-from briskfit.auto._training import train
+from briskfit.auto._rehearsals import rehearsals
 from briskfit.hmm._tagger import HMMTagger
 from briskfit.model_selection._search import GridSearchCV
 from briskfit.tables._problems import no_such
-from briskfit.tables._reading import load_table
 from briskfit.tree._estimators import DecisionTreeClassifier, DecisionTreeRegressor
 
 _MODULES = (
@@ -230,24 +224,3 @@ def _commands() -> None:
     for exercise in rehearsals("train") + rehearsals("cluster"):
         exercise()
     _on_sequences(HMMTagger(), True)
-
-
-def rehearsals(command: str) -> list[Callable[[], Any]]:
-    """Run ``train`` or ``cluster`` with text, with categories, and with numbers alone."""
-    frame = deliveries(1_500, seed=0)
-    notes = "Went by " + frame["vehicle"] + " in the " + frame["weather"] + " for " + frame["value"]
-    tables = frame, frame.with_columns(note=notes)
-    fonts = functools.partial(import_module, "matplotlib.font_manager")  # lists them, once
-
-    def on(columns: Any, target: str | None = None, use: Sequence[str] = ()) -> None:
-        table = load_table(io.StringIO(columns.write_csv()))
-        if target is None:
-            cluster(table)
-        else:
-            diagnose(train(table, TrainOptions(target, use=use)))
-
-    if command == "cluster":
-        return [fonts, *(functools.partial(on, each) for each in tables)]
-    inputs = [(tables[0], ()), (tables[1], ()), (frame, ("sent", "value"))]
-    cases = itertools.product(inputs, ("arrival", "vehicle", "km"))
-    return [fonts, *(functools.partial(on, rows, target, use) for (rows, use), target in cases)]

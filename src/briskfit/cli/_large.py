@@ -3,46 +3,42 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from briskfit.cli._console import plain_errors, remark
 from briskfit.cli._process import hold_little, import_lightly
-
-
-def _start_lean(context: Context, memory: str | None) -> str | None:
-    """Runs as ``--memory`` is parsed, since all this only counts before the imports."""
-    if "sklearn" in sys.modules or "polars" in sys.modules:
-        return memory
-    from briskfit._core.memory import TIGHT, Budget
-
-    with plain_errors():
-        budget = Budget.of(memory)
-    if budget.limit < TIGHT:
-        hold_little(budget.limit)
-        from briskfit.cli._rehearsal import COMMANDS, rehearse
-
-        command = context.info_name or ""
-        with plain_errors():
-            budget.room(to_learn=command in COMMANDS)  # which refuses a limit that is too small
-        if command in COMMANDS and not budget.allows_compiling:
-            rehearse(command, budget.limit)
-    import_lightly()
-    return memory
-
 
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Compare models on a Dask scheduler's workers.")
 ]
 Memory = Annotated[
     str | None,
-    Option(
-        metavar="SIZE",
-        help="The most to use, as in 500MB. By default, most of what is free.",
-        callback=_start_lean,
-    ),
+    Option(metavar="SIZE", help="The most to use, as in 500MB. By default, most of what is free."),
 ]
+
+
+def start_lean(command: str, arguments: dict[str, Any], models: list[str]) -> None:
+    """Fit the process to ``--memory``, which can only be done before the imports."""
+    if "sklearn" in sys.modules or "polars" in sys.modules:
+        return
+    from briskfit._core.memory import TIGHT, Budget
+
+    budget, learns = Budget.of(arguments["memory"]), command in ("train", "cluster")
+    if budget.limit < TIGHT:
+        hold_little(budget.limit)
+        budget.room(to_learn=learns)  # which refuses a limit that is too small
+        if learns and not budget.allows_compiling:
+            from briskfit.cli._rehearsal import rehearse
+
+            path = Path(arguments["file"])
+            piped = arguments["file"] == "-" or (path.exists() and not path.is_file())
+            file = None if piped else str(path.absolute())
+            job = {"command": command, "file": file, "target": arguments.get("target")}
+            rehearse(job | {"models": models}, budget.limit)
+    import_lightly()
 
 
 def check_scheduler(address: str | None) -> None:

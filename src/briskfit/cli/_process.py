@@ -8,8 +8,8 @@ import sys
 from typing import Any
 
 _BYTES_PER_THREAD = 120_000_000
-_MMAP_THRESHOLD, _ARENA_MAX = -3, -8  # glibc's numbers for these settings
-_LARGE_BLOCK = 1 << 22
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's numbers for these settings
+_LARGE_BLOCK = 1 << 23
 
 
 def take_over() -> None:
@@ -50,3 +50,4 @@ def hold_little(limit: int) -> None:
     if library := glibc():
         library.mallopt(_ARENA_MAX, 1)
         library.mallopt(_MMAP_THRESHOLD, _LARGE_BLOCK)
+        library.mallopt(_TRIM_THRESHOLD, 2 * _LARGE_BLOCK)

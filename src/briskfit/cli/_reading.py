@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from briskfit.cli._console import as_text, plain_errors
+from briskfit.cli._large import start_lean
 
 if TYPE_CHECKING:
     from briskfit.tables import ReadOptions
@@ -72,6 +73,7 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         with plain_errors():
+            start_lean(command.__name__, arguments, split_list(arguments.get("models")))
             reading = _read_options(**{name: arguments.pop(name) for name in shared})
         command(reading=reading, **arguments)
 

@@ -1,16 +1,20 @@
 """Compile a command's kernels in other processes, before a job with little memory begins.
 
 Compiling takes more memory than a tight limit can spare, and a process never gets it back. So
-stand-ins run the command on made-up tables, one after another, each until it has grown too large.
+stand-ins run the command on a few rows, one after another, each until it has grown too large.
 """
 
+import contextlib
 import hashlib
+import json
 import os
 import platform
 import subprocess
 import sys
+import warnings
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -18,64 +22,73 @@ from briskfit._core.memory import in_use, release
 from briskfit.cli._console import remark
 from briskfit.cli._process import hold_little, import_lightly
 
-COMMANDS = ("train", "cluster")
 _ONE_KERNEL = 160_000_000  # the most that compiling one, and then running it, adds
 _FULL = 100  # a stand-in that must make way ends with this status, plus the step that it is on
 
 
-def _mark(command: str) -> Path:
-    """A file in the kernel cache, which says that this code has been rehearsed.
+def _marks(*jobs: Any) -> list[Path]:
+    """Files in the kernel cache, which say that this code has been rehearsed for these jobs.
 
     The compiler is not asked, since to import it would take memory from the stand-ins.
     """
     settings = sys.version, platform.machine(), os.environ.get("NUMBA_BOUNDSCHECK")
-    digest = hashlib.sha256(repr((settings, version("numba"), version("numpy"))).encode())
+    code = hashlib.sha256(repr((settings, version("numba"), version("numpy"))).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
+        code.update(source.read_bytes())
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     folder = Path(chosen, "briskfit") if chosen else platformdirs.user_cache_path("briskfit")
-    return folder / f"{command}-{digest.hexdigest()[:32]}.rehearsed"
+    names = (hashlib.sha256(code.digest() + ascii(job).encode()).hexdigest() for job in jobs)
+    return [folder / f"{name[:32]}.rehearsed" for name in names]
 
 
-def mark_rehearsed(command: str) -> None:
-    _mark(command).touch()
+def mark_all_rehearsed() -> None:
+    _marks(None)[0].touch()
 
 
-def rehearse(command: str, limit: int) -> None:
-    """If this cannot be done, the command compiles for itself."""
-    mark = _mark(command)
-    try:
-        mark.parent.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return
-    if mark.exists() or not os.access(mark.parent, os.W_OK):
-        return
-    remark("Compiling for this machine, within the memory. That takes a minute or two, once.")
-    status, program = _FULL, [sys.executable, "-m", __name__, command, str(limit - in_use())]
-    while status >= _FULL:
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        status = subprocess.call([*program, str(status - _FULL)], **quiet)  # type: ignore[arg-type]
-    if status == 0:
-        mark_rehearsed(command)
+def rehearse(job: dict[str, Any], limit: int) -> None:
+    """``job`` has the arguments of `rehearsals`. If this fails, the command compiles for itself."""
+    own, everything = _marks(job, None)
+    with contextlib.suppress(OSError):
+        own.parent.mkdir(parents=True, exist_ok=True)
+        if own.exists() or everything.exists() or not os.access(own.parent, os.W_OK):
+            return
+        program = [sys.executable, "-m", __name__, json.dumps(job), str(limit - in_use())]
+        status = 0
+        while True:
+            status = subprocess.call([*program, str(status)], stdin=subprocess.DEVNULL)
+            if status < _FULL:
+                break
+        if status == 0:
+            own.touch()
 
 
-def _stand_in(command: str, limit: int, first: int) -> None:
+def _stand_in(job: dict[str, Any], limit: int, last_status: int) -> None:
     hold_little(limit)
     import_lightly()
     from briskfit._core.compiler import cache_folder, compile_listeners
-    from briskfit.auto._warm_up import rehearsals
+    from briskfit.auto._rehearsals import rehearsals
 
-    stored, step = set(cache_folder().iterdir()), first
+    stored, told = set(cache_folder().iterdir()), last_status > 0
+    step = max(0, last_status - _FULL)
 
     def make_way_if_full(kernel: str) -> None:
+        nonlocal told
+        if not told:
+            remark("Compiling for this machine. That takes a minute, and is kept for next time.")
+        told = True
         release()
         if in_use() + _ONE_KERNEL > limit and set(cache_folder().iterdir()) - stored:
             os._exit(_FULL + step)
 
     compile_listeners.append(make_way_if_full)
-    for step, exercise in list(enumerate(rehearsals(command)))[first:]:  # noqa: B007
+    for exercise in rehearsals(**job)[step:]:
         exercise()
+        step += 1
 
 
 if __name__ == "__main__":
-    _stand_in(sys.argv[1], *map(int, sys.argv[2:]))
+    warnings.simplefilter("ignore")
+    try:
+        _stand_in(json.loads(sys.argv[1]), *map(int, sys.argv[2:]))
+    except (OSError, ValueError, KeyboardInterrupt):  # which the command meets too, and reports
+        sys.exit(1)

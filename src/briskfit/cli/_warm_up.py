@@ -19,7 +19,7 @@ def warm_up(
     """Compile the learners now, as when building a container image."""
     from briskfit._core.compiler import cache_folder, compile_listeners
     from briskfit.auto._warm_up import exercises
-    from briskfit.cli._rehearsal import COMMANDS, mark_rehearsed
+    from briskfit.cli._rehearsal import mark_all_rehearsed
 
     with plain_errors():
         chosen = exercises(names or ())
@@ -35,8 +35,8 @@ def warm_up(
             remark(f"[{number}/{len(chosen)}] {name}, {time.perf_counter() - started:.1f} s")
     finally:
         compile_listeners.remove(compiled.append)
-    for command in COMMANDS * ("commands" in chosen):
-        mark_rehearsed(command)
+    if "commands" in chosen:
+        mark_all_rehearsed()
     result(f"Compiled {len(compiled):,} kernels; the cache is in {cache_folder()}.")
 
 
