@@ -187,8 +187,12 @@ def _network(course: Course) -> Iterator[Any]:
         epochs = max(1, round(min(epochs, max(affordable, as_long))))
     mean = RunningMean(course.build(settings | {"max_iter": epochs}), course.sample)
     random = np.random.default_rng(course.sample.seed)
-    last = course.early + course.late if epochs > 1 else course.late
-    for rows, count in [(course.early, epochs), (last, 1)][: 1 + bool(course.late.n_rows)]:
+    stages = [(course.early, epochs)]
+    if course.late.n_rows and epochs > 1:
+        stages = [(course.early, epochs - 1), (course.early + course.late, 1)]
+    elif course.late.n_rows:
+        stages.append((course.late, 1))
+    for rows, count in stages:
         tell, done = course.begin(), 0
         for _ in range(count):
             for X, y, _ in rows.pick(random.permutation(len(rows.parts))):
