@@ -22,7 +22,7 @@ from briskfit._core.memory import in_use, release
 from briskfit.cli._console import remark
 from briskfit.cli._process import hold_little, import_lightly
 
-_ONE_KERNEL = 160_000_000  # the most that compiling one, and then running it, adds
+_ONE_KERNEL = 180_000_000  # the most that compiling one, and then running it, adds
 _FULL = 100  # a stand-in that must make way ends with this status, plus the step that it is on
 
 
