@@ -174,7 +174,7 @@ def _forest(course: Course) -> Iterator[Any]:
     draw_bytes = course.family.stored(few, course.ingredient.settings) / few.rows
     model.max_samples = max(2, min(draws, int(course.room / _ROOM_PER_MODEL / draw_bytes)))
     model.bootstrap, model.oob_score = True, False
-    return course.in_turn(PiledForest(model, X, y, course.room // 2), model.n_estimators)
+    return course.in_turn(PiledForest(model, X, y, course.room // 3), model.n_estimators)
 
 
 def _network(course: Course) -> Iterator[Any]:

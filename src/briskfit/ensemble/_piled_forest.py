@@ -15,11 +15,10 @@ from sklearn.base import is_classifier
 
 from briskfit._core.batches import Batch, regrouped
 from briskfit._core.kernel import Array
-from briskfit._core.threads import count_threads
 
-# The memory that growing takes: for each cell, and for each row on each thread.
-_CELL_BYTES, _ROW_BYTES = 32, 100
-_MOST_ROWS = 2_000_000  # of a pile
+# The memory that growing takes: for each cell, and for each row, on a few threads.
+_CELL_BYTES, _ROW_BYTES = 32, 400
+_MOST_ROWS = 500_000  # of a pile
 
 
 class PiledForest:
@@ -35,7 +34,7 @@ class PiledForest:
         rows = np.unique(np.concatenate([np.zeros(1, int), *firsts]))
         #: Rows that show every pile all the classes and categories, and take no other part.
         self._witnesses = Batch(X[rows], y[rows], np.zeros(len(rows)))
-        row_bytes = _CELL_BYTES * X.shape[1] + _ROW_BYTES * count_threads(model.n_jobs)
+        row_bytes = _CELL_BYTES * X.shape[1] + _ROW_BYTES
         self._capacity = min(max(1, room // row_bytes), _MOST_ROWS)
 
     def learn(
