@@ -7,10 +7,7 @@ from sklearn.utils import _safe_indexing
 
 from briskfit._core.kernel import Array
 from briskfit.ensemble._draws import Draws
-from briskfit.ensemble._members import (
-    one_hot,
-    seeded_clone,
-)
+from briskfit.ensemble._members import one_hot, seeded_clone
 from briskfit.ensemble._reweighted import is_our_tree
 from briskfit.tree._categories import read_features
 

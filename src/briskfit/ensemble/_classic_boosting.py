@@ -12,11 +12,12 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import has_fit_parameter
 
-from briskfit._core import losses, params
+from briskfit._core import params
 from briskfit._core.estimator import expect, expect_array
 from briskfit._core.kernel import Array
 from briskfit._core.threads import count_threads
 from briskfit.ensemble._boosting import Boosting, Part
+from briskfit.ensemble._classic_progress import mean_loss, report, watch
 from briskfit.ensemble._exact_grower import ExactGrower
 from briskfit.ensemble._objective import Objective, Sample
 from briskfit.ensemble._regrower import SortedOnce
@@ -125,23 +126,23 @@ class ClassicBoosting(Boosting):
         earlier = [self._trees] if hasattr(self, "_trees") else []
         first, began = self._n_rounds if earlier else 0, time.perf_counter()
         self._note_settings(first)
-        is_improving = _watch(self, grower, held) if held is not None else lambda number: True
+        is_improving = watch(self, grower, held) if held is not None else lambda number: True
         self._extend_histories(first)
         sample.evaluate(grower.row_losses)
         grower.begin_round(first)
         left_out = grower.weights - grower.drawn_weights
         before = self.oob_scores_[first - 1] if first and self.subsample < 1 else 0.0
-        before = before or _mean_loss(grower, left_out)
+        before = before or mean_loss(grower, left_out)
 
         def goes_on(number: int) -> bool:
             nonlocal before
-            self.train_score_[number] = _mean_loss(grower, grower.drawn_weights)
+            self.train_score_[number] = mean_loss(grower, grower.drawn_weights)
             if self.subsample < 1:
-                self.oob_score_ = _mean_loss(grower, grower.weights - grower.drawn_weights)
+                self.oob_score_ = mean_loss(grower, grower.weights - grower.drawn_weights)
                 self.oob_scores_[number] = self.oob_score_
                 self.oob_improvement_[number], before = before - self.oob_score_, self.oob_score_
             if self.verbose:
-                self._report(number, first, began)
+                report(self, number, first, began)
             if monitor is not None:
                 self._trees = Trees.join([*earlier, grower.trees()])
                 if monitor(
@@ -174,18 +175,6 @@ class ClassicBoosting(Boosting):
             setattr(self, name, getattr(self, name)[:count])
         if hasattr(self, "oob_scores_"):
             self.oob_score_ = self.oob_scores_[-1]
-
-    def _report(self, number: int, first: int, began: float) -> None:
-        """Print the first ten rounds, then every tenth, and so on; or all, if ``verbose`` > 1."""
-        done, cells = number + 1 - first, {"Train Loss": f"{self.train_score_[number]:.4f}"}
-        if self.subsample < 1:
-            cells["OOB Improve"] = f"{self.oob_improvement_[number]:.4f}"
-        remaining = (time.perf_counter() - began) / done * (self.n_estimators - number - 1)
-        cells["Remaining Time"] = f"{remaining:.2f}s"
-        if done == 1:
-            print(f"{'Iter':>10}", *(f"{title:>16}" for title in cells), "")
-        if self.verbose > 1 or done % 10 ** (len(str(done)) - 1) == 0:
-            print(f"{number + 1:>10}", *(f"{cell:>16}" for cell in cells.values()))
 
     def _template(self) -> DecisionTreeRegressor:
         template = DecisionTreeRegressor(**{name: getattr(self, name) for name in _TREE_PARAMS})
@@ -270,31 +259,3 @@ class ClassicBoosting(Boosting):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-
-def _scale(objective: Objective) -> int:
-    """Scores are given as the mean squared error and the binomial deviance: twice the loss."""
-    return 2 if objective.loss in (losses.SQUARED, losses.LOG) else 1
-
-
-def _mean_loss(grower: ExactGrower, weights: Array) -> float:
-    total = np.einsum("i,i", grower.row_losses, weights)
-    return _scale(grower.sample.objective) * total / (weights.sum() or 1)
-
-
-def _watch(model: Any, grower: ExactGrower, held: Part) -> Callable[[int], bool]:
-    """After each round, whether the held rows' loss beats that of any of the last good rounds."""
-    objective, threads = grower.sample.objective, grower.sample.n_jobs
-    sums = model._scores_of(held.X)
-    sample = Sample(objective, held.y, held.weights, sums, threads)
-    recent = np.full(model.n_iter_no_change, np.inf)
-
-    def is_improving(number: int) -> bool:
-        sample.raw.T[:] = grower.trees(-objective.n_scores).add_values(held.X, sums, None, threads)
-        sample.parameter = grower.sample.parameter
-        loss = _scale(objective) * sample.evaluate()
-        improving = loss + model.tol < recent.max()
-        recent[number % len(recent)] = loss
-        return improving
-
-    return is_improving
