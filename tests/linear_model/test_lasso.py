@@ -132,3 +132,11 @@ def test_sparse_rows_are_checked_while_they_are_scored(dtype):
         getattr(damaged, part)[5] = value
         with pytest.raises(ValueError, match=cause):
             model.predict(damaged)
+
+
+def test_a_fold_may_draw_as_many_rows_as_there_are():
+    X, y, _ = table("wide")
+    train, test = np.random.default_rng(0).integers(0, 50, len(y)), np.arange(50, len(y))
+    found = LassoCV(alphas=[0.1], cv=[(train, test)], **TIGHT).fit(X, y).mse_path_
+    alone = Lasso(0.1, **TIGHT).fit(X[train], y[train])
+    assert found == pytest.approx(np.mean((alone.predict(X[test]) - y[test]) ** 2))

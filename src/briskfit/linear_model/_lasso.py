@@ -117,10 +117,8 @@ class ElasticNet(SharesRows, LinearRegressor):
         models = sorted(models, key=lambda model: (model.l1_ratio, -model.alpha))
         prefer_columns(rows, len(models))
         source, targets = lasso_problem(rows)
-        descent, starts = (
-            Descent(self.tol, self.max_iter or 1000, self.positive),
-            self._starts(rows),
-        )
+        descent = Descent(self.tol, self.max_iter or 1000, self.positive)
+        starts = self._starts(rows)
         steps = [penalties(rows, model.alpha, model.l1_ratio) for model in models]
         paths = run(
             lambda index: descent.path(source, targets[index], steps, starts[index]),

@@ -17,7 +17,7 @@ from briskfit.linear_model._inputs import read_rows
 from briskfit.linear_model._squares.least_squares import Solution, solve, solve_positive
 from briskfit.linear_model._squares.rows import Rows
 from briskfit.linear_model._summary import Summary, summarise
-from briskfit.linear_model._table.factors import Spectrum, row_lengths, square_root
+from briskfit.linear_model._table.factors import Spectrum, row_lengths
 
 _DEFAULT_TOL = 1e-6
 
@@ -100,10 +100,8 @@ class LinearRegression(LinearRegressor):
     def _record_spectrum(self, rows: Rows, solution: Solution) -> None:
         if "triangle" in vars(rows):
             values = np.linalg.svdvals(rows.triangle[:, : rows.width])
-        elif rows.narrow:
-            values = np.linalg.svdvals(
-                square_root(rows.moments.scatter[: rows.width, : rows.width])
-            )
+        elif solution.factor is not None:
+            values = np.linalg.svdvals(solution.factor.root())
         elif solution.singular_values is not None:
             values = solution.singular_values
         else:

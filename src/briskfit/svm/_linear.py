@@ -71,10 +71,8 @@ class _LinearSVM(SharesWork, LinearModel):
         raise NotImplementedError
 
     def _machines(self, X: Any, l1: bool = False) -> Machines:
-        scaling, key = (
-            self.intercept_scaling if self.fit_intercept else None,
-            key_from(self.random_state),
-        )
+        scaling = self.intercept_scaling if self.fit_intercept else None
+        key = key_from(self.random_state)
         return Machines(
             X, scaling, "squared" in self.loss, l1, self.tol, self.max_iter, key, self.n_jobs
         )
@@ -184,10 +182,8 @@ class LinearSVC(_LinearSVM, LinearClassifier, SparseCoefficients):
                 "Use loss='squared_hinge'."
             )
         X, codes, plain = read_labelled(self, X, y, sample_weight)
-        weights, count = (
-            weigh_classes(self.class_weight, self.classes_, codes, plain),
-            len(self.classes_),
-        )
+        weights = weigh_classes(self.class_weight, self.classes_, codes, plain)
+        count = len(self.classes_)
         machines = self._machines(X, self.penalty == "l1" and not joint)
         if joint:
             return [machines.joint_path(codes, count, weights, Cs)]

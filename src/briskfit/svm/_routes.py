@@ -68,11 +68,8 @@ class Machines:
                 if self._rescuable and not result.converged:
                     break
                 found.append(result)
-        return (
-            found + self._primal(y, weights, Cs[len(found) :], epsilon)
-            if len(found) < len(Cs)
-            else found
-        )
+        left = Cs[len(found) :]
+        return found + self._primal(y, weights, left, epsilon) if left else found
 
     def joint_path(
         self, codes: Array, classes: int, weights: Array | None, Cs: list[float]

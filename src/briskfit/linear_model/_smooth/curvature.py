@@ -144,10 +144,8 @@ class Whole:
         self.hessian = _multinomial_hessian(objective, rows, objective.weights[rows] * factors)
 
     def penalised(self, penalty: Penalty) -> Array:
-        hessian, (width, classes) = (
-            _penalised(self.hessian, self.objective, penalty),
-            self.objective.shape,
-        )
+        hessian = _penalised(self.hessian, self.objective, penalty)
+        width, classes = self.objective.shape
         if classes > 1:
             # Adding one number to a column's coefficient in every class changes no probability.
             # Give those directions a curvature, but for where an L1 penalty has a use for them.

@@ -231,11 +231,9 @@ class Newton(Solver):
 
     def _minimise_small(self, penalty: Penalty) -> Result | None:
         """The whole fit in one kernel, if its steps are cheaper than Python and all goes well."""
-        objective, (size, outputs), rows = (
-            self.objective,
-            self.objective.shape,
-            len(self.objective.y),
-        )
+        objective = self.objective
+        size, outputs = self.objective.shape
+        rows = len(self.objective.y)
         if outputs > 1 or objective.design.sparse or objective.is_sample or self._point is not None:
             return None
         sample = max(rows / 8, 60.0 * size, 1500.0)

@@ -55,12 +55,10 @@ class Objective:
         outputs: int = 1,
         epsilon: float = 0.0,
     ) -> None:
-        self.design, self.loss, self.intercept, self.epsilon = (
-            design,
-            loss,
-            intercept,
-            float(epsilon),
-        )
+        self.design = design
+        self.loss = loss
+        self.intercept = intercept
+        self.epsilon = float(epsilon)
         self.y = readonly(y, np.float64)
         self.weights = np.broadcast_to(1.0, len(y)) if design.weights is None else design.weights
         self.outputs, self.shape = outputs, (design.width + 1, outputs)
@@ -160,10 +158,8 @@ class Objective:
             vector[:size] = params[:, 0]
             loss = passes.dense_pass(*source, vector, start, stop, tile, np.empty(height), gradient)
             return loss, gradient[:size, None]
-        matrix, gradient = (
-            padded_zeros(size, self.outputs),
-            padded_zeros(padded(size), self.outputs),
-        )
+        matrix = padded_zeros(size, self.outputs)
+        gradient = padded_zeros(padded(size), self.outputs)
         matrix[:size, : self.outputs] = params
         arrays = (
             tile,

@@ -11,8 +11,9 @@ from briskfit._core.threads import run
 from briskfit.linear_model._smooth.curvature import Whole
 from briskfit.linear_model._smooth.newton import Result, Solver, Watcher
 from briskfit.linear_model._smooth.objective import Penalty
+from briskfit.linear_model._squares.columns import ColumnStore, dense_columns, most_wanted
 from briskfit.linear_model._squares.coordinate_descent import Limits, Terms
-from briskfit.linear_model._squares.lasso import ColumnStore, Iterate, dense_columns, most_wanted
+from briskfit.linear_model._squares.lasso import Iterate
 from briskfit.linear_model._table.factors import Cholesky
 
 MOST_PARAMETERS = 600  # for which the whole Hessian is formed
@@ -70,7 +71,7 @@ class ProximalNewton(Solver):
         wanted[-1] = wanted[0] = True
         order, free = np.flatnonzero(wanted)[::-1], self.objective.outputs
         factor = Cholesky.damped(hessian.penalised(penalty).take(order, 0).take(order, 1))
-        root, start = factor.upper * factor.scales, params.take(order)
+        root, start = factor.root(), params.take(order)
         residual = dtrsv(root, -gradient.take(order), trans=1)
         columns = dense_columns(root[free:, free:].T)
         slopes = Iterate(columns, start[free:].copy(), residual[free:].copy())

@@ -1,6 +1,7 @@
 """Newton's method in one kernel, for a small dense table and one output.
 
-There a step takes microseconds, and Python between the steps would be most of the fit. Only the
+There a step takes microseconds, and Python between the steps would be most of the fit. Past a
+few thousand rows, the Hessian comes from a sample that grows whenever it serves badly. Only the
 plain case is handled: a Hessian near to singular, or a step cut very short, makes it give up.
 """
 

@@ -27,9 +27,10 @@ def gradient_descent(
         if np.abs(gradient).max() <= tol:
             break
         rate *= 1.5
-        while (trial := function(point - rate * gradient))[
-            0
-        ] > value - rate / 2 * gradient @ gradient:
+        while True:
+            trial = function(point - rate * gradient)
+            if not trial[0] > value - rate / 2 * gradient @ gradient:
+                break
             rate /= 2
         point, (value, gradient) = point - rate * gradient, trial
         if watch(point, value):
@@ -55,10 +56,8 @@ class Textbook(Solver):
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         self._begin(penalty)
         objective, origin = self.objective, self._point.params
-        weight, (means, squares) = (
-            objective.design.total_weight(),
-            objective.spread(),
-        )
+        weight = objective.design.total_weight()
+        means, squares = objective.spread()
         deviations = np.sqrt((squares + penalty.l2) / weight)[:, None]
         deviations[deviations == 0] = 1
         iterations = 0

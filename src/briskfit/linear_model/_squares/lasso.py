@@ -14,9 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from briskfit._core.inputs import Compressed, compressed
-from briskfit._core.kernel import Array, readonly
+from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint
+from briskfit.linear_model._squares.columns import (
+    ColumnStore,
+    dense_columns,
+    most_wanted,
+    subtract_fit,
+)
 from briskfit.linear_model._squares.coordinate_descent import (
     Columns,
     Limits,
@@ -26,63 +31,12 @@ from briskfit.linear_model._squares.coordinate_descent import (
     duality_gap,
 )
 from briskfit.linear_model._squares.rows import Rows
-from briskfit.linear_model._table.design import Design
 from briskfit.linear_model._table.factors import Cholesky, square_root
-from briskfit.linear_model._table.sparse import count_cells, scale_rows, transpose_some
 
 _FEW_CELLS = 1 << 18
 _CELLS_PER_CALL = 1 << 28
 _ROUNDING = 1e-14
 _PATIENCE = 20  # passes before the first exact step
-
-
-def dense_columns(transposed: Array) -> Columns:
-    """Columns from the rows of an array."""
-    values = readonly(transposed)
-    stored = Compressed(values.ravel(), readonly((), np.int32), readonly((), np.int64))
-    squares = np.einsum("ij,ij->i", values, values)
-    return Columns(stored, np.zeros(len(values)), np.empty(0), squares)
-
-
-class ColumnStore:
-    """Reads chosen columns of a design, centred and times the roots of the rows' weights."""
-
-    def __init__(self, design: Design, centred: bool, often: bool = True) -> None:
-        """A sparse table that will be read ``often`` is worth a copy in column order."""
-        self.design, self.centred = design, centred
-        if design.sparse:
-            self._by_row, self._counts = compressed(design.X), np.zeros(design.width, np.uint32)
-            count_cells(self._by_row.indices[: design.cells], self._counts)
-            self._by_column = compressed(design.X.tocsc()) if often else None
-
-    def gather(self, chosen: Array, weights: Array) -> tuple[Columns, Array]:
-        """The columns, and the means that were taken from them."""
-        design = self.design
-        if design.sparse:
-            return self._gather_sparse(chosen, weights)
-        X = design.X[:, chosen]
-        X = X if len(X) == len(design) else X[design.rows]
-        values = np.subtract(X.T, design.shift[chosen, None], order="C")
-        means = values @ weights / weights.sum() * self.centred
-        values -= means[:, None]
-        values *= np.sqrt(weights)
-        return dense_columns(values), means
-
-    def _gather_sparse(self, chosen: Array, weights: Array) -> tuple[Columns, Array]:
-        source, roots, length = self._by_column, np.sqrt(weights), np.sqrt(weights.sum())
-        starts = np.append(0, self._counts[chosen].cumsum(dtype=np.int64))
-        stored = Compressed(np.empty(starts[-1] + 1), np.empty(starts[-1] + 1, np.int32), starts)
-        if source is None:
-            slots = np.zeros(self.design.width, np.uint32)
-            slots[chosen] = np.arange(1, len(chosen) + 1)
-            transpose_some(self._by_row, slots, np.roll(starts, 1), stored)
-            source, chosen = Compressed(*map(readonly, stored)), np.arange(len(chosen))
-        sums, squares = np.empty((2, len(chosen)))
-        scale_rows(source, chosen, roots, stored, sums, squares)
-        offsets = sums / length * self.centred
-        squares = np.where(squares * (1 - 1e-12) > offsets**2, squares - offsets**2, 0)
-        stored = Compressed(*map(readonly, (stored.data[:-1], stored.indices[:-1], starts)))
-        return Columns(stored, offsets, roots / length, squares), offsets / length
 
 
 class Fit(NamedTuple):
@@ -99,21 +53,9 @@ def lasso_problem(rows: Rows) -> tuple[Columns | Rows, Array]:
     weights = rows.design.row_weights()
     targets = (rows.Y - rows.means[1]).T * np.sqrt(weights)
     if rows.design.cells <= _FEW_CELLS:
-        return ColumnStore(rows.design, rows.centred).gather(np.arange(rows.width), weights)[
-            0
-        ], targets
+        columns, _ = ColumnStore(rows.design, rows.centred).gather(np.arange(rows.width), weights)
+        return columns, targets
     return rows, targets
-
-
-def subtract_fit(columns: Columns, coef: Array, target: Array) -> Array:
-    """``target`` less the columns times ``coef``."""
-    if not coef.any():
-        return target.copy()
-    if not len(columns.unit):
-        return target - coef @ columns.stored.data.reshape(len(coef), -1)
-    values, rows, starts = columns.stored
-    fitted = np.bincount(rows, values * np.repeat(coef, np.diff(starts)), len(target))
-    return target - fitted + (columns.offsets @ coef) * columns.unit
 
 
 @dataclass
@@ -148,9 +90,8 @@ class Descent:
             iterations, gap, done = state.minimise(terms, Limits(self.max_iter, goal))
             if fits and not iterations and gap > _ROUNDING * size:
                 # The last fit would pass for this one, and the two penalties would score alike.
-                iterations, gap, _ = state.minimise(
-                    terms, Limits(min(_PATIENCE, self.max_iter), gap / 10)
-                )
+                closer = Limits(min(_PATIENCE, self.max_iter), gap / 10)
+                iterations, gap, _ = state.minimise(terms, closer)
             if done and iterations and len(penalties) == 1 and isinstance(state, Iterate):
                 gap = state.polish(terms, goal, gap)
             if not done:
@@ -218,14 +159,6 @@ class Iterate:
         self.residual -= (coef - self.coef[active]) @ X
         self.coef[active] = coef
         return True
-
-
-def most_wanted(excess: Array, count: int) -> Array:
-    """Up to ``count`` of the columns whose excess is positive, the largest first."""
-    wanted = np.flatnonzero(excess > 0)
-    if len(wanted) > count:
-        wanted = wanted[np.argpartition(-excess[wanted], count)[:count]]
-    return wanted
 
 
 class _WorkingSet:

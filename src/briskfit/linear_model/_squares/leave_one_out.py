@@ -11,6 +11,7 @@ from scipy import linalg
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
 from briskfit.linear_model._squares.rows import Rows
+from briskfit.linear_model._table.design import Design
 from briskfit.linear_model._table.factors import Cholesky, square_root
 
 _FEW_ALPHAS = 4  # for which a Cholesky factor each costs less than one set of eigenvectors
@@ -53,7 +54,8 @@ def _row_products(rows: Rows) -> tuple[Array, Array]:
         return rows.products[2], rows.products[1]
     X, (means, target_means) = rows.design.X, rows.means
     overlap, roots = X @ means, np.sqrt(rows.design.row_weights())[:, None]
-    products = (X @ X.T).toarray() - overlap - overlap[:, None] + means @ means
+    columns = Design(X.T.tocsr(), None, False, rows.design.n_jobs, keep_sparse=True)
+    products = columns.gram()[:-1, :-1] - overlap - overlap[:, None] + means @ means
     return products * roots * roots.T, (rows.Y - target_means) * roots
 
 

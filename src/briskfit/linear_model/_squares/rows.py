@@ -33,6 +33,7 @@ class Moments:
         gram, ones = design.gram(Y), design.width
         design.expect_finite(gram)
         sums, weight = np.concatenate([gram[ones, :ones], gram[ones, ones + 1 :]]), gram[ones, ones]
+        # Close the gap that the column of ones leaves.
         gram[ones:-1], sums = gram[ones + 1 :], sums * centred
         gram[:, ones:-1] = gram[:, ones + 1 :]
         scatter = dger(-1.0, sums, sums / weight, a=gram[:-1, :-1].T).T
@@ -217,7 +218,8 @@ class Rows:
     def products(self) -> tuple[Array, Array, Array]:
         """The whitened X and Y, and X Xᵀ."""
         X, Y = self.whitened(0, len(self.design))
-        cuts = blocks(self.width, max(2048, -(-self.width // 4)))
+        count = 1 if X.size * len(X) < 3e7 else 2 if self.width < 4096 else 4
+        cuts = blocks(self.width, -(-self.width // count))
         pieces = [X[:, start:stop] for start, stop in cuts]
         products: Any = sum(run(lambda piece: piece @ piece.T, pieces, self.design.n_jobs))
         return X, Y, products

@@ -66,6 +66,7 @@ class Design:
             self.X = X.copy()
         self.rows, self.weights = np.arange(X.shape[0], dtype=_ROW), weights
         self.kept: Any = slice(None)
+        self.whole = True  # whether the rows are all of X's, in their order
         if weights is not None and not weights.all():
             check_finite(self, X)
             self.kept = np.flatnonzero(weights)
@@ -79,7 +80,7 @@ class Design:
         if self.sparse:
             self.X, self.rows = self.X[positions], np.arange(len(positions), dtype=_ROW)
         else:
-            self.rows = self.rows[positions]
+            self.rows, self.whole = self.rows[positions], False
 
     def _choose_shift(self) -> None:
         if not self.sparse:
@@ -90,15 +91,16 @@ class Design:
         X, ends = self.X, self.X.indptr
         first = slice(ends[1])
         columns, values = X.indices[first], X.data[first]
-        for row in self.rows[:: -(-len(self) // 5)]:
+        for row in self.rows[:: -len(self) // 5]:
             cells = slice(ends[row], ends[row + 1])
             columns, ours, theirs = np.intersect1d(columns, X.indices[cells], True, True)
             alike = np.abs(X.data[cells][theirs] - values[ours]) < 0.1 * np.abs(values[ours])
             columns, values = columns[alike], values[ours][alike]
-        if len(columns):
-            self.shift[columns] = values
-            self.shift[np.bincount(X.indices, minlength=self.width) < len(self)] = 0
-            self.X = sp.csr_array((X.data - self.shift[X.indices], X.indices, ends), X.shape)
+            if not len(columns):
+                return
+        self.shift[columns] = values
+        self.shift[np.bincount(X.indices, minlength=self.width) < len(self)] = 0
+        self.X = sp.csr_array((X.data - self.shift[X.indices], X.indices, ends), X.shape)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -162,7 +164,7 @@ class Design:
         """Some consecutive rows in ``float64``: a new array, or a sparse matrix."""
         if self.sparse:
             return self.X if stop - start == len(self) else self.X[start:stop]
-        rows = slice(start, stop) if len(self) == len(self.X) else self.rows[start:stop]
+        rows = slice(start, stop) if self.whole else self.rows[start:stop]
         return self.X[rows] - self.shift
 
     def map_blocks(self, function: Callable[[Any, slice], Any]) -> list[Any]:
@@ -203,7 +205,8 @@ class Design:
         part = functools.partial(method, readonly(extra), weights, size)
         lower = self.add_up(part, self.gram_work(), size * size)[:size, :size]
         if not self.sparse:
-            return np.where(np.tri(size, dtype=bool), lower, lower.T)
+            numbers = np.arange(size)
+            return np.where(numbers[:, None] >= numbers, lower, lower.T)
         gram = lower + lower.T
         np.fill_diagonal(gram, lower.diagonal())
         return gram

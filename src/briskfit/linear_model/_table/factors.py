@@ -16,8 +16,8 @@ _ARITHMETIC = 1e-13  # what factorising leaves of a zero singular value, as a sh
 def _unit_diagonal(gram: Array) -> tuple[Array, Array]:
     scales = np.sqrt(np.maximum(gram.diagonal(), 0))
     scales[scales == 0] = 1
-    scaled = gram / scales
-    scaled /= scales[:, None]
+    scaled = gram * (inverses := 1 / scales)
+    scaled *= inverses[:, None]
     return scaled, scales
 
 
@@ -30,26 +30,26 @@ def row_lengths(matrix: Array) -> Array:
     return np.hypot.reduce(matrix, axis=1, initial=0.0)
 
 
-def _invert(upper: Array) -> Array:
+def _invert(lower: Array) -> Array:
     """By halves, which is up to three times as fast as OpenBLAS's own routine."""
-    if len(upper) <= 64:
-        return lapack.dtrtri(upper)[0]
-    half, inverse = len(upper) // 2, np.zeros(upper.shape, order="F")
-    inverse[:half, :half] = first = _invert(upper[:half, :half])
-    inverse[half:, half:] = second = _invert(upper[half:, half:])
-    corner = blas.dtrmm(1.0, second, upper[:half, half:], side=1)
-    inverse[:half, half:] = blas.dtrmm(-1.0, first, corner, overwrite_b=True)
+    if len(lower) <= 64:
+        return lapack.dtrtri(lower, lower=True)[0]
+    half, inverse = len(lower) // 2, np.zeros(lower.shape, order="F")
+    inverse[:half, :half] = first = _invert(lower[:half, :half])
+    inverse[half:, half:] = second = _invert(lower[half:, half:])
+    corner = blas.dtrmm(1.0, first, lower[half:, :half], side=1, lower=True)
+    inverse[half:, :half] = blas.dtrmm(-1.0, second, corner, lower=True, overwrite_b=True)
     return inverse
 
 
 class Cholesky:
-    """``gram = S Uᵀ U S``, for the diagonal S of ``scales``. ``jitter`` is added to Uᵀ U."""
+    """``gram = S L Lᵀ S``, for the diagonal S of ``scales``. ``jitter`` is added to L Lᵀ."""
 
     def __init__(self, gram: Array, jitter: float = 0.0) -> None:
         scaled, self.scales = _unit_diagonal(gram)
         scaled.flat[:: len(gram) + 1] = 1 + jitter
         self._norm = lapack.dlange("1", scaled.T)
-        self.upper, self.failed = lapack.dpotrf(scaled.T, overwrite_a=True)
+        self._lower, self.failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
         self.rank, self._condition = len(gram), 0.0
 
     @classmethod
@@ -63,20 +63,26 @@ class Cholesky:
     @property
     def condition(self) -> float:
         if not self._condition:
-            inverse = 0.0 if self.failed else lapack.dpocon(self.upper, self._norm)[0]
+            inverse = 0.0 if self.failed else lapack.dpocon(self._lower, self._norm, "L")[0]
             self._condition = 1 / inverse if inverse > 1e-300 else np.inf
         return self._condition
 
     def solve(self, right: Array) -> Array:
         if right.ndim == 1:  # LAPACK would repack the whole factor, as for many columns
-            half = blas.dtrsv(self.upper, right / self.scales, trans=1, overwrite_x=True)
-            return blas.dtrsv(self.upper, half, overwrite_x=True) / self.scales
+            half = blas.dtrsv(self._lower, right / self.scales, lower=True, overwrite_x=True)
+            return (
+                blas.dtrsv(self._lower, half, lower=True, trans=1, overwrite_x=True) / self.scales
+            )
         scales = self.scales[:, None]
-        return lapack.dpotrs(self.upper, right / scales)[0] / scales
+        return lapack.dpotrs(self._lower, right / scales, lower=True)[0] / scales
+
+    def root(self) -> Array:
+        """The upper triangle R for which Rᵀ R is the matrix."""
+        return self._lower.T * self.scales
 
     def inverse_root(self) -> Array:
         """A matrix M for which M Mᵀ is the inverse."""
-        return _invert(self.upper) / self.scales[:, None]
+        return _invert(self._lower).T * (1 / self.scales[:, None])
 
 
 def plus_outer(solve: Callable[[Array], Array], vector: Array) -> Callable[[Array], Array]:
@@ -108,11 +114,9 @@ class Spectrum:
     blur = 1e-11
 
     def __init__(self, values: Array, vectors: Array, scales: Array, kept: Array) -> None:
-        self.values, self.vectors, self.null_space = (
-            values[kept],
-            vectors[:, kept],
-            vectors[:, ~kept],
-        )
+        self.values = values[kept]
+        self.vectors = vectors[:, kept]
+        self.null_space = vectors[:, ~kept]
         self.scales, self.rank = scales, len(self.values)
         self.largest = values.max()
         self.condition = (self.largest / self.values.min()) ** 2 if self.rank else 1.0
@@ -142,7 +146,7 @@ class Spectrum:
         if not alpha:
             return self._shortest(self.vectors @ (targets / self.values[:, None]))
         # The solution is orthogonal to the null space, which a tiny alpha cannot enforce itself.
-        constraints = self._null_basis()[1].T / self.scales
+        constraints = np.linalg.qr(self._null_directions())[0].T / self.scales
         constraints /= np.hypot.reduce(constraints, axis=1, keepdims=True)
         fit, penalty = self.values[:, None] * self.vectors.T, np.diag(np.sqrt(alpha) / self.scales)
         left, triangle = np.linalg.qr(np.vstack([fit, constraints, penalty]))
@@ -159,26 +163,29 @@ class Spectrum:
 
     def unidentified(self, means: Array) -> Array:
         """Which coefficients, and last the intercept, can change without changing the fit."""
-        pulls = means / self.scales * self.dependent()
+        pulls = means / self.scales * (dependent := self.dependent())
         moves = math.hypot(*pulls @ self.null_space) > 1e-6 * math.hypot(*pulls)
-        return np.append(self.dependent(), moves)
+        return np.append(dependent, moves)
 
-    def _null_basis(self) -> tuple[Array, Array]:
-        """The null space in the columns' own units, and an orthonormal basis of it."""
-        null_space = self.null_space * (self.dependent() / self.scales)[:, None]
-        return null_space, np.linalg.qr(null_space)[0]
+    def _null_directions(self) -> Array:
+        """The null space in the columns' own units."""
+        return self.null_space * (self.dependent() / self.scales)[:, None]
 
     def _shortest(self, scaled: Array) -> Array:
         """Undo the scaling, and move along the null space to the shortest equivalent solution."""
         coef = scaled / self.scales[:, None]
         if self.null_space.size:
-            null_space, basis = self._null_basis()
-            coef -= null_space @ np.linalg.lstsq(basis.T @ null_space, basis.T @ coef, 1e-300)[0]
+            directions = self._null_directions()
+            _, shares, singular = lapack.dgels(directions, coef)
+            coef -= 0 if singular else directions @ shares[: directions.shape[1]]
         return coef
 
     def solve(self, right: Array) -> Array:
         coordinates = self.vectors.T @ (right / self.scales[:, None]) / self.values[:, None] ** 2
         return self._shortest(self.vectors @ coordinates)
+
+    def root(self) -> Array:
+        return self.values[:, None] * self.vectors.T * self.scales
 
     def inverse_root(self) -> Array:
         return self.vectors / self.values / self.scales[:, None]

@@ -58,10 +58,7 @@ def score_unchecked(
     for row in range(len(scores)):
         if not indptr[row] <= indptr[row + 1] <= len(data):
             return False
-        total = 0.0
-        for cell in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            total += data[cell] * coef[np.uint32(indices[cell])]
-        scores[row] = total + intercept
+        scores[row] = dot(Compressed(data, indices, indptr), row, coef) + intercept
         if not abs(scores[row]) < np.inf:
             return False
     return True
