@@ -268,5 +268,5 @@ def test_a_wide_table_with_one_huge_column():
     X[:, -1] = 1.7e9 + 1e7 * X[:, -1]
     model, y = LogisticRegression().fit(X, score > 0), (score > 0).astype(int)
     X2 = np.column_stack([X[:, :-1], (X[:, -1] - 1.7e9) / 1e4])  # its penalty is still negligible
-    best = peer.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X2, y)
+    best = peer.LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-10).fit(X2, y)
     assert objective(model, X, y) == pytest.approx(objective(best, X2, y), rel=1e-4)

@@ -145,9 +145,11 @@ class Iterate:
         X = self.columns.stored.data.reshape(len(self.coef), -1)[active]
         gram, coef = X @ X.T + l2 * np.eye(len(X)), self.coef[active]
         slope = X @ self.residual - l1 * np.sign(coef) - l2 * coef
+        # Where solutions tie, the step among them is rounding divided by the jitter.
+        jitter = 1e-9 if Cholesky.damped(gram).condition > 1e12 else 1e-12
         for _ in range(1 + 100 * sweeps // len(active)):
             free = np.flatnonzero(coef)
-            step = Cholesky.damped(gram[np.ix_(free, free)]).solve(slope[free])
+            step = Cholesky.damped(gram[np.ix_(free, free)], jitter).solve(slope[free])
             reach = np.divide(
                 -coef[free], step, np.full(len(step), np.inf), where=step * coef[free] < 0
             )

@@ -53,9 +53,8 @@ class Cholesky:
         self.rank, self._condition = len(gram), 0.0
 
     @classmethod
-    def damped(cls, gram: Array) -> Self:
-        """With the least jitter that makes a singular matrix safe to solve with."""
-        jitter = 1e-12
+    def damped(cls, gram: Array, jitter: float = 1e-12) -> Self:
+        """With the least jitter, from this one up, that makes a singular matrix safe to solve."""
         while (factor := cls(gram, jitter)).failed and jitter < len(gram):
             jitter *= 100
         return factor
