@@ -13,7 +13,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, checkpoint
 from briskfit.tables._forms import Features
 
-_ROOM_PER_PILE = 10  # times its size: it is held twice as it is joined, and a learner works on it
+_ROOM_PER_PILE = 14  # times its size: it is held twice as it is joined, and a learner works on it
 _MOST_PILE_BYTES = 100_000_000
 
 

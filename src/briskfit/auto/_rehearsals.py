@@ -13,6 +13,7 @@ import polars as pl
 
 from briskfit.auto._cluster import cluster
 from briskfit.auto._diagnostics import diagnose
+from briskfit.auto._model import TableModel
 from briskfit.auto._options import TrainOptions
 from briskfit.auto._sample import deliveries
 from briskfit.auto._training import train
@@ -58,9 +59,10 @@ def _made_up_tables() -> list[Table]:
     return [load_table(io.StringIO(each.write_csv())) for each in frames]
 
 
-def _train(table: Table, target: str | None, models: Sequence[str]) -> None:
+def _train(table: Table, target: str | None, models: Sequence[str]) -> TableModel:
     name = find_column(target or "last", table.values.columns)
     if table.values[name].n_unique() == 1:  # the file is sorted by its classes
         labels = pl.Series(name, np.arange(table.values.height) % 2)
         table = load_table(table.cells.frame.with_columns(labels))
-    diagnose(train(table, TrainOptions(name, models=models)))
+    diagnose(trained := train(table, TrainOptions(name, models=models)))
+    return trained.model

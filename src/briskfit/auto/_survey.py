@@ -24,7 +24,7 @@ from briskfit.tables._types import Schema
 
 # The memory that `train` takes: for each byte of the cells, and more of those that are free text;
 # for each feature in each form; and for each probability, up to as many as it ever keeps.
-_PER_CELL_BYTE, _PER_TEXT_BYTE, _PER_FEATURE = 6, 80, 12
+_PER_CELL_BYTE, _PER_TEXT_BYTE, _PER_FEATURE = 7, 90, 15
 _PER_CHANCE, _MOST_CHANCES = 250, 10_000_000
 _SURELY_ENOUGH = 100, 3_000_000_000  # for each byte of the cells, and beside that
 _ROWS_TO_MEASURE, _FEWEST_ROWS = 2_000, 300

@@ -18,6 +18,7 @@ from typing import Any
 
 import platformdirs
 
+import briskfit
 from briskfit._core.memory import in_use, release
 from briskfit.cli._console import remark
 from briskfit.cli._process import hold_little, import_lightly
@@ -66,6 +67,7 @@ def _stand_in(job: dict[str, Any], limit: int, last_status: int) -> None:
     hold_little(limit)
     import_lightly()
     from briskfit._core.compiler import cache_folder, compile_listeners
+    from briskfit.auto import TableModel
     from briskfit.auto._rehearsals import rehearsals
 
     stored, told = set(cache_folder().iterdir()), last_status > 0
@@ -82,7 +84,8 @@ def _stand_in(job: dict[str, Any], limit: int, last_status: int) -> None:
 
     compile_listeners.append(make_way_if_full)
     for exercise in rehearsals(**job)[step:]:
-        exercise()
+        if isinstance(made := exercise(), TableModel):
+            briskfit.save(made, os.devnull)  # which checks it, with kernels of its own
         step += 1
 
 
