@@ -98,7 +98,7 @@ def _training(size, models, compared, seed):
     return Race(contenders, score, "log loss", warm=True, peak=lambda result: result[1])
 
 
-# With every kind of model, the 2 GB file would need about 50 GB in memory; with boosting, 16.
+# With every kind of model, the 2 GB file would need about 50 GB in memory; with boosting, 17.
 for name, words, *settings in (
     ("large-train", "on a 2 GB CSV file", _LARGE, (), False),
     ("large-train-boosting", "--models boosting on 2 GB", _LARGE, ("boosting",), True),
