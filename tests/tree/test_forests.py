@@ -176,3 +176,14 @@ def test_a_deprecated_criterion_warns_where_it_is_written():
     with pytest.warns(FutureWarning, match="friedman_mse") as caught:
         RandomForestRegressor(criterion="friedman_mse")
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_only_a_column_that_hides_a_wave_is_searched_inside_its_buckets(classes):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 8, (20_000, 4)).repeat(2, axis=0)
+    y = np.sin(200 * x[:, 0]) + x[:, 1] / 8 + rng.normal(size=20_000).repeat(2)
+    model = RandomForestClassifier() if classes else RandomForestRegressor()
+    training = model._read_training(x, y > 0.5 if classes else y, None)
+    columns = model._columns(training, random=False, exact=False)
+    assert columns._wavy.tolist() == [True, False, False, False]

@@ -118,7 +118,7 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
         X = training.X if training.kept is None else training.X[training.kept]
         counts = None if self._categories is None else self._categories.counts()
         mode = choose_mode(training.target, random=random, exact=exact)
-        return Columns(X, counts, mode, self.n_jobs, training.weights)
+        return Columns(X, counts, mode, self.n_jobs, training.weights, training.target)
 
     def _limits(self, n_rows: int, *, random: bool) -> Limits:
         min_rows = _count(self.min_samples_leaf, n_rows)

@@ -93,13 +93,6 @@ def _turned(block: Any, distance: int) -> Any:
     return turned
 
 
-@helper
-def mark_by_value(cells: Cells, node: Any, rows: Array, marks: Array) -> None:
-    for place in range(len(rows)):
-        cell = read_cell(cells, rows[place], node.feature)
-        marks[rows[place]] = (cell <= node.threshold) | ((cell != cell) & (node.missing_left != 0))
-
-
 @kernel
 def read_columns(cells: Cells, first: int, out: Array) -> None:
     """Copy neighbouring dense columns into the rows of ``out``, fetching each cache line once."""

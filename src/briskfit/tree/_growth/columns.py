@@ -18,6 +18,7 @@ from briskfit.tree._growth.refined import DOUBT_WIDTH, Refined
 from briskfit.tree._growth.sparse import Sparse, sort_columns
 from briskfit.tree._growth.subsets import Subsets
 from briskfit.tree._growth.targets import Target
+from briskfit.tree._growth.waves import varies_within_buckets
 
 #: How columns are searched: by buckets alone; at every threshold; at every threshold without
 #: buckets, for a target that cannot be summed; or at one random threshold.
@@ -37,7 +38,8 @@ def choose_mode(target: Target, *, random: bool, exact: bool) -> int:
 class Columns:
     """A checked matrix, bucketed or sorted.
 
-    ``n_categories`` is -1 for a column of numbers. ``weights`` only shape the buckets.
+    ``n_categories`` is -1 for a column of numbers. ``weights`` only shape the buckets, and
+    ``target`` only shows where they may hide something.
     """
 
     def __init__(
@@ -47,11 +49,13 @@ class Columns:
         mode: int,
         n_jobs: int | None,
         weights: Array | None = None,
+        target: Target | None = None,
     ) -> None:
         self.n_rows, self.n_features = X.shape
         if self.n_rows > ROW:
             raise ValueError(f"A tree takes at most {ROW:,} rows; got {self.n_rows:,}.")
         self._mode, self._weights = mode, weights if mode == BUCKETED else None
+        self._target = target if mode == BUCKETED else None
         self._by_value: Compressed | None = None
         self._category_codes: Array | None = None
         self._is_category = np.zeros(self.n_features, bool)
@@ -82,6 +86,7 @@ class Columns:
         self._items = np.empty(shape if self._mode != BUCKETED else (0, 0), np.uint32)
         self._n_buckets = np.zeros(self.n_features, np.int64)
         self._mixed = np.zeros((self.n_features, N_BUCKETS), bool)
+        self._wavy = np.zeros(self.n_features, bool)
         self._list_of = np.full(self.n_features, -1)
         lists = iter(range(self.n_features))
 
@@ -116,7 +121,11 @@ class Columns:
         low, high = self._limits[feature, :N_BUCKETS], self._limits[feature, N_BUCKETS:]
         bucket_column(column, self._codes[feature], low, high, weights=self._weights)
         self._n_buckets[feature], self._mixed[feature] = np.count_nonzero(low < np.inf), low < high
-        return self._mode == BUCKETED or not self._mixed[feature].any()
+        mixed = self._mixed[feature].any()
+        if mixed and self._target is not None:
+            codes, size = self._codes[feature], self._n_buckets[feature]
+            self._wavy[feature] = varies_within_buckets(column, codes, size, self._target)
+        return self._mode == BUCKETED or not mixed
 
     def searcher(self, *, once: bool) -> Any:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
@@ -133,10 +142,12 @@ class Columns:
                 bucketed,
                 self._cells,
                 mixed=np.packbits(self._mixed, axis=1, bitorder="little").view("<u8"),
+                wavy=self._wavy,
                 doubts=np.zeros((self.n_features + 1, DOUBT_WIDTH), np.int64),
                 fresh_codes=np.empty(n_rows, np.uint8),
                 fresh_limits=np.empty(2 * N_BUCKETS),
                 values=np.empty(n_rows + BLOCK),
+                ends=np.empty(n_rows, np.uint32),
                 items=np.empty(n_rows, np.uint32),
             )
         items = self._items if once else np.empty_like(self._items)

@@ -10,6 +10,7 @@ import numpy as np
 
 from briskfit._core.kernel import Array, generic, helper
 from briskfit._core.random import uniform
+from briskfit._core.simd import load, store
 
 SQUARED, GINI, ENTROPY, POISSON, ABSOLUTE = range(5)
 
@@ -204,6 +205,15 @@ def between(below: float, above: float) -> float:
 def surprise(observed: float, expected: float) -> float:
     """One term of a Kullback-Leibler divergence."""
     return observed * np.log(observed / expected) if (observed > 0) & (expected > 0) else 0.0
+
+
+@helper
+def copy_rows(source: Array, rows: Array) -> None:
+    """Fill ``rows`` from the start of ``source``."""
+    for block in range(len(rows) >> 3):
+        store(rows, 8 * block, load(source, 8 * block, 8))
+    for place in range(len(rows) & 7):
+        rows[np.uint64(len(rows) - 1 - place)] = source[np.uint64(len(rows) - 1 - place)]
 
 
 @helper(inline=False)

@@ -199,9 +199,7 @@ def _partition(rows: Array, marks: Array, spare: Array) -> Any:
         row = rows[place]
         rows[left] = spare[np.uint64(place) - left] = row
         left += marks[row]
-    tail = rows[left:]
-    for place in range(len(tail)):
-        tail[place] = spare[place]
+    contract.copy_rows(spare, rows[left:])
     return left
 
 

@@ -117,9 +117,7 @@ def _divide(columns: Ordered, node: Any, marks: Array) -> None:
             right_news = (right_news | item) & ~keep_left & NEW_VALUE
             left += goes_left
             right -= keep_left
-        tail = items[left:]
-        for place in range(len(tail)):
-            tail[place] = spare[place]
+        contract.copy_rows(spare, items[left:])
 
 
 @contract.start_tree.case(Ordered)

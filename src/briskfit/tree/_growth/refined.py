@@ -4,7 +4,8 @@
   again, so that resolution never runs out.
 - Buckets hide a target that swings up and down within each of them. A cut inside the k-th of a
   node's B buckets, counted from the nearer end, gains about 1 / (k B) of the node's cost at most by
-  that. So if no feature's buckets gain 1 / B, every threshold in the outermost ones is tried.
+  that. So if no feature's buckets gain 1 / B, every threshold in the outermost ones is tried,
+  in the columns where the target is known to swing so.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from briskfit._core.kernel import Array, helper
 from briskfit.tree._buckets import MISSING, N_BUCKETS
 from briskfit.tree._growth import contract
 from briskfit.tree._growth.bucketed import Bucketed, count_buckets, scan
-from briskfit.tree._growth.cells import Cells, mark_by_value, read_cell, read_rows
+from briskfit.tree._growth.cells import Cells, read_cell, read_rows
 from briskfit.tree._growth.histogram import fill
 from briskfit.tree._growth.ordered import NEW_VALUE, ROW, scan_items
 
@@ -35,10 +36,12 @@ class Refined(NamedTuple):
     bucketed: Bucketed
     cells: Cells
     mixed: Array  # per feature: a mask of the buckets that hold several values
+    wavy: Array  # per feature: whether the target varies within them (see `waves`)
     doubts: Array  # scratch: a row that starts with the number of doubts, then a row for each
     fresh_codes: Array  # scratch, shaped as for one feature
     fresh_limits: Array
     values: Array  # scratch, per row
+    ends: Array
     items: Array
 
 
@@ -63,7 +66,7 @@ def _search(columns: Refined, target: Any, rules: Any, node: Any, rows: Array) -
         if not crowded or _deal_afresh(columns, node, rows) < count + n_mixed:
             break
         codes, limits, fresh, n_buckets = columns.fresh_codes, columns.fresh_limits, True, MISSING
-    if (n_mixed > 0) & (len(rows) > count) & (node.gain * count < node.cost):
+    if columns.wavy[feature] and (n_mixed > 0) & (node.gain * count < node.cost):
         columns.doubts[0, 0] += 1
         doubt = columns.doubts[columns.doubts[0, 0]]
         doubt[_FEATURE], doubt[_DIRECTION], doubt[_RESOLUTION] = feature, node.direction, count
@@ -108,57 +111,81 @@ def _deal_afresh(columns: Refined, node: Any, rows: Array) -> int:
 @contract.close_node.case(Refined)
 @helper
 def _close_node(columns: Refined, target: Any, rules: Any, node: Any, rows: Array) -> None:
-    while columns.doubts[0, 0]:
-        doubt = columns.doubts[columns.doubts[0, 0]]
-        columns.doubts[0, 0] -= 1
-        node.trying, node.direction = doubt[_FEATURE], doubt[_DIRECTION]
-        for top in range(2 if node.gain * doubt[_RESOLUTION] < node.cost else 0):
-            _search_end(columns, target, rules, node, rows, doubt[_USED:], top)
+    for doubt in columns.doubts[1 : 1 + columns.doubts[0, 0]]:
+        if node.gain * doubt[_RESOLUTION] < node.cost:
+            node.trying, node.direction = doubt[_FEATURE], doubt[_DIRECTION]
+            _search_ends(columns, target, rules, node, rows, doubt[_USED:])
+    columns.doubts[0, 0] = 0
 
 
 @helper
-def _outer_buckets(used: Array, top: int) -> Any:
-    """The first and last of the outermost buckets in use."""
-    bucket, step, found = (MISSING - 1) * top, 1 - 2 * top, 0
+def _outer_bucket(used: Array, bucket: int, step: int) -> int:
+    """The innermost of the outer buckets in use, coming from ``bucket``."""
+    found = 0
     while 0 <= bucket < MISSING and found < _OUTER_BUCKETS:
         found += used[bucket >> 6] >> (bucket & 63) & 1
         bucket += step
-    return (bucket + 1, MISSING - 1) if top else (0, bucket - 1)
+    return bucket - step
 
 
 @helper
-def _search_end(
-    columns: Refined, target: Any, rules: Any, node: Any, rows: Array, used: Array, top: int
-) -> None:
-    """Offer every threshold at one end of the node's range. The missing stay with the rest."""
-    (first, last), codes = _outer_buckets(used, top), columns.bucketed.codes[node.trying]
-    count, values = np.uint64(0), columns.values
+def _list_ends(columns: Refined, feature: int, rows: Array, used: Array) -> Any:
+    """Put the rows of the outer buckets into ``items``, as `ordered` lists them.
+
+    Returns how many lie at the low end, and how many at both.
+    """
+    low, high = _outer_bucket(used, 0, 1), _outer_bucket(used, MISSING - 1, -1)
+    codes, ends, count, n_low = columns.bucketed.codes[feature], columns.ends, 0, 0
     for place in range(len(rows)):
-        row = columns.items[count] = rows[place]
-        count += np.uint64((first <= codes[row]) & (codes[row] <= last))
-    items = columns.items[:count]
-    for row in items:
-        values[row] = read_cell(columns.cells, row, node.trying)
+        code = codes[rows[place]]
+        if (code <= low) | ((high <= code) & (code < MISSING)):
+            ends[count], count, n_low = rows[place], count + 1, n_low + (code <= low)
+    items, values, previous = columns.items[:count], columns.values, np.nan
+    for place in range(count):
+        items[place], values[place] = place, read_cell(columns.cells, ends[place], feature)
     contract.sort_by(items, values)
-    left = contract.empty_side(target, node)
-    if top:
-        for row in items:
-            left = contract.add_row(target, node, left, row)
-        left = contract.other_side(target, node, left)
-    for place in range(1, len(items)):
-        items[place] |= NEW_VALUE * (values[items[place]] != values[items[place - 1] & ROW])
-    best = scan_items(target, rules, node, left, items, -1)
-    if best > 0:
-        node.threshold = contract.between(values[items[best - 1] & ROW], values[items[best] & ROW])
-        node.cut = _BY_VALUE
-        if used[3] < 0:  # its last bit, that of the missing
-            node.missing_left = top
+    for place in range(count):
+        value = values[items[place]]
+        items[place], previous = ends[items[place]] + NEW_VALUE * (value > previous), value
+    return n_low, count
+
+
+@helper
+def _search_ends(
+    columns: Refined, target: Any, rules: Any, node: Any, rows: Array, used: Array
+) -> None:
+    """Offer every threshold at both ends of the node's range. The missing stay with the rest."""
+    n_low, count = _list_ends(columns, node.trying, rows, used)
+    for top in range(2):
+        items = columns.items[n_low:count] if top else columns.items[:n_low]
+        left = contract.empty_side(target, node)
+        if top:
+            for item in items:
+                left = contract.add_row(target, node, left, item & ROW)
+            left = contract.other_side(target, node, left)
+            if len(items):
+                items[0] &= ROW  # the cut before it lies between buckets
+        best = scan_items(target, rules, node, left, items, -1)
+        if best > 0:
+            below = read_cell(columns.cells, items[best - 1] & ROW, node.trying)
+            above = read_cell(columns.cells, items[best] & ROW, node.trying)
+            node.threshold, node.cut = contract.between(below, above), _BY_VALUE
+            if used[3] < 0:  # its last bit, that of the missing
+                node.missing_left = top
 
 
 @contract.mark_left.case(Refined)
 @helper
 def _mark_left(columns: Refined, node: Any, rows: Array, marks: Array) -> None:
-    if node.cut == _BY_VALUE:
-        mark_by_value(columns.cells, node, rows, marks)
-    else:
-        contract.mark_left(columns.bucketed, node, rows, marks)
+    """Go by the buckets, and read values only in the one that holds the threshold."""
+    own, by_value = columns.bucketed, node.cut == _BY_VALUE
+    if by_value:
+        lows, cut = own.limits[node.feature][: own.sizes[node.feature]], -1
+        for step in (128, 64, 32, 16, 8, 4, 2, 1):
+            cut += step * (cut + step < len(lows) and lows[cut + step] <= node.threshold)
+        node.cut = cut
+    contract.mark_left(own, node, rows, marks)
+    codes = own.codes[node.feature]
+    for row in rows[: len(rows) * by_value]:
+        if codes[row] == node.cut:
+            marks[row] = read_cell(columns.cells, row, node.feature) <= node.threshold
