@@ -56,7 +56,8 @@ class Diagonal:
     def measure(self, size: float) -> None:
         objective = self.objective
         self._total = max(
-            objective.curvatures().sum() / objective.outputs,
+            sum(objective.curvatures(each).sum() for each in range(objective.outputs))
+            / objective.outputs,
             1e-12 * objective.design.total_weight(),
         )
 
@@ -94,9 +95,11 @@ class PerClass:
         return classes * (design.gram_work() * min(size / 2 / len(design), 1) + _factor_work(width))
 
     def measure(self, size: float) -> None:
-        design, curvatures = self.objective.design, self.objective.curvatures()
+        objective, design = self.objective, self.objective.design
         self._blocks = run(
-            lambda each: _weighted_gram(design, each, size / 2), curvatures, design.n_jobs
+            lambda each: _weighted_gram(design, objective.curvatures(each), size / 2),
+            range(objective.outputs),
+            design.n_jobs,
         )
 
     def inverse(self, penalty: Penalty) -> Inverse:
@@ -136,11 +139,12 @@ class Whole:
             self.hessian = objective.summed_hessian()
             return
         if objective.outputs == 1:
-            self.hessian = _weighted_gram(objective.design, objective.curvatures()[0], size)
+            self.hessian = _weighted_gram(objective.design, objective.curvatures(), size)
             return
-        rows, factors = np.arange(len(objective.y)), np.ones(1)
-        if size < len(rows):
+        if size < len(objective.y):
             rows, factors = sample_rows(-objective.slopes.min(axis=0), size)  # weight · (1 - p)
+        else:
+            rows, factors = np.arange(len(objective.y)), np.ones(1)
         self.hessian = _multinomial_hessian(objective, rows, objective.weights[rows] * factors)
 
     def penalised(self, penalty: Penalty) -> Array:
@@ -188,11 +192,8 @@ def _multinomial_hessian(objective: Objective, rows: Array, weights: Array) -> A
             products -= spread.T @ spread
         return products
 
-    hessian = (
-        design.add_up(add, len(rows) * count * (1.5 + 0.01 * count), count**2)
-        if len(rows)
-        else np.zeros((count, count))
-    )
+    work = len(rows) * count * (1.5 + 0.01 * count)
+    hessian = design.add_up(add, work, count**2) if len(rows) else np.zeros((count, count))
     # A class's own block is minus the sum of its blocks with the others, so 1 - p never cancels.
     blocks, labels = hessian.reshape(width, classes, width, classes), np.arange(classes)
     blocks[:, labels, :, labels] = 0

@@ -34,7 +34,7 @@ def sample_rows(importance: Array, size: float) -> tuple[Array, Array]:
     total = importance.sum() if size < np.inf else 1.0
     chosen, factors = np.empty(len(importance) + 1, np.int64), np.empty(len(importance))
     count = passes.draw_rows(readonly(importance), size / total if total else 0.0, chosen, factors)
-    return chosen[:count], factors[:count]
+    return chosen[:count].copy(), factors[:count].copy()
 
 
 class Objective:
@@ -202,12 +202,14 @@ class Objective:
         chances[self.y[rows].astype(np.intp), np.arange(chances.shape[1])] += 1
         return np.clip(chances, 0, 1, out=chances)
 
-    def curvatures(self) -> Array:
-        """Each row's weighted second derivative by each output, at the last evaluation."""
+    def curvatures(self, output: int = 0) -> Array:
+        """Each row's weighted second derivative by one output, at the last evaluation."""
         if self.outputs == 1:
-            return self._curvatures[None]
-        errors = np.abs(self.slopes)  # weight · p or weight · (1 - p)
-        errors *= np.maximum(1 - errors / self.weights, 0)
+            return self._curvatures
+        errors = np.abs(self.slopes[output])  # weight · p or weight · (1 - p)
+        rest = self.weights - errors
+        errors /= self.weights
+        errors *= np.maximum(rest, 0, out=rest)
         return errors
 
     def unshift(self, params: Array, dtype: Any = np.float64) -> tuple[Array, Array]:

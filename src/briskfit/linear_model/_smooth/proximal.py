@@ -85,7 +85,8 @@ class ProximalNewton(Solver):
         """Reweighted least squares for one output at a time, given the steps of the others."""
         objective, (params, _, gradient) = self.objective, self._point
         self._store = self._store or ColumnStore(objective.design, objective.intercept)
-        weights = objective.curvatures() + (self._damping + 1e-10) * objective.weights
+        weights = np.array([objective.curvatures(each) for each in range(objective.outputs)])
+        weights += (self._damping + 1e-10) * objective.weights
         if objective.loss != losses.SQUARED_HINGE:
             # Far on the wrong side the log loss has no curvature, and would ask for a huge step.
             np.maximum(weights, np.abs(objective.slopes) / 4, out=weights)

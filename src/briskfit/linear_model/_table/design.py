@@ -181,6 +181,8 @@ class Design:
         result. There are as many blocks as are worth the cost of a task and of a result.
         """
         worthwhile = min(work / (1.5e5 + 6 * size), 2**23 / size, max(16, work / 5e6))
+        if work < 1e8:  # beside so little work the table is small, and results would outweigh it
+            worthwhile = min(worthwhile, max(2, 2**18 / size))
         count = 1 << int(np.log2(max(1 + (work > 1e7), worthwhile)))
         parts = run(
             lambda task: function(*task), blocks(len(self), -(-len(self) // count)), self.n_jobs
