@@ -43,7 +43,9 @@ def hold_little(limit: int) -> None:
     from briskfit._core.memory import glibc
 
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")  # Polars'
+    # Polars' allocator. A parent that uses Polars has set this too, and the last word counts.
+    settings = os.environ.get("_RJEM_MALLOC_CONF"), "dirty_decay_ms:0,muzzy_decay_ms:0"
+    os.environ["_RJEM_MALLOC_CONF"] = ",".join(filter(None, settings))
     if (threads := max(1, limit // _BYTES_PER_THREAD)) < (os.cpu_count() or 1):
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
             os.environ.setdefault(name, str(threads))
