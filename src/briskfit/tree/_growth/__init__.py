@@ -2,7 +2,7 @@
 
 One loop (`loop`) visits nodes. It is compiled for one kind of *target*, which sums rows and rates
 a split (`one_sum`, `many_sums`, `counts`, `medians`), and one kind of *columns*, which offers a
-feature's splits (`bucketed`, `refined`, `ordered`, `drawn`, `sparse`), with `subsets` and
-`groupings` beside it for categories. `contract` says what each must do. `columns`, `waves`,
+feature's splits (`bucketed`, `refined` with `ends`, `ordered`, `drawn`, `sparse`), with `subsets`
+and `groupings` beside it for categories. `contract` says what each must do. `columns`, `waves`,
 `targets`, `grower` and `branches` drive it.
 """

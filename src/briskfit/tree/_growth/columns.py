@@ -13,8 +13,9 @@ from briskfit.tree._growth.bucketed import Bucketed
 from briskfit.tree._growth.cells import BLOCK, Cells, read_columns
 from briskfit.tree._growth.contract import ABSOLUTE
 from briskfit.tree._growth.drawn import Drawn
+from briskfit.tree._growth.ends import DOUBT_WIDTH
 from briskfit.tree._growth.ordered import ROW, Exact, Ordered, list_items
-from briskfit.tree._growth.refined import DOUBT_WIDTH, Refined
+from briskfit.tree._growth.refined import Refined
 from briskfit.tree._growth.sparse import Sparse, sort_columns
 from briskfit.tree._growth.subsets import Subsets
 from briskfit.tree._growth.targets import Target
@@ -138,15 +139,16 @@ class Columns:
             return Drawn(self._cells, np.empty((2, n_rows + BLOCK)))
         bucketed = Bucketed(self._codes, self._limits, self._n_buckets)
         if self._mode == BUCKETED:
+            doubts = np.zeros((self._wavy.sum() + 1, DOUBT_WIDTH), np.int64)
             return Refined(
                 bucketed,
                 self._cells,
                 mixed=np.packbits(self._mixed, axis=1, bitorder="little").view("<u8"),
                 wavy=self._wavy,
-                doubts=np.zeros((self.n_features + 1, DOUBT_WIDTH), np.int64),
+                doubts=doubts if self._wavy.any() else None,
                 fresh_codes=np.empty(n_rows, np.uint8),
                 fresh_limits=np.empty(2 * N_BUCKETS),
-                values=np.empty(n_rows + BLOCK),
+                values=np.empty(n_rows),
                 ends=np.empty(n_rows, np.uint32),
                 items=np.empty(n_rows, np.uint32),
             )
