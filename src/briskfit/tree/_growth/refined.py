@@ -25,9 +25,7 @@ class Refined(NamedTuple):
     cells: Cells
     mixed: Array  # per feature: a mask of the buckets that hold several values
     wavy: Array  # per feature: whether the target varies within them (see `waves`)
-    doubts: (
-        Array | None
-    )  # scratch: a row for their number, then a row for each
+    doubts: Array | None  # scratch: a row for their number, then a row for each
     fresh_codes: Array  # scratch, shaped as for one feature
     fresh_limits: Array
     values: Array  # scratch, per row
