@@ -81,7 +81,8 @@ def test_odd_tables_give_finite_answers_or_an_error(name, oddity):
     spoil = ODD.get(oddity, lambda X, y: (np.where(X > 3.5, np.inf, X), y))
     cells, y = spoil(X["size", "weight"].fill_null(0).to_numpy(), y)
     X = pl.DataFrame(cells, ["size", "weight"], orient="row")
-    for form in [""] if name in AUTO else FORMS[1:]:  # the first form keeps NaN for missing
+    filled = [form for form in FORMS if "codes" not in form]  # trees' forms keep NaN for missing
+    for form in [""] if name in AUTO else filled:
         try:
             found = said(name, X, y, X, form=form)
         except ValueError as error:
