@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,6 +26,7 @@ Steps = Callable[[str], Progress]
 
 #: The most rows of a sample. More would hardly change a choice that is made on it.
 MOST_SAMPLED = 300_000
+_TIDY_SECONDS = 3.0
 _ROOM_PER_CELL_BYTE = 8  # that typing the cells and posing a problem take
 
 
@@ -51,8 +53,18 @@ class Files:
         return megabytes(self.budget.limit)
 
     def begin(self, words: str) -> Progress:
+        """A step, in which memory is tidied now and then, as many batches leave it in scraps."""
         self.budget.tidy()
-        return self.steps(words)
+        tell, tidied = self.steps(words), time.perf_counter()
+
+        def go_on(rows: int, share: float | None) -> None:
+            nonlocal tidied
+            if time.perf_counter() - tidied > _TIDY_SECONDS:
+                self.budget.tidy()
+                tidied = time.perf_counter()
+            tell(rows, share)
+
+        return go_on
 
     def draw(self, seed: int, label: str | int | None = None) -> Drawn:
         """All the rows if their cells fit, and else a sample with every value of ``label``."""
@@ -87,7 +99,8 @@ class Files:
     def tables(self, words: str, schema: Schema, columns: Collection[str]) -> Iterator[Table]:
         """One more pass, with values for some ``columns``, typed as a sample's were."""
         types = {name: each for name, each in schema.types.items() if name in columns}
-        batches = cell_batches(self.source, self.reading, None, self.room, self.begin(words))
+        room = self.room * 2 // 3  # the sample has the rest
+        batches = cell_batches(self.source, self.reading, None, room, self.begin(words))
         return typed_batches(batches, self.reading, replace(schema, types=types))
 
 
