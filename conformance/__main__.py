@@ -60,6 +60,8 @@ def main():
     share = total["passed"] / max(public, 1)
     print(*remarks, sep="\n")
     print(f"{total['passed']} of {public} tests that use only the public API pass: {share:.1%}.")
+    reworded = total["passed"] + total["wording"]
+    print(f"With any wording of messages accepted, {reworded} do: {reworded / max(public, 1):.1%}.")
     return 1 if total["unlisted"] else 0
 
 
