@@ -67,6 +67,8 @@ def _pytest(module, file, *options):
     environment = os.environ | {"PYTHONPATH": paths, "MPLBACKEND": "Agg"}
     command = [sys.executable, "-m", "pytest", "-p", "conformance.plugin", "-p", "no:cacheprovider"]
     command += ["--pyargs", module, f"--outcomes={file}", "-q", "--tb=short", *options]
+    # The environment may lie inside the checkout, under our own conftest.py.
+    command += [f"--confcutdir={Path(sklearn.__file__).parents[1]}"]
     log = file.with_suffix(".log")
     with tempfile.TemporaryDirectory() as folder, log.open("w") as output:
         ended = subprocess.run(command, cwd=folder, env=environment, stdout=output, stderr=output)

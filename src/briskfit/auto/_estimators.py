@@ -59,17 +59,7 @@ class _Auto(Estimator):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.time = time
-        self.metric = metric
-        self.models = models
-        self.grid = grid
-        self.types = types
-        self.keep = keep
-        self.group = group
-        self.time_order = time_order
-        self.select_features = select_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         """Compare learners, score the best on held-out rows, and refit it on all."""

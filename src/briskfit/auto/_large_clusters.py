@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from briskfit._core.batches import Batch, Batches, spool
 from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks
-from briskfit.auto._cluster import Clustering, Grouping, count_features, with_clusters
+from briskfit.auto._cluster import Clustering, Grouping, with_clusters
+from briskfit.auto._cluster_columns import count_features
 from briskfit.auto._files import MOST_SAMPLED, Files, Steps, opened
 from briskfit.cluster._batched import settle_centres
 from briskfit.cluster._k_means import KMeans
