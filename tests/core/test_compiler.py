@@ -1,5 +1,7 @@
 """The disk cache, through a small package of kernels that each test writes and edits."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -75,6 +77,18 @@ def test_a_damaged_cache_is_rebuilt(package):
     emptied.write_bytes(b"")
     assert package.run(code) == expected == ["compiling"] * 3 + ["4", "3.0", "(2+2j)"]
     assert package.run(code) == expected[3:]
+
+
+def test_only_other_versions_long_unused_kernels_are_deleted(package):
+    package.run()
+    (ours,) = package.cache.glob("*/*")
+    stale, read, foreign = map(ours.with_name, ["a-0.kernel", "b-0.kernel", "notes.txt"])
+    for path in ours, stale, read, foreign:
+        path.touch()
+        os.utime(path, (1e9, 1e9))
+    os.utime(read, (package.helper.stat().st_mtime, 1e9))
+    assert package.run("print(twice(0.5))") == ["compiling", "3.0"]
+    assert [path.exists() for path in (ours, stale, read, foreign)] == [True, False, True, True]
 
 
 def test_no_writable_cache_folder(package):

@@ -3,7 +3,7 @@
 Numba's own cache misses edits to helpers in other files, lets two processes claim one file, and
 raises on a damaged index or a read-only disk. Here each signature has a file of its own, named by
 a hash of everything that decides its machine code. A file that cannot be read is a miss, and a
-write that fails is forgotten.
+write that fails is forgotten. Other versions' files are deleted once they have lain unused.
 """
 
 import contextlib
@@ -14,6 +14,7 @@ import os
 import pickle
 import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,15 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 
+from briskfit import __version__
 from briskfit._core.files import replacing
 
 _IMPORT = re.compile(rb"^from ([\w.]+) import (\([^)]*\)|.*)|^import ([\w.]+)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_VERSIONS = __version__, numba.__version__, np.__version__, sys.implementation.cache_tag
+#: How the names of these versions' files end.
+_ENDING = f"-{hashlib.sha256(repr(_VERSIONS).encode()).hexdigest()[:8]}.kernel"
+_GRACE_SECONDS = 30 * 86_400  # another environment may share the folder
 
 #: Called with a kernel's name just before it is compiled, so that a front end can explain the wait.
 compile_listeners: list[Callable[[str], None]] = []
@@ -84,6 +90,17 @@ def _source_hash(name: str) -> str:
     return hashlib.sha256(b"".join(_sources(name))).hexdigest()
 
 
+@functools.cache
+def _prune(folder: Path) -> None:
+    """Delete other versions' files that nobody has read lately. This version's all stay."""
+    for path in folder.glob("*.kernel"):
+        with contextlib.suppress(OSError):
+            status = path.stat()
+            idle = time.time() - max(status.st_atime, status.st_mtime)
+            if idle > _GRACE_SECONDS and not path.name.endswith(_ENDING):
+                path.unlink()
+
+
 class _Cache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module, self._name = function.__module__, function.__qualname__
@@ -92,11 +109,10 @@ class _Cache(NullCache):
     def _path(self, signature: Any, codegen: Any) -> Path:
         identity = (
             (self._module, self._name, _source_hash(self._module), str(signature)),
-            (numba.__version__, np.__version__, sys.implementation.cache_tag),
             (codegen.magic_tuple(), bounds_are_checked(), int(config.OPT)),
         )
         digest = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
-        return cache_folder() / f"{self._name}-{digest}.kernel"
+        return cache_folder() / f"{self._name}-{digest}{_ENDING}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -116,6 +132,7 @@ class _Cache(NullCache):
             payload = serialize.dumps(compiled._reduce())
             path = self._path(signature, compiled.codegen)
             path.parent.mkdir(parents=True, exist_ok=True)
+            _prune(path.parent)
             with replacing(path) as file:
                 file.write(hashlib.sha256(payload).digest() + payload)
 
