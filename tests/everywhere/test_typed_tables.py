@@ -19,10 +19,6 @@ from tests.everywhere.test_bad_input import LAYOUTS, ODD
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 AUTO = FROM_FILES - {"TableEncoder"}
-UNCHECKED = pytest.mark.xfail(reason="the encoder trusts its frame and its target")
-each_refusing = pytest.mark.parametrize(
-    "name", [*sorted(AUTO), pytest.param("TableEncoder", marks=UNCHECKED)]
-)
 
 
 def over_seeds(test):
@@ -50,7 +46,7 @@ def said(name, X, y, queries, **changes):
     return answers(fitted(name, X, y, **changes), queries)
 
 
-@each_refusing
+@each(FROM_FILES)
 def test_unusable_rows_and_targets_are_refused(name):
     X, y = case(name)
     for rows, target in [(X[:0], y[:0]), (X.select(), y), (X, y[:-1]), (sp.eye_array(48), y)]:
@@ -63,7 +59,7 @@ def test_unusable_rows_and_targets_are_refused(name):
             fitted(name, X, np.append(y[1:], value))
 
 
-@each_refusing
+@each(FROM_FILES)
 def test_unusable_queries_are_refused(name):
     X, y = case(name)
     with pytest.raises(NotFittedError):

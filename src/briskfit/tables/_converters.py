@@ -48,7 +48,10 @@ class Converter(Storable):
 
 
 def _floats(values: pl.Series) -> NDArray[Any]:
-    return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy()
+    try:
+        return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy()
+    except pl.exceptions.InvalidOperationError:
+        raise ValueError(f"Column {values.name!r} must hold numbers.") from None
 
 
 class Numbers(Converter):

@@ -13,13 +13,14 @@ from sklearn.base import TransformerMixin
 
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.params import BOOLEAN, NONE, instance, one_of
+from briskfit._core.targets import check_target
 from briskfit._core.threads import run
 from briskfit.tables._converters import CONVERTERS, Categories, Converter, Dates, Parts, one_hot
 from briskfit.tables._evidence import Outcomes, inner_folds, scores
 from briskfit.tables._forms import Features, Key, Scales, dense, relevance
 from briskfit.tables._joint import add_up, joint_effects, residuals
 from briskfit.tables._pairs import Pair, combine, find_pairs
-from briskfit.tables._problems import TableError, listed
+from briskfit.tables._problems import TableError, listed, no_such
 from briskfit.tables._usable import is_named_as_code
 
 SPARSE_FORMS = ("sparse", "counts")
@@ -81,14 +82,20 @@ class TableEncoder(TransformerMixin, Estimator):
         self.classes = classes
 
     def fit(self, X: pl.DataFrame, y: Any = None) -> Self:
-        self.learn(X, y)
+        self.learn(X, self._checked_target(X, y))
         return self
 
     def fit_transform(self, X: pl.DataFrame, y: Any = None) -> Any:
-        return self.shape(self.learn(X, y))
+        return self.shape(self.learn(X, self._checked_target(X, y)))
 
     def transform(self, X: pl.DataFrame) -> Any:
+        _check_frame(X)
         return self.shape(self.extract(X))
+
+    def _checked_target(self, X: pl.DataFrame, y: Any) -> Any:
+        _check_frame(X)
+        expect(X.height and X.width, "The table needs at least one row and one column.")
+        return y if y is None else check_target(self, y, X.height, numeric=not self.classes)
 
     def as_form(self, form: str) -> Self:
         """This fitted encoder, for another form. One of a sparse form has learned no scores."""
@@ -215,6 +222,8 @@ class TableEncoder(TransformerMixin, Estimator):
         kind = "number" if column.dtype.is_numeric() else "category"
         kind = "date" if column.dtype in (pl.Date, pl.Datetime) else kind
         kind = (self.kinds or {}).get(column.name, kind)
+        if kind not in CONVERTERS:
+            raise no_such("kind", str(kind), CONVERTERS)
         if kind != "number" or not column.dtype.is_numeric() or not (column % 1 == 0).all():
             return kind
         values = column.cast(pl.Float64).to_numpy()
@@ -304,3 +313,8 @@ def first_of_equal_rows(frame: pl.DataFrame) -> NDArray[np.int64]:
     """For each row, the number of the first row that equals it."""
     rows = pl.DataFrame({"cells": frame.to_struct(), "number": np.arange(frame.height)})
     return rows.select(pl.col("number").first().over("cells")).to_series().to_numpy()
+
+
+def _check_frame(X: Any) -> None:
+    if not isinstance(X, pl.DataFrame):
+        raise TypeError(f"X must be a Polars frame, as read_table gives; got {type(X).__name__}.")
