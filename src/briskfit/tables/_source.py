@@ -10,6 +10,7 @@ import re
 import sys
 import zipfile
 import zlib
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -23,6 +24,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1252", "gb18030", "cp932", "cp1251"),
 )
+_MOST_FOREIGN_CELLS = 5_000
 PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY&SY": bz2, rb"\xfd7zXZ\x00": lzma}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -82,11 +84,22 @@ def check_growth(unpacked: int, packed: int) -> None:
         )
 
 
+def _foreign_cells(data: bytes) -> bytes:
+    """The first line, and the distinct cells beyond ASCII, which a table's numbers would drown."""
+    cells = islice(re.finditer(rb"[\x80-\xff][^\n,;\t]*", data), _MOST_FOREIGN_CELLS)
+    ends = ((data[max(0, cell.start() - 20) : cell.start()], cell[0]) for cell in cells)
+    words = (re.split(rb"[\n,;\t\d]", before)[-1] + rest for before, rest in ends)
+    return b"\n".join(dict.fromkeys([data[: data.find(b"\n") + 1], *words]))
+
+
 def to_utf8(data: bytes, encoding: str | None, first_line: int = 1) -> tuple[bytes, str]:
     """The text in UTF-8 with ``\\n`` for every line end, and the encoding that it was in."""
     if encoding is None:
         found = chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+            _foreign_cells(data),
+            max_bytes=len(data) + 1,
+            include_encodings=_ENCODINGS,
+            no_match_encoding="utf-8",
         )
         encoding = found["encoding"] or "utf-8"
     try:
