@@ -85,11 +85,12 @@ def check_growth(unpacked: int, packed: int) -> None:
 
 
 def _foreign_cells(data: bytes) -> bytes:
-    """The first line, and the distinct cells beyond ASCII, which a table's numbers would drown."""
+    """The header's words and the distinct cells beyond ASCII, which a table's numbers would drown."""
     cells = islice(re.finditer(rb"[\x80-\xff][^\n,;\t]*", data), _MOST_FOREIGN_CELLS)
     ends = ((data[max(0, cell.start() - 20) : cell.start()], cell[0]) for cell in cells)
     words = (re.split(rb"[\n,;\t\d]", before)[-1] + rest for before, rest in ends)
-    return b"\n".join(dict.fromkeys([data[: data.find(b"\n") + 1], *words]))
+    header = re.sub(rb"[\d.,;\t\n-]", b" ", data[: data.find(b"\n") + 1])
+    return b" ".join(dict.fromkeys([header, *words]))
 
 
 def to_utf8(data: bytes, encoding: str | None, first_line: int = 1) -> tuple[bytes, str]:
