@@ -43,6 +43,7 @@ TABLES = {
         lambda seed: _public("california_housing.csv.gz", "median_house_value", False),
     ),
     "letters": ("letters", lambda seed: _public("letter-recognition.data", "column_1", False)),
+    "titanic": ("Titanic", lambda seed: _public("titanic.txt", "survived", True)),
     "reviews": ("Chinese reviews", lambda seed: _public("waimai_10k.csv", "label", True)),
     "sales": (
         "250,000 sales with dates and wide categories",
