@@ -85,7 +85,7 @@ def check_growth(unpacked: int, packed: int) -> None:
 
 
 def _foreign_cells(data: bytes) -> bytes:
-    """The header's words and the distinct cells beyond ASCII, which a table's numbers would drown."""
+    """The header's words and the distinct cells beyond ASCII, which numbers would drown."""
     cells = islice(re.finditer(rb"[\x80-\xff][^\n,;\t]*", data), _MOST_FOREIGN_CELLS)
     ends = ((data[max(0, cell.start() - 20) : cell.start()], cell[0]) for cell in cells)
     words = (re.split(rb"[\n,;\t\d]", before)[-1] + rest for before, rest in ends)
