@@ -113,7 +113,7 @@ def test_other_files(path, sound):
     write_members(path, read_members(path), zipfile.ZIP_DEFLATED)
     with pytest.raises(ModelFileError, match="compressed"):
         briskfit.load(path)
-    write_parts(path, [["list"]], format=2, briskfit="9.0")
+    write_parts(path, [["list"]], format=99, briskfit="9.0")
     with pytest.raises(ModelFileError, match=r"needs briskfit 9\.0 or later"):
         briskfit.load(path)
     path.write_bytes(pickle.dumps([1]))
