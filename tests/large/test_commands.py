@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import briskfit
 from briskfit import auto
-from briskfit._core.compiler import cache_folder
+from briskfit._core.files import cache_folder
 from briskfit.auto import _rehearsals
 from briskfit.auto._metrics import METRICS
 from briskfit.auto._tally import Tally

@@ -10,7 +10,6 @@ import contextlib
 import functools
 import gc
 import hashlib
-import os
 import pickle
 import re
 import sys
@@ -21,7 +20,6 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from numba.core import config, serialize, types
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
@@ -29,7 +27,7 @@ from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 
 from briskfit import __version__
-from briskfit._core.files import replacing
+from briskfit._core.files import cache_folder, replacing
 
 _IMPORT = re.compile(rb"^from ([\w.]+) import (\([^)]*\)|.*)|^import ([\w.]+)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -44,11 +42,6 @@ compile_listeners: list[Callable[[str], None]] = []
 
 def bounds_are_checked() -> bool:
     return bool(config.BOUNDSCHECK)
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    return Path(chosen, "briskfit") if chosen else platformdirs.user_cache_path("briskfit")
 
 
 @functools.cache

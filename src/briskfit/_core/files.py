@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Where our files are kept, and how one is written whole or not at all."""
 
 import contextlib
 import errno
@@ -8,6 +8,13 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    return Path(chosen, "briskfit") if chosen else platformdirs.user_cache_path("briskfit")
 
 
 @contextlib.contextmanager

@@ -16,9 +16,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 import briskfit
+from briskfit._core.files import cache_folder
 from briskfit._core.memory import in_use, release
 from briskfit.cli._console import remark
 from briskfit.cli._process import hold_little, import_lightly
@@ -28,18 +27,13 @@ _FULL = 100  # a stand-in that must make way ends with this status, plus the ste
 
 
 def _marks(*jobs: Any) -> list[Path]:
-    """Files in the kernel cache, which say that this code has been rehearsed for these jobs.
-
-    The compiler is not asked, since to import it would take memory from the stand-ins.
-    """
+    """Files in the kernel cache, which say that this code has been rehearsed for these jobs."""
     settings = sys.version, platform.machine(), os.environ.get("NUMBA_BOUNDSCHECK")
     code = hashlib.sha256(repr((settings, version("numba"), version("numpy"))).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         code.update(source.read_bytes())
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    folder = Path(chosen, "briskfit") if chosen else platformdirs.user_cache_path("briskfit")
     names = (hashlib.sha256(code.digest() + ascii(job).encode()).hexdigest() for job in jobs)
-    return [folder / f"{name[:32]}.rehearsed" for name in names]
+    return [cache_folder() / f"{name[:32]}.rehearsed" for name in names]
 
 
 def mark_all_rehearsed() -> None:
@@ -66,7 +60,7 @@ def rehearse(job: dict[str, Any], limit: int) -> None:
 def _stand_in(job: dict[str, Any], limit: int, last_status: int) -> None:
     hold_little(limit)
     import_lightly()
-    from briskfit._core.compiler import cache_folder, compile_listeners
+    from briskfit._core.compiler import compile_listeners
     from briskfit.auto import TableModel
     from briskfit.auto._rehearsals import rehearsals
 

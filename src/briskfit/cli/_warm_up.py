@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from briskfit._core.files import cache_folder
 from briskfit.cli._console import plain_errors, progress, remark, result
 
 
@@ -17,7 +18,7 @@ def warm_up(
     ] = None,
 ) -> None:
     """Compile the learners now, as when building a container image."""
-    from briskfit._core.compiler import cache_folder, compile_listeners
+    from briskfit._core.compiler import compile_listeners
     from briskfit.auto._warm_up import exercises
     from briskfit.cli._rehearsal import mark_all_rehearsed
 
@@ -43,8 +44,6 @@ def warm_up(
 def _check_writable() -> None:
     """Elsewhere a cache that cannot be written only costs time; here it defeats the purpose."""
     import tempfile
-
-    from briskfit._core.compiler import cache_folder
 
     cache_folder().mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=cache_folder()).close()

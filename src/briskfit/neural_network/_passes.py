@@ -9,20 +9,13 @@ No sum is split between tasks, so the result does not depend on who does which.
 """
 
 from briskfit._core.board import claim, meet
-from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.kernel import Array, kernel
 from briskfit._core.random import derive
 from briskfit._core.rows import Rows
+from briskfit._core.sums import sum_of
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser
 from briskfit.neural_network._propagation import Net, Workspace, propagate
 from briskfit.neural_network._updates import learn_piece
-
-
-@helper(reorder=True)
-def _sum(values: Array) -> float:
-    result = 0.0
-    for index in range(len(values)):
-        result += values[index]
-    return result
 
 
 @kernel
@@ -48,7 +41,7 @@ def run_batches(
     scratch = work.gradient[len(work.gradient) // team * member :]
     for batch in range(-(-len(order) // size)):
         rows, row_weights = order[batch * size :][:size], weights[batch * size :][:size]
-        share, step_number = 1 / _sum(row_weights), optimiser.steps + batch + 1
+        share, step_number = 1 / sum_of(row_weights), optimiser.steps + batch + 1
         factor = 1.0 if optimiser.kind == NO_STEP else share * len(rows)
         finished = 0
         for turn in range(blocks):

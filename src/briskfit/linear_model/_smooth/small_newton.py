@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
+from briskfit._core.sums import sum_of
 from briskfit.linear_model._smooth.passes import Targets, dense_pass, is_drawn
 from briskfit.linear_model._table.tiles import TILE_ROWS, Table, add_gram, inner
 
@@ -96,19 +97,11 @@ def _evaluate(problem: Problem, params: Array, scratch: Scratch) -> float:
     return stride * loss + problem.l2 / 2 * (inner(params, params, width) + along**2)
 
 
-@helper(reorder=True)
-def _total(values: Array) -> float:
-    total = 0.0
-    for index in range(len(values)):
-        total += values[index]
-    return total
-
-
 @helper
 def _draw(problem: Problem, sample: float, scratch: Scratch) -> int:
     """Choose about ``sample`` rows by their curvature, and return how many."""
     curvatures, count = problem.targets.curvatures, 0
-    rate = sample / _total(curvatures) if sample < np.inf else np.inf
+    rate = sample / sum_of(curvatures) if sample < np.inf else np.inf
     for first in range(0, len(curvatures), problem.stride * TILE_ROWS):
         for row in range(np.uint64(first), np.uint64(min(first + TILE_ROWS, len(curvatures)))):
             scratch.drawn[np.uint64(count)] = problem.table.rows[row]
