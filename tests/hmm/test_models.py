@@ -161,6 +161,26 @@ def test_counting_known_states_recovers_the_sampled_model(kind, tmp_path):
     assert briskfit.load(tmp_path / "model.brisk")[0].score(X[:50]) == model.score(X[:50])
 
 
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_counting_keeps_the_spread_of_states_that_lie_far_apart(kind):
+    X, states = np.random.default_rng(0).normal(size=(200, 2)), np.arange(200) // 100
+    near, far = (
+        GaussianHMM(2, kind).fit(X + gap * states[:, None], states=states) for gap in (0, 1.7e9)
+    )
+    assert_allclose(far.covars_, near.covars_, atol=1e-5)
+    assert_allclose(near.means_, [X[:100].mean(axis=0), X[100:].mean(axis=0)])
+
+
+def test_a_prior_of_nan_is_refused():
+    with pytest.raises(ValueError, match="transmat_prior must be finite"):
+        CategoricalHMM(2, transmat_prior=[1, np.nan]).fit([[0], [1]])
+
+
+def test_bic_counts_the_steps_in_a_row_of_symbols():
+    model, symbols = random_model("symbols", 2, 0), np.array([[0, 1, 3, 1]])
+    assert model.bic(symbols) == model.bic(symbols.T)
+
+
 def test_counting_does_not_cross_from_one_sequence_to_the_next():
     model = CategoricalHMM(2).fit([[0], [1], [1], [1], [0]], [3, 2], states=[0, 0, 1, 0, 0])
     assert_allclose(model.startprob_, [1, 0])

@@ -80,11 +80,30 @@ def test_unknown_words_are_guessed_and_the_model_is_saved(tmp_path):
         (([[(None, "N")]],), "must be a string"),
         (([["a", "b"]], [["N"]]), "2 words and 1 tags"),
         (([[("a", tag) for tag in range(256)]],), "256 different tags"),
+        (([[(["a"], "N")]],), "must be a string"),
+        (([[("a", "N"), ("b", None)]],), "found NoneType, str"),
+        (([[("a", 1.0), ("b", np.nan)]],), "one is NaN"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(ValueError, match=message):
         HMMTagger().fit(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "wanted"),
+    [
+        ("fit", (None,), "sentences"),
+        ("fit", ([["a"]], [None]), "tags"),
+        ("score", ([None],), r"\(word, tag\) pairs"),
+        ("predict", (None,), "sentences"),
+        ("predict", ([None],), "words"),
+        ("tag", (None,), "words"),
+    ],
+)
+def test_what_is_no_list_is_named(method, arguments, wanted):
+    with pytest.raises(TypeError, match=f"a list of {wanted}, but found None"):
+        getattr(HMMTagger().fit(SENTENCES), method)(*arguments)
 
 
 def test_a_bare_sentence_is_not_taken_for_sentences_of_letters():

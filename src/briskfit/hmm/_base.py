@@ -18,8 +18,8 @@ from briskfit.hmm._recursions import walk
 
 _log = logging.getLogger("briskfit.hmm")
 _DECODERS = ("viterbi", "map")
-NUMBERS = rules.real() | rules.ARRAY
-LETTERS = rules.having("__contains__")
+PRIOR = rules.real() | rules.ARRAY
+_LETTERS = rules.having("__contains__")
 
 
 def check_distributions(name: str, table: Any, *shape: int) -> Array:
@@ -50,16 +50,16 @@ def cumulative(table: Array) -> Array:
 class HiddenMarkovModel(Estimator, ABC):
     _rules = {
         "n_components": rules.integer(1, 65535),
-        "startprob_prior": NUMBERS,
-        "transmat_prior": NUMBERS,
+        "startprob_prior": PRIOR,
+        "transmat_prior": PRIOR,
         "algorithm": rules.one_of(*_DECODERS),
         "random_state": rules.RANDOM_STATE,
         "n_iter": rules.integer(0),
         "n_init": rules.integer(1),
         "tol": rules.real(ends="[]"),
         "verbose": rules.VERBOSE,
-        "params": LETTERS,
-        "init_params": LETTERS,
+        "params": _LETTERS,
+        "init_params": _LETTERS,
         "implementation": rules.one_of("log", "scaling"),
         "n_jobs": rules.N_JOBS,
     }
@@ -87,7 +87,13 @@ class HiddenMarkovModel(Estimator, ABC):
 
     @abstractmethod
     def _init_emissions(self, X: Array, letters: set[str], seed: Any, attempt: int | None) -> None:
-        """Set starting values for these letters. With no ``attempt``, any valid ones will do."""
+        """Set starting values for these letters, for Baum-Welch's ``attempt`` from 0.
+
+        Before counting it is None, and any valid values will do.
+        """
+
+    def _prepare_to_count(self, X: Array, states: Array) -> None:
+        """Move the starting values to where the counts will lose no digits."""
 
     @abstractmethod
     def _check_emissions(self) -> None: ...
@@ -110,6 +116,7 @@ class HiddenMarkovModel(Estimator, ABC):
         ``X`` has a row for each step; ``lengths`` cuts it into separate sequences.
         """
         self._check_params()
+        self._check_priors()
         X = self._check_X(X, fitting=True)
         sequences = Sequences(len(X), lengths, self.n_components)
         letters = self._letters_to_init()
@@ -183,7 +190,8 @@ class HiddenMarkovModel(Estimator, ABC):
 
     def bic(self, X: Any, lengths: Any = None) -> float:
         """The Bayesian information criterion; lower is better."""
-        return -2 * self.score(X, lengths) + np.log(len(X)) * sum(self._free_parameters().values())
+        score, n_steps = self.score(X, lengths), len(self._check_X(X, fitting=False))
+        return -2 * score + np.log(n_steps) * sum(self._free_parameters().values())
 
     def get_stationary_distribution(self) -> Array:
         """The share of time that the chain spends in each state in the long run."""
@@ -212,6 +220,11 @@ class HiddenMarkovModel(Estimator, ABC):
         self.startprob_ = check_distributions("startprob_", self.startprob_, size)
         self.transmat_ = check_distributions("transmat_", self.transmat_, size, size)
         self._check_emissions()
+
+    def _check_priors(self) -> None:
+        for name, rule in self._rules.items():
+            if rule is PRIOR and not np.isfinite(value := getattr(self, name)).all():
+                raise ValueError(f"{name} must be finite; got {value}.")
 
     def _check_states(self, states: Any, n_steps: int) -> Array:
         states = np.ravel(states)
@@ -278,6 +291,7 @@ class HiddenMarkovModel(Estimator, ABC):
             self.transmat_ = np.full((size, size), 1 / size)
         self._init_emissions(X, letters, None, None)
         self._check()
+        self._prepare_to_count(X, states)
         emissions, certain = self._emissions(X), pad(np.eye(size))
         sums = emissions.new_sums()
         for rows in sequences.chunks(slice(0, len(X))):

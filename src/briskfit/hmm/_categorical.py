@@ -9,7 +9,7 @@ from sklearn.utils import check_array, check_random_state
 from briskfit._core import params as rules
 from briskfit._core.kernel import Array, readonly
 from briskfit.hmm._base import (
-    NUMBERS,
+    PRIOR,
     HiddenMarkovModel,
     check_distributions,
     cumulative,
@@ -104,7 +104,7 @@ class CategoricalHMM(HiddenMarkovModel):
 
     _rules = {
         **HiddenMarkovModel._rules,
-        "emissionprob_prior": NUMBERS,
+        "emissionprob_prior": PRIOR,
         "n_features": rules.integer(1) | rules.NONE,
     }
     _attributes = {**HiddenMarkovModel._attributes, "e": "emissionprob_"}

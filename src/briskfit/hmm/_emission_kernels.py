@@ -11,14 +11,14 @@ _LEAST_LOG = -690.0  # below the floor of the forward pass, and still quick to e
 
 @kernel
 def subtract_largest(logs: Array, offsets: Array) -> None:
+    """Move each row's largest log into ``offsets``, so that the rest can be exponentiated."""
     width = logs.shape[1]
     for row in range(len(logs)):
         tops = splat(-np.inf, LANES)
         for first in range(0, width, LANES):
             tops = maximum(tops, load(logs, row * width + first, LANES))
-        top = offsets[row] = max(
-            max(lane(tops, 0), lane(tops, 1)), max(lane(tops, 2), lane(tops, 3))
-        )
+        top = max(max(lane(tops, 0), lane(tops, 1)), max(lane(tops, 2), lane(tops, 3)))
+        offsets[row] = top
         for first in range(0, width, LANES):
             gaps = load(logs, row * width + first, LANES) - top
             store(logs, row * width + first, maximum(gaps, _LEAST_LOG))
@@ -30,9 +30,8 @@ def count_symbols(symbols: Array, posteriors: Array, counts: Array) -> None:
     for step in range(len(symbols)):
         for first in range(0, width, LANES):
             at = symbols[step] * width + first
-            store(
-                counts, at, load(counts, at, LANES) + load(posteriors, step * width + first, LANES)
-            )
+            chances = load(posteriors, step * width + first, LANES)
+            store(counts, at, load(counts, at, LANES) + chances)
 
 
 @kernel

@@ -10,7 +10,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import check_finite
 from briskfit._core.kernel import Array, readonly
 from briskfit.cluster._k_means import KMeans
-from briskfit.hmm._base import NUMBERS, HiddenMarkovModel
+from briskfit.hmm._base import PRIOR, HiddenMarkovModel
 from briskfit.hmm._emission_kernels import add_moments, gaussian_logs, subtract_largest
 from briskfit.hmm._inference import Emissions, pad
 from briskfit.hmm._monitor import ConvergenceMonitor
@@ -101,7 +101,7 @@ class GaussianHMM(HiddenMarkovModel):
         **HiddenMarkovModel._rules,
         "covariance_type": rules.one_of(*_DIAGONAL, "full", "tied"),
         "min_covar": rules.real(0),
-        **dict.fromkeys(["means_prior", "means_weight", "covars_prior", "covars_weight"], NUMBERS),
+        **dict.fromkeys(["means_prior", "means_weight", "covars_prior", "covars_weight"], PRIOR),
     }
     _attributes = {**HiddenMarkovModel._attributes, "m": "means_", "c": "_covars_"}
     means_: Array
@@ -195,6 +195,13 @@ class GaussianHMM(HiddenMarkovModel):
             matrix = gaps.T @ gaps / max(1, len(X) - 1) + ridge
             shared = {"spherical": matrix.mean(), "diag": matrix.diagonal()}.get(kind, matrix)
             self._covars_ = matrix if kind == "tied" else np.array([shared] * size)
+
+    def _prepare_to_count(self, X: Array, states: Array) -> None:
+        """Squares are summed around the old means, so each moves to a step of its own state."""
+        if "m" in self.params:
+            steps = np.full(self.n_components, -1)
+            steps[states] = np.arange(len(states))
+            self.means_ = np.where(steps[:, None] >= 0, X[steps], self.means_)
 
     def _cluster(self, X: Array, seed: Any, attempt: int) -> Array:
         """Starting means. Restarts take a single run of k-means each, so that they differ."""

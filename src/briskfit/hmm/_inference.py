@@ -110,7 +110,7 @@ class Inference:
         self._chain = Chain(pad(start), pad(moves), pad(moves.T))
         self._emissions, self._sequences, self._n_jobs = emissions, sequences, n_jobs
         self._n_states, self._width = self._chain.leaving.shape
-        self._mixes = moves.min() >= _SAFE_TRANSITION
+        self._mixes = moves.min() >= _SAFE_TRANSITION  # any state can follow any other
 
     def score(self) -> float:
         return self._sum(lambda group: self._forward(group, keep=False).log_likelihood)
@@ -170,10 +170,8 @@ class Inference:
             chain, result, carry = self._log_chain(forgiving), 0.0, np.zeros((2, self._width))
             pointers = np.empty((group.stop - group.start, self._width), np.uint16)
             for rows in self._sequences.chunks(group):
-                steps, own = (
-                    self._steps(rows, True, forgiving),
-                    pointers[rows.start - group.start :],
-                )
+                steps = self._steps(rows, in_logs=True, forgiving=forgiving)
+                own = pointers[rows.start - group.start :]
                 result += _recursions.viterbi(chain, steps, carry, own, path[rows])
             _recursions.trace_back(pointers, self._sequences.opens[group], path[group])
             if result == -np.inf and not forgiving:
@@ -198,42 +196,54 @@ class Inference:
             logs = Chain._make(map(np.log, self._chain))
         return Chain._make(map(_forgive, logs)) if forgiving else logs
 
-    def _steps(self, rows: slice, in_logs: bool, forgiving: bool = False) -> Steps:
+    def _steps(self, rows: slice, *, in_logs: bool, forgiving: bool = False) -> Steps:
         checkpoint()
         frames, offsets, picks = self._emissions.frames(rows, in_logs)
         opens = self._sequences.opens[rows.start : rows.stop + 1]
         return Steps(_forgive(frames) if forgiving else frames, offsets, readonly(picks), opens)
 
     def _buffers(self, rows: slice) -> tuple[Array, Array]:
+        """Room for a chunk's lattice and scales."""
         return np.empty((rows.stop - rows.start, self._width)), np.empty(rows.stop - rows.start)
 
     def _forward(self, group: slice, keep: bool, every_step: bool = False) -> _Pass:
-        """A pass that is exact as a whole or, if asked, at every step."""
+        """A pass that is exact as a whole or, if asked, at every step.
+
+        A chain that does not mix is run with two floors. If they agree, neither mattered.
+        """
         floors = [_FLOOR] if self._mixes else [_HIGHER_FLOOR, _FLOOR]
-        carries, sums = np.zeros((len(floors), self._width)), np.zeros((len(floors), 2))
-        chunks = []
+        carries, from_scales = np.zeros((len(floors), self._width)), [0.0] * len(floors)
+        from_offsets, chunks = 0.0, []
         for rows in self._sequences.chunks(group):
-            steps, buffers = self._steps(rows, False), self._buffers(rows)
-            for floor, carry, own in zip(floors, carries, sums, strict=True):
-                *parts, least = _recursions.forward(self._chain, steps, floor, carry, *buffers)
-                own += parts
+            steps, buffers = self._steps(rows, in_logs=False), self._buffers(rows)
+            for which, (floor, carry) in enumerate(zip(floors, carries, strict=True)):
+                scales, offsets, least = _recursions.forward(
+                    self._chain, steps, floor, carry, *buffers
+                )
+                from_scales[which] += scales
+            from_offsets += offsets
             doubtful = least < _SAFE_SUM if self._mixes else every_step
-            if doubtful or abs(sums[0, 0] - sums[-1, 0]) > 1e-10 or sums[0, 1] == -np.inf:
+            if doubtful or abs(from_scales[0] - from_scales[-1]) > 1e-10 or offsets == -np.inf:
                 return self._forward_in_logs(group, keep, forgiving=False)
             if keep:
                 chunks.append((rows, steps, *buffers))
-        return _Pass(float(sums[-1].sum()), chunks, self._chain, in_logs=False)
+        return _Pass(from_scales[-1] + from_offsets, chunks, self._chain, in_logs=False)
 
     def _forward_in_logs(self, group: slice, keep: bool, forgiving: bool) -> _Pass:
         chain, carry = self._log_chain(forgiving), np.zeros(self._width)
         result, chunks = 0.0, []
         for rows in self._sequences.chunks(group):
-            steps, buffers = self._steps(rows, True, forgiving), self._buffers(rows)
+            steps, buffers = (
+                self._steps(rows, in_logs=True, forgiving=forgiving),
+                self._buffers(rows),
+            )
             result += _recursions.forward_in_logs(chain, steps, carry, *buffers)
             if keep:
                 chunks.append((rows, steps, *buffers))
         if result == -np.inf and keep and not forgiving:
-            return self._forward_in_logs(group, keep, True)._replace(log_likelihood=result)
+            return self._forward_in_logs(group, keep, forgiving=True)._replace(
+                log_likelihood=result
+            )
         return _Pass(result, chunks, chain, in_logs=True)
 
     def _backward(self, done: _Pass, moves: Array) -> Iterable[tuple[slice, Array]]:

@@ -26,6 +26,7 @@ LANES = 4
 #: A posterior below this may owe its size to the floor of `forward`, and is taken as 0.
 NEGLIGIBLE = 1e-200
 _RESCALE_BELOW = 1e-30
+_LOST_IN_SUM = -40  # a log this far below the largest adds less than the rounding
 
 
 class Chain(NamedTuple):
@@ -83,11 +84,8 @@ def forward(
         previous, size, scales[step] = lattice[step], total(sums), 1.0
         from_offsets += steps.offsets[np.uint64(frame)]
         if size < _RESCALE_BELOW or steps.opens[step + 1]:
-            from_scales, least, scales[step] = (
-                from_scales + np.log(size),
-                min(least, size),
-                1 / size,
-            )
+            from_scales += np.log(size)
+            least, scales[step] = min(least, size), 1 / size
             for first in range(0, width, LANES):
                 store(previous, first, load(previous, first, LANES) * scales[step])
     for state in range(width):
@@ -131,7 +129,7 @@ def _log_sum(left: Array, right: Array, size: int) -> Any:
     for at in range(size):
         top = max(top, left[at] + right[at])
     for at in range(size):
-        if left[at] + right[at] - top > -40:
+        if left[at] + right[at] - top > _LOST_IN_SUM:
             sums += np.exp(left[at] + right[at] - top)
     return top + np.log(sums)
 

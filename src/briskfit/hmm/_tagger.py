@@ -2,8 +2,6 @@
 
 import functools
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +12,7 @@ from briskfit._core.estimator import Estimator, expect, expect_array, expect_ind
 from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, run
 from briskfit.hmm._lexicon import Lexicon, back_off
+from briskfit.hmm._sentences import as_list, check_words, distinct_tags, number_words, unzip
 from briskfit.hmm._trigrams import best_tags
 
 _MOST_TAGS = 255
@@ -56,16 +55,14 @@ class HMMTagger(Estimator):
     _rules = {"smoothing": params.real(0, ends="()"), "n_jobs": params.N_JOBS}
 
     def __init__(self, *, smoothing: float = 5.0, n_jobs: int | None = None) -> None:
-        self.smoothing = smoothing
-        self.n_jobs = n_jobs
+        self._keep_params(locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from sentences of (word, tag) pairs, or from words ``X`` and tags ``y``."""
         self._check_params()
-        sentences, tag_lists = _unzip(X, y)
-        words, word_codes = _number(itertools.chain.from_iterable(sentences))
-        _check_words(words)
-        tags = sorted(set(itertools.chain.from_iterable(tag_lists)))
+        sentences, tag_lists = unzip(X, y)
+        words, word_codes = number_words(sentences)
+        tags = distinct_tags(tag_lists)
         if not 0 < len(tags) <= _MOST_TAGS:
             raise ValueError(f"Found {len(tags)} different tags; there must be 1 to {_MOST_TAGS}.")
         codes, boundary = {tag: code for code, tag in enumerate(tags)}, len(tags)
@@ -86,12 +83,12 @@ class HMMTagger(Estimator):
         If the model was trained on single characters, a sentence may also be a string.
         """
         self._require("tags_")
-        sentences = [X] if isinstance(X, str) else list(X)
+        sentences = [X] if isinstance(X, str) else as_list(X, "sentences")
         if isinstance(X, str) or (
             any(isinstance(each, str) for each in sentences) and max(map(len, self.words_)) > 1
         ):
             raise ValueError("Expected a list of sentences, each a list of words; see also `tag`.")
-        sentences = [list(sentence) for sentence in sentences]
+        sentences = [as_list(sentence, "words") for sentence in sentences]
         size = _WORDS_PER_BLOCK * len(sentences) // (1 + sum(map(len, sentences)))
         batches = [sentences[start:stop] for start, stop in blocks(len(sentences), size)]
         tagged = run(functools.partial(self._tag_batch, *self._tables), batches, self.n_jobs)
@@ -99,12 +96,12 @@ class HMMTagger(Estimator):
 
     def tag(self, words: Any) -> list[tuple[str, Any]]:
         """One sentence as (word, tag) pairs."""
-        words = words if isinstance(words, str) else list(words)
+        words = words if isinstance(words, str) else as_list(words, "words")
         return list(zip(words, self.predict([words])[0], strict=True))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The share of words tagged rightly. The arguments are as for `fit`."""
-        sentences, truth = _unzip(X, y)
+        sentences, truth = unzip(X, y)
         found, wanted = map(itertools.chain.from_iterable, (self.predict(sentences), truth))
         right = [ours == theirs for ours, theirs in zip(found, wanted, strict=True)]
         expect(right, "There are no words to score.")
@@ -133,10 +130,9 @@ class HMMTagger(Estimator):
     def _tag_batch(
         self, lexicon: Lexicon, shares: Array, moves: Array, sentences: list[list[str]]
     ) -> list[list[Any]]:
-        words, codes = _number(itertools.chain.from_iterable(sentences))
+        words, codes = number_words(sentences)
         if not words:
             return [[] for _ in sentences]
-        _check_words(words)
         given_word = lexicon.probabilities(words)
         likeliest = np.sort(given_word, axis=1)[:, -_FEWEST_CHOICES:]
         least = np.minimum(likeliest[:, :1], _LEAST_SHARE * likeliest[:, -1:])
@@ -155,43 +151,13 @@ class HMMTagger(Estimator):
     def _check_state(self) -> None:
         expect(0 < len(self.tags_) <= _MOST_TAGS, "there are too many tags, or none")
         self.__dict__.pop("_tables", None)  # only tables made from the checked counts are trusted
-        _check_words(self.words_)
+        check_words(self.words_)
         expect_array("_trigram_counts", self._trigram_counts, np.int64, 4, None)
         expect_array("_word_counts", self._word_counts, np.int64, 3, None)
         expect_indices("_trigram_counts", self._trigram_counts[:3], len(self.tags_) + 1)
         expect(min(self._trigram_counts[3].min(), self._word_counts[2].min()) > 0, "a count is 0")
         for codes, items in zip(self._word_counts, (self.words_, self.tags_), strict=False):
             expect(np.array_equal(np.unique(codes), range(len(items))), "counts do not match")
-
-
-def _unzip(X: Any, y: Any) -> tuple[list[list[Any]], list[list[Any]]]:
-    """The sentences' words, and their tags."""
-    sentences = [list(sentence) for sentence in X]
-    if y is None:
-        for pair in itertools.chain.from_iterable(sentences):
-            if isinstance(pair, str) or not hasattr(pair, "__len__") or len(pair) != 2:
-                raise ValueError(f"Expected sentences of (word, tag) pairs, but found {pair!r}.")
-        words = [[word for word, _ in sentence] for sentence in sentences]
-        return words, [[tag for _, tag in sentence] for sentence in sentences]
-    tags = [list(sentence) for sentence in y]
-    expect(len(tags) == len(sentences), f"X has {len(sentences)} sentences and y {len(tags)}.")
-    for at, (left, right) in enumerate(zip(sentences, tags, strict=True)):
-        if len(left) != len(right):
-            raise ValueError(f"Sentence {at} has {len(left)} words and {len(right)} tags.")
-    return sentences, tags
-
-
-def _check_words(words: list[Any]) -> None:
-    for word in words:
-        if not isinstance(word, str):
-            raise ValueError(f"A word must be a string, but found {word!r}.")
-
-
-def _number(items: Iterable[Any]) -> tuple[list[Any], Array]:
-    """The distinct items, and each item's place among them."""
-    numbers: dict[Any, int] = defaultdict(itertools.count().__next__)
-    codes = np.fromiter(map(numbers.__getitem__, items), np.int64)
-    return list(numbers), codes
 
 
 def _count(columns: Array) -> Array:
