@@ -226,3 +226,16 @@ def test_classes_of_a_few_rows_do_not_make_it_diverge(data_folder):
     X, y = cells[:, :-1], cells[:, -1]
     model = Classifier(max_iter=40, early_stopping=False).fit(X[::2], y[::2])
     assert model.score(X[1::2], y[1::2]) > 0.999
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("max_depth", np.int32(31)), ("max_depth", np.uint8(8)), ("min_samples_leaf", np.uint8(5))],
+)
+def test_a_limit_may_be_a_narrow_integer(name, value):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    narrow, plain = (
+        Regressor(max_iter=3, **{name: each}).fit(X, X[:, 0]).predict(X)
+        for each in (value, int(value))
+    )
+    assert_array_equal(narrow, plain)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,60 +11,21 @@ from sklearn.utils import _safe_indexing
 
 from briskfit._core.estimator import Estimator, expect, expect_array
 from briskfit._core.kernel import Array
-from briskfit._core.random import key_from, shuffle, subkey
+from briskfit._core.random import key_from, subkey
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_weights
-from briskfit._core.threads import checkpoint, count_threads, run
+from briskfit._core.threads import checkpoint
 from briskfit.ensemble._objective import LOSSES, Objective
+from briskfit.ensemble._part import Part
+from briskfit.ensemble._shared_rounds import SharedRounds
 from briskfit.tree._categories import Categories
 from briskfit.tree._estimators import DecisionTreeRegressor
 from briskfit.tree._trees import Trees
 
 _LARGEST = 1e100  # gains are squares of weighted sums, and must stay within float64
 
+#: ``estimators_``, kept beside the models so that it is never stored with one.
 _members: WeakKeyDictionary[Trees, Array] = WeakKeyDictionary()
-
-
-class Part(NamedTuple):
-    """Rows to train on or to validate with. ``rows`` picks them from ``X``, unless it is None."""
-
-    X: Any
-    rows: Array | None
-    y: Array
-    weights: Array | None
-
-    def take(self, chosen: Array) -> "Part":
-        rows = chosen if self.rows is None else self.rows[chosen]
-        weights = None if self.weights is None else self.weights[chosen]
-        return Part(self.X, rows, self.y[chosen], weights)
-
-    def weighty(self) -> "Part":
-        """Without the rows of weight 0, and without weights if the others are all 1."""
-        if self.weights is None:
-            return self
-        part = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
-        return part._replace(weights=None) if np.all(part.weights == 1) else part
-
-    def gathered(self) -> "Part":
-        return self if self.rows is None else self._replace(X=self.X[self.rows], rows=None)
-
-    def draw(self, size: float, key: int, *, stratify: bool) -> Array:
-        """A mask of a share, or a number, of random rows that leaves each class at least one."""
-        n_rows = len(self.y)
-        strata = self.y if stratify else np.zeros(n_rows, np.int32)
-        sizes = np.bincount(strata)
-        wanted = sizes * (size / n_rows if isinstance(size, int | np.integer) else size)
-        for rounding in (np.round, np.ceil):
-            quotas = np.minimum(rounding(wanted), sizes - 1).astype(int)
-            if quotas.max() > 0:
-                break
-        order = np.arange(n_rows)
-        shuffle(order, key)
-        order = order[np.argsort(strata[order].astype(np.min_scalar_type(len(sizes))), stable=True)]
-        drawn = np.zeros(n_rows, bool)
-        for start, quota in zip(sizes.cumsum() - sizes, quotas, strict=True):
-            drawn[order[start : start + max(quota, 0)]] = True
-        return drawn
 
 
 def _check_magnitude(name: str, values: Array | None) -> None:
@@ -77,11 +38,14 @@ def _check_magnitude(name: str, values: Array | None) -> None:
 
 
 class Grower(Protocol):
-    def during(self, rounds: Callable[[], None]) -> None: ...
+    def during(self, rounds: Callable[[], None]) -> None:
+        """Call ``rounds``, with any threads that help to grow a tree standing by."""
 
-    def grow(self, number: int) -> None: ...
+    def grow(self, number: int) -> None:
+        """Grow the trees of this round, and add them to the rows' scores."""
 
-    def trees(self, first: int = 0) -> Trees: ...
+    def trees(self, first: int = 0) -> Trees:
+        """The trees grown so far, from the ``first`` on."""
 
 
 class Boosting(SharesWork, Estimator):
@@ -106,12 +70,15 @@ class Boosting(SharesWork, Estimator):
         raise NotImplementedError
 
     def _boost(self, prepared: Any) -> None:
+        """Fit to what `_prepare` returned, which other fits may be using too."""
         raise NotImplementedError
 
     def _learn_features(self, X: Any) -> Any:
+        """Checked training rows. Sets ``_categories``."""
         raise NotImplementedError
 
     def _read(self, X: Any) -> Any:
+        """Checked new rows, with their categories coded as in training."""
         raise NotImplementedError
 
     def _learn_target(self, y: Any, weights: Array | None, n_rows: int) -> tuple[Array, Any]:
@@ -127,6 +94,7 @@ class Boosting(SharesWork, Estimator):
         raise NotImplementedError
 
     def _respond(self, raw: Array, method: str) -> Array:
+        """What the public ``method`` gives for these raw scores."""
         raise NotImplementedError
 
     def _keep_rounds(self, count: int) -> None:
@@ -258,7 +226,7 @@ class Boosting(SharesWork, Estimator):
     def _fit_shared(
         self, X: Any, y: Any, candidates: Sequence[Candidate], **fit_params: Any
     ) -> SharedFit:
-        return _SharedRounds(clone(self), X, y, candidates, fit_params)
+        return SharedRounds(clone(self), X, y, candidates, fit_params)
 
     def _check_state(self) -> None:
         width = self.n_trees_per_iteration_
@@ -268,49 +236,6 @@ class Boosting(SharesWork, Estimator):
         expect(self._trees.value.shape[1] == 1, "the trees hold several values")
         if self._categories is not None:
             expect(len(self._categories.mask) == self.n_features_in_, "categories lack columns")
-
-
-class _SharedRounds(SharedFit):
-    """One preparation for all candidates, and one fit for those that differ only in rounds."""
-
-    def __init__(
-        self, base: Boosting, X: Any, y: Any, candidates: Sequence[Candidate], fit_params: Any
-    ) -> None:
-        super().__init__(candidates)
-        prepared, name = base._prepare(X, y, **fit_params), base._rounds_param
-        self.base, self.classes_ = base, getattr(base, "classes_", None)
-        self.limits = [candidate.get(name, getattr(base, name)) for candidate in candidates]
-        families: dict[str, list[int]] = {}
-        for index, candidate in enumerate(candidates):
-            others = sorted((key, repr(value)) for key, value in candidate.items() if key != name)
-            families.setdefault(repr(others), []).append(index)
-        self.families = list(families.values())
-        threads = count_threads(base.n_jobs)
-
-        def fit_longest(family: list[int]) -> Boosting:
-            model = copy.copy(base)
-            model.__dict__.update(candidates[max(family, key=self.limits.__getitem__)])
-            model.n_jobs = max(1, threads // len(self.families))
-            model._boost(prepared)
-            model.n_jobs = base.n_jobs
-            return model
-
-        self.longest = run(fit_longest, self.families, threads)
-
-    def model(self, index: int) -> Boosting:
-        family = next(place for place, members in enumerate(self.families) if index in members)
-        model = copy.copy(self.longest[family])
-        setattr(model, model._rounds_param, self.limits[index])
-        model._keep_rounds(min(self.limits[index], model._n_rounds))
-        return model
-
-    def respond(self, X: Any, method: str) -> Iterable[Array]:
-        answers: dict[int, Array] = {}
-        for family, model in zip(self.families, self.longest, strict=True):
-            members = sorted(family, key=self.limits.__getitem__)
-            stops = [min(self.limits[index], model._n_rounds) for index in members]
-            answers.update(zip(members, model._stages(X, method, stops), strict=True))
-        return [answers[index] for index in range(len(self.candidates))]
 
 
 class BoostedRegressor(RegressorMixin, Boosting):

@@ -16,10 +16,11 @@ from briskfit._core import params
 from briskfit._core.estimator import expect, expect_array
 from briskfit._core.kernel import Array
 from briskfit._core.threads import count_threads
-from briskfit.ensemble._boosting import Boosting, Part
+from briskfit.ensemble._boosting import Boosting
 from briskfit.ensemble._classic_progress import mean_loss, report, watch
 from briskfit.ensemble._exact_grower import ExactGrower
 from briskfit.ensemble._objective import Objective, Sample
+from briskfit.ensemble._part import Part
 from briskfit.ensemble._regrower import SortedOnce
 from briskfit.tree._categories import learn_features, read_features
 from briskfit.tree._estimators import DecisionTreeRegressor

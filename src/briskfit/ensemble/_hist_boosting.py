@@ -12,12 +12,13 @@ from briskfit._core.estimator import expect_array
 from briskfit._core.kernel import Array
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 from briskfit._core.threads import count_threads
-from briskfit.ensemble._boosting import BoostedClassifier, BoostedRegressor, Boosting, Part
+from briskfit.ensemble._boosting import BoostedClassifier, BoostedRegressor, Boosting
 from briskfit.ensemble._constraints import read_groups, read_trends
 from briskfit.ensemble._hist_stopping import Watch
 from briskfit.ensemble._histogram._grower import HistogramGrower, Settings
 from briskfit.ensemble._histogram._table import Bucketed, bucket_table
 from briskfit.ensemble._objective import Objective, Sample
+from briskfit.ensemble._part import Part
 from briskfit.tree._categories import learn_features, read_features
 from briskfit.tree._estimators import DecisionTreeRegressor
 from briskfit.tree._trees import Trees

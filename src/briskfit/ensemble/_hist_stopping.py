@@ -9,8 +9,9 @@ from sklearn.metrics import check_scoring
 
 from briskfit._core.kernel import Array
 from briskfit._core.random import subkey
-from briskfit.ensemble._boosting import Grower, Part
+from briskfit.ensemble._boosting import Grower
 from briskfit.ensemble._objective import Sample
+from briskfit.ensemble._part import Part
 
 _SCORED_ROWS = 10_000  # of the training rows, when a scorer is called on them
 

@@ -58,6 +58,7 @@ class Objective(NamedTuple):
 
     @property
     def centre(self) -> float:
+        """The quantile of the residuals that a loss with a corner aims at."""
         return self.level if self.loss == losses.QUANTILE else 0.5
 
     def best_constant(self, y: Array, weights: Array | None) -> Array:
@@ -105,7 +106,7 @@ class Sample:
         self.gradients, self.hessians = np.empty((2, *self.raw.shape))
         if objective.fits_least_squares:
             self.hessians[0] = 1.0 if weights is None else weights
-        self.parameter = objective.level
+        self.parameter = objective.level  # of the loss; Huber's is set anew for each round
         self._blocks = blocks(len(y), max(1024, _CELLS_PER_BLOCK // objective.n_scores))
         self._ones = readonly(
             np.ones(len(y) if objective.n_scores > 1 else min(len(y), _CELLS_PER_BLOCK))
@@ -115,10 +116,8 @@ class Sample:
         """Fill in the weighted derivatives, and each row's loss if asked. Returns the mean loss."""
         task: Any = self._evaluate_rows
         if self.objective.n_scores > 1:
-            task, values = (
-                self._evaluate_classes,
-                np.empty(len(self.y)) if values is None else values,
-            )
+            task = self._evaluate_classes
+            values = np.empty(len(self.y)) if values is None else values
         if len(self._blocks) == 1:
             return task(*self._blocks[0], values) / self._total_weight
         sums = run(lambda block: task(*block, values), self._blocks, self.n_jobs)

@@ -30,6 +30,8 @@ _CELLS_AT_ONCE = 1 << 17
 
 
 class _Pile:
+    """Rows on disk. Their saved scores hold the trees of the first ``n_visits_known`` visits."""
+
     def __init__(self, path: Path, rows: Batch) -> None:
         self.n_rows, self.n_visits_known = rows.n_rows, 0
         self._path = path

@@ -36,9 +36,11 @@ def count_shards(table: Table, threads: int) -> int:
 def make_rules(
     n_rows: int, max_leaves: int | None, max_depth: int | None, min_rows: int, **others: Any
 ) -> Array:
-    rules, depth = np.zeros(1, RULES), min(max_depth or n_rows, n_rows)
+    """One `RULES`. The limits may be NumPy's narrow integers, whose arithmetic would overflow."""
+    rules, depth = np.zeros(1, RULES), min(int(max_depth or n_rows), n_rows)
+    min_rows = int(min_rows)
     possible = max(1, min(n_rows // min_rows, 2 ** min(depth, 32)))
-    rules["max_leaves"] = min(max_leaves or possible, possible)
+    rules["max_leaves"] = min(int(max_leaves or possible), possible)
     rules["best_first"] = rules["max_leaves"] < possible
     rules["max_depth"], rules["min_rows"] = depth, min(min_rows, n_rows)
     rules["min_split"], rules["count_bits"] = 2 * rules["min_rows"], n_rows.bit_length()

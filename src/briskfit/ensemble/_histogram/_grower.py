@@ -56,20 +56,16 @@ class HistogramGrower:
         self.sample, self.settings, self.key = sample, settings, key
         self.thresholds = bucketed.thresholds
         n_scores, threads = len(sample.raw), sample.n_jobs
-        shards, per_thread = count_shards(table, threads), 4 if len(sample.y) < FEW_ROWS else 8
-        apart = n_scores >= per_thread * threads or n_scores % threads == 0
+        shards, trees_each = count_shards(table, threads), 4 if len(sample.y) < FEW_ROWS else 8
+        # Threads work apart if the last trees of a round leave none of them idle for long.
+        apart = n_scores >= trees_each * threads or n_scores % threads == 0
         self.n_benches = shards if apart else 1
         self.benches: queue.SimpleQueue[Bench] = queue.SimpleQueue()
         raw = None if sample.objective.has_corner else sample.raw
-        given = (
-            table,
-            bucketed.wide,
-            (sample.gradients, sample.hessians),
-            raw,
-            _make_rules(settings, sample),
-        )
+        derivatives, rules = (sample.gradients, sample.hessians), _make_rules(settings, sample)
+        team = 1 if apart else shards
         for _ in range(self.n_benches):
-            self.bench = Bench(*given, settings.groups, 1 if apart else shards)
+            self.bench = Bench(table, bucketed.wide, derivatives, raw, rules, settings.groups, team)
             self.benches.put(self.bench)
         self.grown: list[tuple[bytes, bytes]] = []  # each tree's nodes and subsets
 
