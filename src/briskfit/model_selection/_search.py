@@ -86,18 +86,7 @@ class GridSearchCV(Search):
         time_limit: float | None = None,
         client: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.cv = cv
-        self.verbose = verbose
-        self.pre_dispatch = pre_dispatch
-        self.error_score = error_score
-        self.return_train_score = return_train_score
-        self.time_limit = time_limit
-        self.client = client
+        self._keep_params(locals())
 
     def _candidates(self) -> list[Params]:
         return list(ParameterGrid(self.param_grid))
@@ -148,20 +137,7 @@ class RandomizedSearchCV(Search):
         time_limit: float | None = None,
         client: Any = None,
     ) -> None:
-        self.estimator = estimator
-        self.param_distributions = param_distributions
-        self.n_iter = n_iter
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.cv = cv
-        self.verbose = verbose
-        self.pre_dispatch = pre_dispatch
-        self.random_state = random_state
-        self.error_score = error_score
-        self.return_train_score = return_train_score
-        self.time_limit = time_limit
-        self.client = client
+        self._keep_params(locals())
 
     def _candidates(self) -> list[Params]:
         space, count = self.param_distributions, self.n_iter
