@@ -151,9 +151,18 @@ def test_only_a_column_that_stands_out_is_suspicious():
         "day > '2024-01-10 12:00:00'",
         "day between '2024-01-11' and '2024-02-01'",
         "day >= date '2024-01-11'",
+        "day >= '11 Jan 2024'",
     ],
 )
 def test_where_compares_dates(where):
     days = [f"2024-01-{day:02}" for day in range(1, 31)]
     posed = problem(pl.DataFrame({"day": days, "y": ["a", "b"] * 15}), where=where)
     assert "Kept the 20 of 30 rows that meet --where." in posed.notes
+
+
+def test_quarters_can_be_picked_as_they_are_spelled_and_be_the_target():
+    quarters = [f"2024-Q{1 + row % 4}" for row in range(40)]
+    frame = pl.DataFrame({"x": range(40), "y": quarters})
+    assert problem(frame, where="y <> '2024-Q2'").labels == ["2024-Q1", "2024-Q3", "2024-Q4"]
+    with pytest.raises(TableError, match="Cannot apply --where"):
+        problem(frame, where="y > '01/02/2024'")

@@ -202,3 +202,12 @@ def test_the_default_limit_is_the_containers(tmp_path, monkeypatch):
 def test_a_bad_limit_is_named(size, message):
     with pytest.raises(ValueError, match=message):
         memory.Budget.of(size).room()
+
+
+def test_an_option_without_effect_is_noted_once(tmp_path):
+    pl.read_csv(text := saved(tmp_path, CLEAN)).write_parquet(parquet := tmp_path / "t.parquet")
+    for path in text, parquet:
+        batches = read(path, sheet=2)
+        (note,) = (note for batch in batches for note in batch.notes)
+        assert len(batches) > 1
+        assert "--sheet has no effect" in note

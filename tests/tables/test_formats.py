@@ -279,3 +279,13 @@ def test_public_tables_need_no_option(data_folder, name, height, kinds, missing)
     assert table.values.height == height
     assert "".join(each.kind[0] for each in table.schema.types.values()) == kinds
     assert {column: table.values[column].null_count() for column in missing} == missing
+
+
+def test_an_option_that_the_format_has_no_use_for_gets_a_note():
+    table = load(TEXT, sheet="Sales", separator=",", header=True, encoding="utf-8")
+    assert table.notes == ["The table is delimited text, so --sheet has no effect."]
+    assert table.values.rows() == ROWS
+    assert load(b'[{"a": 1}, {"a": 2}]', separator=";", header=False).notes == [
+        "The table is in JSON, so --separator has no effect.",
+        "The table is in JSON, so --no-header has no effect.",
+    ]

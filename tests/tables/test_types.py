@@ -1,5 +1,5 @@
 import io
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -219,3 +219,35 @@ def test_a_column_that_is_nearly_numbers_is_pointed_out():
     (note,) = load(text).notes
     assert "'<0.1' (line 6)" in note and "'v=number'" in note
     assert load(text, types={"v": "category"}).notes == []
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%b %Y", "%b. %Y", "%b%Y", "%B-%Y", "%Y-%b", "%Y %B", "%YM%m", "{month}/%Y", "%b '%y"),
+        *("%b-%y", "%B-%y", "%b/%y"),
+        *("%Y-Q{quarter}", "%Yq{quarter}", "Q{quarter} %Y", "Q{quarter} '%y", "{quarter}Q%Y"),
+    ],
+)
+def test_months_and_quarters_stand_for_their_first_days(spelling):
+    days = [datetime(year, month, 1) for year in (2023, 2024) for month in (1, 4, 7, 10)]
+    cells = [
+        day.strftime(spelling.format(month=day.month, quarter=day.month // 3 + 1)) for day in days
+    ]
+    assert column(cells) == days
+
+
+def test_a_pair_after_a_month_is_a_year_only_where_it_can_hardly_be_a_day():
+    assert column(["Mar-99", "Jul-24"]) == [datetime(1999, 3, 1), datetime(2024, 7, 1)]
+    year = [datetime(2023, 1, 1) + timedelta(day) for day in range(365)]
+    for days in year, year[::7], year[59:90], year[20:50], year[:1]:
+        cells = [day.strftime("%b-%d") for day in days]
+        assert column(cells) == cells
+    assert column(["2024-03-0" + day for day in "12345"] + ["Mar-06"])[-1] is None
+
+
+def test_one_new_month_is_read_as_in_training():
+    dates = load("m\nJan-24\nFeb-24\n").schema
+    words = load("m\nJan-24\nFeb-24\n", types={"m": "category"}).schema
+    assert load("m\nMar-24\n", dates).values.item() == datetime(2024, 3, 1)
+    assert load("m\nMar-24\nApr-24\n", words).values["m"].to_list() == ["Mar-24", "Apr-24"]

@@ -17,7 +17,7 @@ from briskfit.tables._usable import is_named_as_id, unusable_columns
 
 MAX_CLASSES = 10_000
 FEWEST_ROWS = 4
-_FEW_VALUES = 10  # whole numbers with no more values than this are classes
+_FEW_VALUES = 10  # whole numbers or dates with no more values than this are classes
 _ROWS_TO_TELL_A_COPY = 30
 _YES = {"1", "yes", "y", "true", "t", "positive", "是"}
 
@@ -108,7 +108,7 @@ def _holds_classes(column: pl.Series, options: TrainOptions) -> bool:
             repeated and (distinct <= _FEW_VALUES or is_named_as_id(column.name))
         )
         return task is None and few
-    if task == "numbers" or column.dtype != pl.String:
+    if task == "numbers" or (column.dtype != pl.String and distinct > _FEW_VALUES):
         raise TableError(
             f"Column {name} holds {quoted(column[0])}, which is not a number. "
             f"Pass --task classes, or --type {column.name}=number."

@@ -1,6 +1,8 @@
 """Which of a table's rows take part, and which of them belong together."""
 
 import math
+import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,7 @@ from briskfit.tables._encoder import first_of_equal_rows
 from briskfit.tables._names import find_column
 from briskfit.tables._problems import TableError, counted, quoted
 from briskfit.tables._reading import Table
+from briskfit.tables._types import ColumnType
 
 _ROOM = 20  # possible rows per real one, above which equal rows are copies and not chance
 _ROWS_TO_TELL_COPIES = 10
@@ -40,13 +43,33 @@ def truth_of(table: Table, where: str) -> Array:
     _, columns = condition(where, table.values.columns)
     named = pl.DataFrame({name: table.values[column] for name, column in columns.items()})
     try:
-        # As a query, where the columns' types are known, '2024-02-01' can stand for a date.
-        met = named.sql(f"SELECT {where}\nFROM self").to_series()
+        met = _select(named, where)
     except pl.exceptions.PolarsError as error:
-        raise _unusable(where, error) from None
+        types = [table.schema.types[column] for column in columns.values()]
+        try:
+            met = _select(named, _with_iso_dates(where, types))
+        except pl.exceptions.PolarsError:
+            raise _unusable(where, error) from None
     if met.dtype != pl.Boolean or len(met) != table.values.height:
         raise TableError(f"--where must be true or false of each row, and {quoted(where)} is not.")
     return met.fill_null(False).to_numpy()
+
+
+def _select(frame: pl.DataFrame, expression: str) -> pl.Series:
+    """As a query, where the columns' types are known, '2024-02-01' can stand for a date."""
+    return frame.sql(f"SELECT {expression}\nFROM self").to_series()
+
+
+def _with_iso_dates(where: str, types: list[ColumnType]) -> str:
+    """Respell each quoted date, such as '2024-Q1', whose day and month cannot be confused."""
+    dates = ColumnType("date", year_last=any(each.year_last for each in types))
+
+    def respell(literal: re.Match[str]) -> str:
+        cell = pl.Series([literal[1].replace("''", "'")])
+        one, other = (replace(dates, day_first=first).parse(cell)[0] for first in (True, False))
+        return f"'{one}'" if one is not None and one == other else literal[0]
+
+    return re.sub(r"'((?:[^']|'')*)'", respell, where)
 
 
 def _unusable(where: str, error: Exception) -> TableError:

@@ -24,7 +24,7 @@ from briskfit.tables._cells import Cells
 from briskfit.tables._delimited import split_text
 from briskfit.tables._layout import find_head, rows_under
 from briskfit.tables._names import match_names
-from briskfit.tables._options import ReadOptions
+from briskfit.tables._options import DELIMITED, PARQUET, ReadOptions
 from briskfit.tables._problems import TableError, listed, quoted
 from briskfit.tables._reading import Table, load_table, read_cells
 from briskfit.tables._source import PACKERS
@@ -124,7 +124,7 @@ def _file_batches(
         first, second = next(chunks, b""), next(chunks, b"")
         chunks = itertools.chain([first, second], chunks)
         if _records.is_parquet(first) and _is_stored_plainly(file):
-            yield from _parquet_batches(Path(file), size)
+            yield from _parquet_batches(Path(file), options, size)
         elif second and _is_delimited(first):
             for cells in _text_batches(chunks, options, schema, size):
                 yield cells, stream.consumed
@@ -162,7 +162,7 @@ def _whole(chunks: Iterable[bytes], room: int) -> io.BytesIO:
 def _text_batches(
     chunks: Iterator[bytes], options: ReadOptions, schema: Schema | None, size: int
 ) -> Iterator[Cells]:
-    notes: list[str] = []
+    notes = options.unused_by(DELIMITED)
     head, separator, lines = None, options.separator, 0
     for text, last in whole_records(decoded(chunks, options.encoding, notes), separator, size // 2):
         grid = split_text(text, separator, schema.names if schema else ())
@@ -178,7 +178,7 @@ def _text_batches(
             notes += cells.notes
 
 
-def _parquet_batches(path: Path, size: int) -> Iterator[tuple[Cells, float]]:
+def _parquet_batches(path: Path, options: ReadOptions, size: int) -> Iterator[tuple[Cells, float]]:
     with _records.parquet_errors():
         table = pl.scan_parquet(path, glob=False, hive_partitioning=False, low_memory=True)
         count, top = table.select(pl.len()).collect().item(), table.head(1000).collect()
@@ -186,6 +186,7 @@ def _parquet_batches(path: Path, size: int) -> Iterator[tuple[Cells, float]]:
         for start, stop in blocks(count, int(2 * size / row_bytes)):
             cells = Cells.numbered(_records.flatten(table.slice(start, stop - start).collect()))
             cells.lines += start
+            cells.notes += [] if start else options.unused_by(PARQUET)
             yield cells, path.stat().st_size * stop / max(1, count)
 
 

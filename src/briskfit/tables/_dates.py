@@ -21,12 +21,20 @@ _SPELLINGS = (
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1;$2;$3"),
     (r"^(\d\d?)[-/. ]*([A-Z]{3})[-/., ]*(\d{4}|\d\d)$", "$3;$2;$1"),
     (r"^([A-Z]{3})[-/. ]+(\d\d?)[-/., ]+(\d{4}|\d\d)$", "$3;$1;$2"),
-    (r"^([A-Z]{3}|\d\d)[-/, ]+((?:19|20)\d\d)$", "$2;$1;1"),
-    (r"^((?:19|20)\d\d)(?:[-/](\d\d)|-(\d)-|-(\d\d)-)$", "$1;$2$3$4;1"),
+    # A month or a quarter stands for its first day.
+    (r"^([A-Z]{3}|Q[1-4])(?:[-/., ]*((?:19|20)\d\d)|\.? ?['’](\d\d))$", "$2$3;$1;1"),
+    (r"^(?:(\d\d)[-/, ]+|(\d)[-/])((?:19|20)\d\d)$", "$3;$1$2;1"),
+    (r"^([1-4])Q[- ]?((?:19|20)\d\d)$", "$2;Q$1;1"),
+    (r"^((?:19|20)\d\d)[-/ ]?([A-Z]{3}|Q[1-4])$", "$1;$2;1"),
+    (r"^((?:19|20)\d\d)(?:[-/M](\d\d)|-(\d\d?)-)$", "$1;$2$3;1"),
     (r"^$", "1970;1;1"),
 )
 _NUMERIC = r"^(\d\d?)(?:[-/]|\. ?)(\d\d?)(?:[-/]|\. ?)(\d{4}|\d\d)\b"
 _PAIRS = r"^([0-9]{2})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})($| )"
+_NAME_AND_PAIR = r"^([^0-9 /-]{3,10})[-/]([0-9]{2})$"
+_MONTH_NUMBERS = {name: str(number) for number, name in enumerate(MONTHS, 1)} | {
+    f"Q{quarter}": str(3 * quarter - 2) for quarter in range(1, 5)
+}
 _ISO_FORMATS = {10: "%Y-%m-%d", 16: "%Y-%m-%d %H:%M", 19: "%Y-%m-%d %H:%M:%S"}
 _EXCEL_DAY_OF_1970 = 25_569
 
@@ -58,6 +66,26 @@ def with_whole_years(text: pl.Series) -> pl.Series:
     """24/03/25 as 2024-03-25."""
     recent = text.str.replace(_PAIRS, "20$1-$2-$3$4")
     return recent.str.replace(r"^20(69|[7-9]\d)-", "19$1-").zip_with(recent != text, text)
+
+
+def ends_with_years(text: pl.Series) -> bool:
+    """Whether cells such as Mar-24 are months of some years, and not days of no year.
+
+    They are if a figure cannot be a day. Otherwise they must fill the years that they span at
+    least as quarters would, and span too few for the days of a month.
+    """
+    cells = text.filter(text.str.contains(_NAME_AND_PAIR)).unique()
+    if not len(cells) or not len(dates := parse_dates(with_marked_years(cells), True).drop_nulls()):
+        return False
+    if not (dates.dt.year() % 100).is_between(1, 31).all():
+        return True
+    months = (12 * dates.dt.year() + dates.dt.month()).unique().sort()
+    return len(months) > 1 and months[-1] - months[0] < min(3 * len(months), 12 * 28)
+
+
+def with_marked_years(text: pl.Series) -> pl.Series:
+    """Mar-24 as Mar '24."""
+    return text.str.replace(_NAME_AND_PAIR, "$1 '$2")
 
 
 def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
@@ -96,7 +124,7 @@ def _parse_days(text: pl.Series, day_first: bool) -> pl.Series:
     text = text.str.replace(_NUMERIC + "$", "$3;$2;$1" if day_first else "$3;$1;$2")
     for pattern, replacement in _SPELLINGS:
         text = text.str.replace(pattern, replacement)
-    text = text.str.replace_many(list(MONTHS), [str(number) for number in range(1, 13)])
+    text = text.str.replace_many(_MONTH_NUMBERS)
     text = text.str.replace(r"^(69|[7-9]\d);", "19$1;").str.replace(r"^(\d\d);", "20$1;")
     return text.str.strptime(DATETIME, "%Y;%m;%d", strict=False).cast(pl.Int64)
 

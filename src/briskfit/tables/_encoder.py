@@ -226,9 +226,10 @@ class TableEncoder(TransformerMixin, Estimator):
             raise no_such("kind", str(kind), CONVERTERS)
         if kind != "number" or not column.dtype.is_numeric() or not (column % 1 == 0).all():
             return kind
-        values = column.cast(pl.Float64).to_numpy()
-        names_things = is_named_as_code(column.name) or (outcomes and outcomes.jump_between(values))
-        return "code" if names_things else kind
+        if is_named_as_code(column.name):
+            return "code"
+        jumps = outcomes is not None and outcomes.jump_between(column.cast(pl.Float64).to_numpy())
+        return "code" if jumps else kind
 
     def _convert(self, X: pl.DataFrame, method: str) -> tuple[Numbers, dict, dict]:
         """Every column's parts, gathered by sort."""

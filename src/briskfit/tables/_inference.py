@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from briskfit.tables._cells import Cells
-from briskfit.tables._dates import parse_dates, ticks_per_second
+from briskfit.tables._dates import ends_with_years, parse_dates, ticks_per_second, with_marked_years
 from briskfit.tables._missing import MISSING, NO_VALUE, present
 from briskfit.tables._names import name_words
 from briskfit.tables._numbers import (
@@ -31,7 +31,9 @@ _DAY_NAME = re.compile(r"\b(date|datum|dob)\b|日期")
 _SERIAL_DAYS = (10_000, 60_000)  # 1927 to 2064, as a spreadsheet counts
 _UNIX_YEARS = (3e8, 4.2e9)  # 1979 to 2103, in seconds
 #: Two numbers with something between them, or a year: a quick test before the real one.
-_DATE_HINT = r"[0-9０-９][^0-9０-９]+[0-9０-９]|(?:^|[^0-9])(?:19|20)[0-9]{2}(?:$|[^0-9])"
+_DATE_HINT = (
+    r"[0-9０-９][^0-9０-９]+[0-9０-９]|(?:^|[^0-9])(?:19|20)[0-9]{2}(?:$|[^0-9])|['’][0-9]{2}$"
+)
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|[\p{Thai}\p{Lao}\p{Khmer}]{1,4}|[^\s\p{Han}]+"
 
 
@@ -106,8 +108,9 @@ def _guess(column: pl.Series) -> ColumnType:
         return ColumnType(_kind_of_plain_numbers(column, sample, numbers))
     if are_plain(sample, ","):
         return ColumnType("number")
-    if _mostly(sample, _dates(sample)):
-        return ColumnType("date")
+    year_last = ends_with_years(sample)
+    if _mostly(sample, _dates(with_marked_years(sample) if year_last else sample)):
+        return ColumnType("date", year_last=year_last)
     if _mostly(sample, _numbers(sample)):
         return ColumnType("number")
     if _is_free_text(sample):

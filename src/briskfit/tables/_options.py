@@ -7,6 +7,16 @@ from briskfit.tables._problems import TableError, no_such, quoted
 
 KINDS = ("number", "category", "text", "date", "unix")
 
+DELIMITED, WORKBOOK, PARQUET = "delimited text", "a workbook", "in Parquet"
+JSON, CONLLU, FOLDER = "in JSON", "in CoNLL-U", "a folder"
+#: The options that only some formats have a use for.
+_USED_BY = {
+    "encoding": (DELIMITED, JSON, CONLLU, FOLDER),
+    "separator": (DELIMITED,),
+    "header": (DELIMITED, WORKBOOK),
+    "sheet": (WORKBOOK,),
+}
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -33,3 +43,11 @@ class ReadOptions:
         for kind in self.types.values():
             if kind not in KINDS:
                 raise no_such("column type", str(kind), KINDS)
+
+    def unused_by(self, form: str) -> list[str]:
+        """A note on each option that was given, and that a file of this format cannot follow."""
+        return [
+            f"The table is {form}, so --{'no-' * (value is False)}{name} has no effect."
+            for name, forms in _USED_BY.items()
+            if form not in forms and (value := getattr(self, name)) is not None
+        ]

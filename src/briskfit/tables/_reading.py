@@ -17,7 +17,7 @@ from briskfit.tables._inference import infer_types, near_misses
 from briskfit.tables._layout import find_table
 from briskfit.tables._missing import present
 from briskfit.tables._names import find_column, match_names, unique_names
-from briskfit.tables._options import ReadOptions
+from briskfit.tables._options import CONLLU, DELIMITED, FOLDER, JSON, PARQUET, WORKBOOK, ReadOptions
 from briskfit.tables._other_formats import refuse_other_formats
 from briskfit.tables._problems import (
     MAX_CELL_BYTES,
@@ -142,28 +142,35 @@ def read_cells(
         return source
     if isinstance(source, pl.DataFrame):
         return Cells.numbered(_records.flatten(source))
+    notes: list[str] = []
+    form, cells = _read_file(source, options, schema, notes)
+    cells.notes[:0] = options.unused_by(form) + notes
+    return cells
+
+
+def _read_file(
+    source: Source, options: ReadOptions, schema: Schema | None, notes: list[str]
+) -> tuple[str, Cells]:
+    """The file's format, which its content decides, and its cells."""
     if isinstance(source, str | os.PathLike) and source not in ("-", "") and Path(source).is_dir():
-        return _corpora.read_folder(Path(source), options.encoding)
+        return FOLDER, _corpora.read_folder(Path(source), options.encoding)
     data = read_bytes(source)
     if _records.is_parquet(data):
-        return _records.read_parquet(data)
+        return PARQUET, _records.read_parquet(data)
     if _workbook.is_workbook(data):
-        grid, notes = _workbook.read_sheet(data, options.sheet)
-        cells = find_table(grid, options, schema)
-    else:
-        refuse_other_formats(data)
-        data, encoding = to_utf8(data, options.encoding)
-        expected = options.encoding or encoding in ("utf-8", "ascii")
-        notes = [] if expected else [f"Read the text as {encoding}; --encoding overrules that."]
-        if _records.is_json(data):
-            cells = _records.read_json(data)
-        elif _corpora.is_conllu(data):
-            cells = _corpora.read_conllu(data)
-        else:
-            grid = split_text(data, options.separator, schema.names if schema else ())
-            cells = find_table(grid, options, schema)
-    cells.notes[:0] = notes
-    return cells
+        grid, on_sheets = _workbook.read_sheet(data, options.sheet)
+        notes += on_sheets
+        return WORKBOOK, find_table(grid, options, schema)
+    refuse_other_formats(data)
+    data, encoding = to_utf8(data, options.encoding)
+    if not options.encoding and encoding not in ("utf-8", "ascii"):
+        notes.append(f"Read the text as {encoding}; --encoding overrules that.")
+    if _records.is_json(data):
+        return JSON, _records.read_json(data)
+    if _corpora.is_conllu(data):
+        return CONLLU, _corpora.read_conllu(data)
+    grid = split_text(data, options.separator, schema.names if schema else ())
+    return DELIMITED, find_table(grid, options, schema)
 
 
 def _check_size(cells: Cells) -> None:

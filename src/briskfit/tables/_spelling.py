@@ -10,7 +10,12 @@ import polars as pl
 
 from briskfit._core.threads import run
 from briskfit.tables._cells import Cells
-from briskfit.tables._dates import order_evidence, starts_with_years, with_whole_years
+from briskfit.tables._dates import (
+    ends_with_years,
+    order_evidence,
+    starts_with_years,
+    with_whole_years,
+)
 from briskfit.tables._missing import NO_VALUE, present
 from briskfit.tables._numbers import (
     EITHER_MARK,
@@ -98,6 +103,7 @@ def settle_dates(cells: Cells, types: dict[str, ColumnType], day_first: bool | N
         text = cells.frame[name].cast(pl.String).str.strip_chars()
         text = text.filter(~text.str.contains(r"^\d{4}")).unique(maintain_order=True)
         each.year_first = day_first is None and (each.year_first or starts_with_years(text))
+        each.year_last = each.year_last or ends_with_years(text)
         day, month, either = order_evidence(with_whole_years(text) if each.year_first else text)
         if day and month and day_first is None:
             raise TableError(

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from briskfit._core.estimator import Storable
-from briskfit.tables._dates import DATETIME, from_serial, from_unix, parse_dates, with_whole_years
+from briskfit.tables._dates import (
+    DATETIME,
+    from_serial,
+    from_unix,
+    parse_dates,
+    with_marked_years,
+    with_whole_years,
+)
 from briskfit.tables._missing import MISSING, NO_VALUE, present
 from briskfit.tables._numbers import parse_numbers, plain_floats
 from briskfit.tables._options import KINDS
@@ -26,6 +33,8 @@ class ColumnType(Storable):
     literal: bool = False
     #: Whether 24/03/25 is in 2024.
     year_first: bool = False
+    #: Whether Mar-24 is in 2024.
+    year_last: bool = False
 
     @property
     def missing(self) -> frozenset[str]:
@@ -60,6 +69,7 @@ class ColumnType(Storable):
             return cells.dt.epoch("us").cast(DATETIME)
         text = present(cells, NO_VALUE)
         text = with_whole_years(text) if self.year_first else text
+        text = with_marked_years(text) if self.year_last else text
         dates = parse_dates(text, self.day_first is not False)
         if dates.null_count() > text.null_count():
             dates = dates.fill_null(from_serial(text.cast(pl.Float64, strict=False)))
