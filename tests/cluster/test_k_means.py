@@ -55,7 +55,7 @@ def test_bounds_leave_the_labels_of_plain_lloyd(form, seed, width, k):
     assert_allclose(model.cluster_centers_, centres, atol=1e-11)
 
 
-@pytest.mark.filterwarnings("ignore:Number of distinct")
+@pytest.mark.filterwarnings("ignore:Only .* clusters are distinct")
 @pytest.mark.parametrize("form", FORMS)
 @settings(max_examples=80)
 @given(oracle.tables(), st.sampled_from([1, 2, 9, 49]))
@@ -83,7 +83,7 @@ def test_a_large_offset_does_not_cancel(estimator, form):
 
 @pytest.mark.parametrize("values", [(1, 1, 5, 5), (0.1, 0.1, 0.1, 0.7, 0.7, 0.7)])
 def test_more_clusters_than_distinct_rows(values):
-    with pytest.warns(ConvergenceWarning, match="distinct clusters"):
+    with pytest.warns(ConvergenceWarning, match="clusters are distinct"):
         model = KMeans(3, random_state=0).fit(np.array(values)[:, None])
     assert model.inertia_ == 0
     assert set(model.cluster_centers_.ravel().round(14)) == set(values)

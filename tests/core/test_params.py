@@ -32,15 +32,16 @@ class Model(Estimator):
     def __init__(self, depth=None):
         self.depth = depth
 
+    def fit(self, X, y):
+        return self
+
 
 @pytest.mark.parametrize("kind", [ValueError, TypeError])
 def test_an_error_names_the_parameter_its_value_and_what_would_work(kind):
     Model(3)._check_params()
     with pytest.raises(kind) as caught:
         Model(0)._check_params()
-    assert str(caught.value) == (
-        "The 'depth' parameter of Model must be None or an integer in [1, inf). Got 0 instead."
-    )
+    assert str(caught.value) == ("In Model, 'depth' must be None or an integer in [1, inf), not 0.")
 
 
 def test_an_unfitted_estimator_says_so():

@@ -53,7 +53,7 @@ def test_renaming_the_labels_does_not_change_who_wins_a_tie():
 
 def test_out_of_bag_predictions_come_from_members_that_never_saw_the_row():
     X, y = fine_table(100)
-    with pytest.warns(UserWarning, match="OOB"):
+    with pytest.warns(UserWarning, match="no out-of-bag score"):
         model = BaggingRegressor(n_estimators=4, oob_score=True, random_state=0).fit(X, y)
     unseen = np.array([~np.isin(range(100), rows) for rows in model.estimators_samples_])
     answers, scored = np.array([member.predict(X) for member in model]), unseen.any(axis=0)

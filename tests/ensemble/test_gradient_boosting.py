@@ -145,5 +145,5 @@ def test_each_tree_shows_the_parameters_that_it_was_grown_with():
 
 def test_weights_of_one_reach_the_initial_estimator_too():
     X, y = fine_table(100)
-    with pytest.raises(ValueError, match="does not support sample weights"):
+    with pytest.raises(ValueError, match="a KNeighborsRegressor, takes none"):
         Regressor(init=KNeighborsRegressor()).fit(X, y, np.ones(len(y)))

@@ -182,7 +182,7 @@ def test_warm_start_continues_the_same_model():
     assert_array_equal(model.validation_score_, whole.validation_score_)
     with pytest.raises(ValueError, match="classes of the first fit"):
         model.fit(X, labels(y, 2))
-    with pytest.raises(ValueError, match="max_iter=2 must be larger"):
+    with pytest.raises(ValueError, match="back from 8 rounds to max_iter=2"):
         model.set_params(max_iter=2).fit(X, labels(y, 3))
 
 
@@ -197,12 +197,12 @@ def test_the_importances_of_one_round_are_those_of_an_exact_tree():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"monotonic_cst": [1, 0]}, "has shape"),
+        ({"monotonic_cst": [1, 0]}, "each of 5 columns"),
         ({"monotonic_cst": [2, 0, 0, 0, 0]}, "-1, 0 or 1"),
         ({"monotonic_cst": {"a": 1}}, "feature names"),
-        ({"monotonic_cst": [1, 0, 0, 0, 0], "categorical_features": [0]}, "Categorical"),
-        ({"interaction_cst": [[0, 5]]}, "integer indices"),
-        ({"interaction_cst": [0, 1]}, "sequence of tuples"),
+        ({"monotonic_cst": [1, 0, 0, 0, 0], "categorical_features": [0]}, "column of categories"),
+        ({"interaction_cst": [[0, 5]]}, "numbers from 0 to 4"),
+        ({"interaction_cst": [0, 1]}, "list of groups"),
         ({"loss": "quantile"}, "needs a quantile"),
         ({"learning_rate": 1e100}, "overflowed"),
         ({"early_stopping": True, "validation_fraction": 600}, "cannot hold out"),

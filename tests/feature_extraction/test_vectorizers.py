@@ -190,18 +190,18 @@ def test_a_subclass_may_replace_a_step():
 @pytest.mark.parametrize(
     ("options", "documents", "message"),
     [
-        ({}, "one text", "string object"),
+        ({}, "one text", "a single string"),
         ({}, ["fine", None], "Document 1 is None"),
-        ({}, ["fine", np.nan], "invalid document"),
+        ({}, ["fine", np.nan], "document is np.nan"),
         ({}, pd.DataFrame({"text": POSTS[:2]}), "one of its columns"),
         ({}, [], "empty vocabulary"),
         ({}, ["a", ""], "empty vocabulary"),
-        ({"min_df": 4}, POSTS, "no terms remain"),
+        ({"min_df": 4}, POSTS, "No term is in enough"),
         ({"min_df": 3, "max_df": 2}, POSTS, "max_df"),
         ({"ngram_range": (2, 1)}, POSTS, "ngram_range"),
-        ({"vocabulary": ["aa", "aa"]}, POSTS, "Duplicate term in vocabulary: 'aa'"),
-        ({"vocabulary": {"aa": 0, "bb": 2}}, POSTS, "index 1"),
-        ({"token_pattern": "(a)(b)"}, POSTS, "capturing group"),
+        ({"vocabulary": ["aa", "aa"]}, POSTS, "'aa' more than once"),
+        ({"vocabulary": {"aa": 0, "bb": 2}}, POSTS, "none has 1"),
+        ({"token_pattern": "(a)(b)"}, POSTS, "one group at most"),
     ],
 )
 def test_bad_input_names_its_cause(options, documents, message):
@@ -213,8 +213,8 @@ def test_bad_input_names_its_cause(options, documents, message):
     ("options", "message"),
     [
         ({"stop_words": ["you've"]}, r"cut into \['ve', 'you'\]"),
-        ({"analyzer": "char", "stop_words": ["the"]}, "'stop_words' will not be used"),
-        ({"vocabulary": ["Cat"]}, "Upper case"),
+        ({"analyzer": "char", "stop_words": ["the"]}, "'stop_words' has no effect"),
+        ({"vocabulary": ["Cat"]}, "hold capitals"),
         ({"vocabulary": ["北京大学"]}, "segmenter"),
         ({"dtype": np.int32}, "float64"),
     ],

@@ -234,18 +234,18 @@ def test_a_monitor_may_be_replaced(capsys):
 @pytest.mark.parametrize(
     ("kind", "changes", "arguments", "message"),
     [
-        ("symbols", {}, ([[-1]],), "nonnegative"),
-        ("symbols", {}, ([[0.5]],), "integers"),
+        ("symbols", {}, ([[-1]],), "numbered from 0"),
+        ("symbols", {}, ([[0.5]],), "whole numbers"),
         ("symbols", {}, ([[0, 1], [1, 0]],), "one column"),
-        ("symbols", {}, ([[0], [1]], [1, 2]), "sum to 2"),
+        ("symbols", {}, ([[0], [1]], [1, 2]), "2 steps"),
         ("symbols", {}, ([[0], [1]], [3, -1]), "negative"),
         ("symbols", {"transmat_": np.eye(3)}, ([[0]],), "transmat_ must have shape"),
         ("symbols", {"startprob_": [1.5, -0.5]}, ([[0]],), "startprob_ must sum to 1"),
         ("symbols", {"emissionprob_": np.eye(2)}, ([[0]],), "emissionprob_ must have shape"),
         ("diag", {}, ([[0, 1]],), "2 features"),
         ("diag", {}, ([[0, 1, np.nan]],), "NaN"),
-        ("diag", {"covars_": np.ones((2, 2))}, ([[0, 1, 2]],), "must have shape"),
-        ("tied", {"covars_": -np.eye(3)}, ([[0, 1, 2]],), "positive-definite"),
+        ("diag", {"covars_": np.ones((2, 2))}, ([[0, 1, 2]],), "needs the shape"),
+        ("tied", {"covars_": -np.eye(3)}, ([[0, 1, 2]],), "positive definite"),
     ],
 )
 def test_bad_input_names_its_cause(kind, changes, arguments, message):

@@ -166,9 +166,9 @@ def test_searches_take_dask_arrays(model):
 @pytest.mark.parametrize(
     ("fit", "message"),
     [
-        (lambda: Ridge().fit(lazy(X), y[1:]), "inconsistent numbers of samples"),
+        (lambda: Ridge().fit(lazy(X), y[1:]), "6000 rows.*5999"),
         (lambda: Ridge().fit(lazy(X), None), "requires y"),
-        (lambda: Ridge().fit(lazy(X[:0]), y[:0]), "0 sample"),
+        (lambda: Ridge().fit(lazy(X[:0]), y[:0]), "hold no rows"),
         (lambda: Ridge().fit(lazy(y), y), "2D array"),
         (lambda: Ridge().fit(lazy(X), y, 0 * y), "weight is zero"),
         (lambda: Ridge().fit(lazy(np.where(y[:, None] > 5, np.nan, X)), y), "NaN"),

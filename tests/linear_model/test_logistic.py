@@ -137,7 +137,7 @@ def test_spellings_of_the_penalty_and_warm_start():
     with pytest.warns(FutureWarning, match="penalty"), pytest.warns(UserWarning, match="l1_ratio"):
         assert_allclose(LogisticRegression("l1", alpha=4).fit(X, y).coef_, model.coef_)
     assert model.fit(X, y).n_iter_ == [1]
-    with pytest.raises(ValueError, match="not both"):
+    with pytest.raises(ValueError, match="only one of them"):
         model.set_params(alpha=2).fit(X, y)
 
 

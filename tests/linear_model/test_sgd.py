@@ -211,7 +211,7 @@ def test_a_warm_start_begins_at_the_last_fit_and_leaves_it_alone():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: SGDClassifier().partial_fit(X, CLASSES), "classes must be passed"),
+        (lambda: SGDClassifier().partial_fit(X, CLASSES), "needs classes"),
         (lambda: SGDClassifier().partial_fit(X, CLASSES, [0, 1]), r"labels \[2\]"),
         (lambda: SGDClassifier().fit(X, CLASSES, np.zeros(12)), "coef_init"),
         (lambda: SGDClassifier(alpha=0).fit(X, CLASSES), "alpha must be > 0"),

@@ -128,7 +128,7 @@ def test_equal_values_of_different_types_are_not_grouped():
 @pytest.mark.parametrize("error_score", [np.nan, -5])
 @pytest.mark.parametrize("bad", [-1, 13])
 @pytest.mark.parametrize("piped", [False, True])
-@pytest.mark.filterwarnings("ignore:One or more")
+@pytest.mark.filterwarnings("ignore:Some candidates")
 def test_only_the_faulty_candidate_fails(bad, error_score, piped):
     model, name = (three_steps(), "last__alpha") if piped else (Regressor(), "alpha")
     with pytest.warns(FitFailedWarning, match="3 fits failed out of a total of 9"):
@@ -138,17 +138,17 @@ def test_only_the_faulty_candidate_fails(bad, error_score, piped):
 def test_errors():
     with pytest.raises(ArithmeticError, match="unlucky"):
         GridSearchCV(Regressor(), {"alpha": [1, 13]}, error_score="raise").fit(X, y)
-    with pytest.raises(ValueError, match=r"(?s)All the 10 fits failed.*'alpha' parameter"):
+    with pytest.raises(ValueError, match=r"(?s)None of the 10 fits succeeded.*'alpha' must be"):
         GridSearchCV(Regressor(), {"alpha": [-1, -2]}).fit(X, y)
     with pytest.raises(ValueError, match="Invalid parameter 'alfa'"):
         GridSearchCV(Regressor(), {"alfa": [1, 2]}).fit(X, y)
-    with pytest.raises(ValueError, match="refit must be set to a scorer key"):
+    with pytest.raises(ValueError, match="refit must name one of"):
         GridSearchCV(Regressor(), GRID, scoring=["r2", "explained_variance"]).fit(X, y)
-    with pytest.raises(ValueError, match="No fits were performed"):
+    with pytest.raises(ValueError, match="nothing to fit"):
         GridSearchCV(Regressor(), GRID, cv=[]).fit(X, y)
-    with pytest.raises(ValueError, match="must return a number"):
+    with pytest.raises(ValueError, match="is not a number"):
         GridSearchCV(Regressor(), GRID, scoring=lambda *_: "good").fit(X, y)
-    with pytest.raises(ValueError, match="'time_limit' parameter"):
+    with pytest.raises(ValueError, match="'time_limit' must be"):
         GridSearchCV(Regressor(), GRID, time_limit=-1).fit(X, y)
 
 
@@ -197,10 +197,10 @@ def test_training_scores_use_transform_and_not_the_output_of_fit_transform():
     compare(pipeline, {"regressor__alpha": ALPHAS}, X.round(), y, return_train_score=True)
 
 
-@pytest.mark.filterwarnings("ignore:One or more")
+@pytest.mark.filterwarnings("ignore:Some candidates")
 def test_a_step_that_refuses_the_test_rows_is_a_failure_to_score():
     pipeline = make_pipeline(OneHotEncoder(sparse_output=False), Regressor())
-    with pytest.warns(UserWarning, match="(?s)Scoring failed.*unknown categories"):
+    with pytest.warns(UserWarning, match="(?s)scorer raised.*unknown categories"):
         GridSearchCV(pipeline, {"regressor__alpha": ALPHAS}).fit(X, y)
 
 
@@ -211,7 +211,7 @@ def test_weights_reach_the_fit_and_the_scorer_and_groups_the_splitter():
     fit = {"a__sample_weight": WEIGHTS, "last__sample_weight": WEIGHTS[::-1]}
     events.clear()
     assert compare(three_steps(), {"last__alpha": ALPHAS}, X, y, fit)[1]["shared"] == 3
-    with pytest.warns(UserWarning, match="does not support sample_weight"):
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
         compare(Regressor(), GRID, X, y, {"sample_weight": WEIGHTS}, scoring="neg_max_error")
 
 

@@ -35,7 +35,7 @@ def test_cross_val_score():
     assert_same("cross_val_score", SVC(kernel="precomputed"), Xc @ Xc.T, yc)
     with pytest.raises(ValueError, match="square"):
         ours.cross_val_score(SVC(kernel="precomputed"), Xc, yc)
-    with pytest.raises(ValueError, match="'scoring' parameter of cross_val_score"):
+    with pytest.raises(ValueError, match="cross_val_score, 'scoring' must be"):
         ours.cross_val_score(Regressor(), X, y, scoring=["r2"])
 
 
@@ -70,7 +70,7 @@ def test_metadata_routing():
         assert_same(name, model, X, y, params=params, cv=peer.GroupKFold(3))
     with pytest.raises(UnsetMetadataPassedError):
         ours.cross_validate(Regressor(), X, y, params=WEIGHTS)
-    with pytest.raises(ValueError, match="`groups` can only be passed"):
+    with pytest.raises(ValueError, match="put `groups` in `params`"):
         ours.cross_validate(model, X, y, groups=params["groups"])
 
 
@@ -81,7 +81,7 @@ def test_cross_val_predict(method):
     shuffled = peer.KFold(3, shuffle=True, random_state=0)
     assert_same("cross_val_predict", LogisticRegression(), Xc, yc * 2, method=method, cv=shuffled)
     rare = np.r_[1, yc[1:] * 2]
-    with pytest.warns(RuntimeWarning, match="Number of classes in training fold"):
+    with pytest.warns(RuntimeWarning, match="only 4 of the 5 classes"):
         assert_same("cross_val_predict", LogisticRegression(), Xc, rare, method=method, cv=shuffled)
         ours.cross_val_predict(GaussianNB(), Xc, rare, method="predict_proba", cv=shuffled)
 
@@ -99,7 +99,7 @@ def test_cross_val_predict_keeps_the_labels_that_class_weight_names():
 
 
 def test_cross_val_predict_needs_a_partition():
-    with pytest.raises(ValueError, match="partitions"):
+    with pytest.raises(ValueError, match="each row exactly once"):
         ours.cross_val_predict(Regressor(), X, y, cv=peer.ShuffleSplit(random_state=0))
 
 

@@ -41,7 +41,7 @@ def test_answers_are_the_peers(inner, y):
 
 def test_a_constant_first_label_does_not_change_the_others_threshold():
     y = np.column_stack([np.ones(len(X), int), SEVERAL])
-    with pytest.warns(UserWarning, match="Label 0 is present in all"):
+    with pytest.warns(UserWarning, match="Every training row has the label 0"):
         model = OneVsRestClassifier(GaussianNB()).fit(X, y)
     assert_array_equal(model.predict(X), model.predict_proba(X) > 0.5)
 
@@ -56,7 +56,7 @@ def test_partial_fit_in_batches_equals_fit(y):
         OneVsRestClassifier(GaussianNB()).fit(X, y).predict_proba(X),
         atol=1e-6,
     )
-    with pytest.raises(ValueError, match="subset"):
+    with pytest.raises(ValueError, match="not all among the classes"):
         model.partial_fit(X, y + 5)
 
 

@@ -73,14 +73,14 @@ def test_an_infinite_weight_takes_the_whole_vote():
 
 def test_rows_without_neighbours():
     rows, labels, queries = [[0], [1], [9]], ["a", "b", "b"], [[0], [5]]
-    with pytest.raises(ValueError, match="No neighbors found"):
+    with pytest.raises(ValueError, match="radius of the rows"):
         RadiusNeighborsClassifier().fit(rows, labels).predict(queries)
     model = RadiusNeighborsClassifier(0.5, outlier_label="most_frequent").fit(rows, labels)
     assert model.predict_proba(queries).tolist() == [[1, 0], [0, 1]]
-    with pytest.warns(UserWarning, match="not in training classes"):
+    with pytest.warns(UserWarning, match="not one of the classes"):
         model.set_params(outlier_label="unknown").fit(rows, labels)
         assert model.predict(queries).tolist() == ["a", "unknown"]
-    with pytest.warns(UserWarning, match="no neighbors"):
+    with pytest.warns(UserWarning, match="prediction is NaN"):
         model = neighbors.RadiusNeighborsRegressor(weights="distance").fit(rows, [1, 2, 3])
         assert_array_equal(model.predict(queries), [1, np.nan])
 

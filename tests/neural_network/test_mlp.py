@@ -207,7 +207,7 @@ def test_running_out_of_epochs_warns():
         (MLPRegressor(solver="lbfgs", dropout=0.5), X[:, 0], "dropout"),
         (MLPRegressor(loss="poisson"), X[:, 0], "y >= 0"),
         (MLPRegressor(solver="sgd", learning_rate_init=1e9), X[:, 0], "non-finite"),
-        (MLPClassifier(), X[:, :2].astype(int), "0 or 1"),
+        (MLPClassifier(), X[:, :2].astype(int), "only 0 and 1"),
         (MLPClassifier(class_weight="balanced"), X[:, :2] > 0, "class_weight"),
     ],
 )

@@ -188,12 +188,12 @@ def test_a_very_deep_tree():
 def test_files_and_bad_arguments(tmp_path):
     tree, path = awkward_tree("房子"), tmp_path / "tree.dot"
     ours.export_graphviz(tree, path)
-    with pytest.raises(ValueError, match="must contain 1 elements, got 2"):
+    with pytest.raises(ValueError, match="2 names for 1 columns"):
         ours.export_graphviz(tree, str(path), feature_names=["a", "b"])
     assert path.read_text("utf-8") == ours.export_graphviz(tree)
     with pytest.raises(NotFittedError):
         ours.export_text(ours.DecisionTreeClassifier())
     with pytest.raises(TypeError, match="one of its estimators_"):
         ours.plot_tree(RandomForestClassifier(1).fit([[0], [1]], [0, 1]))
-    with pytest.raises(ValueError, match="'label' parameter"):
+    with pytest.raises(ValueError, match="'label' must be"):
         ours.export_graphviz(tree, label="some")

@@ -177,14 +177,14 @@ def test_class_weights_multiply_row_weights(table):
     ("params", "y", "message"),
     [
         ({"criterion": "poisson"}, [1, -1], "negative"),
-        ({"criterion": "poisson"}, [0, 0], "not positive"),
+        ({"criterion": "poisson"}, [0, 0], "must be above 0"),
         ({}, [0, 1e300], "rescale"),
         ({}, [0, 1e-300], "rescale"),
-        ({"monotonic_cst": [1, 1]}, [0, 1], "one entry for each"),
+        ({"monotonic_cst": [1, 1]}, [0, 1], "an entry for each"),
         ({"monotonic_cst": [2]}, [0, 1], "only -1, 0 or 1"),
-        ({"categorical_features": [1]}, [0, 1], "indices must be in"),
+        ({"categorical_features": [1]}, [0, 1], "numbers from 0 to 0"),
         ({"categorical_features": ["a"]}, [0, 1], "only if X is a data frame"),
-        ({"max_depth": 0}, [0, 1], "'max_depth' parameter"),
+        ({"max_depth": 0}, [0, 1], "'max_depth' must be"),
     ],
 )
 def test_errors_name_the_cause(params, y, message):

@@ -60,7 +60,7 @@ def test_rows_are_drawn_by_their_weight():
 
 
 def test_out_of_bag_predictions_use_only_trees_that_left_the_row_out():
-    with pytest.warns(UserWarning, match="OOB"):
+    with pytest.warns(UserWarning, match="no out-of-bag score"):
         forest = RandomForestClassifier(4, oob_score=True, random_state=0).fit(X, CLASSES)
     out = np.array([~np.isin(np.arange(len(X)), rows) for rows in forest.estimators_samples_])
     sums = sum(m.predict_proba(X) * mask[:, None] for m, mask in zip(forest, out, strict=True))
@@ -95,7 +95,7 @@ def test_each_draw_can_be_balanced():
     np.testing.assert_allclose([member.tree_.value[0, 0] for member in forest], 0.5)
 
 
-@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
+@pytest.mark.filterwarnings("ignore:Every tree drew some")
 @pytest.mark.parametrize(
     ("model", "sizes"),
     [
@@ -167,7 +167,7 @@ def test_many_rows_get_the_answers_of_single_rows():
 def test_a_warm_start_that_adds_no_tree_warns_and_keeps_the_forest():
     forest = RandomForestClassifier(2, warm_start=True).fit(X, CLASSES)
     expected = forest.predict(X)
-    with pytest.warns(UserWarning, match="does not fit new trees"):
+    with pytest.warns(UserWarning, match="adds nothing"):
         forest.fit(X, Y > 14)
     np.testing.assert_array_equal(forest.predict(X), expected)
 

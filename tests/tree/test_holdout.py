@@ -74,7 +74,7 @@ def test_weights_and_bad_input(kind):
     model = kind().fit([[0], [1]], ["a", "b"])
     with pytest.raises(ValueError, match="none of the tree's classes"):
         model.prune([[0]], [1])
-    with pytest.raises(ValueError, match="'when' parameter"):
+    with pytest.raises(ValueError, match="'when' must be"):
         model.prune([[0]], ["a"], when="never")
     X, y = [[1], [1], [1]], ["a", "b", "new"]
     assert model.prune(X, y, [1, 2, 9]).get_n_leaves() == 2

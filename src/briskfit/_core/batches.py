@@ -124,8 +124,8 @@ def _apply(steps: Sequence[Any], function: Any, arrays: Sequence[Any]) -> list[A
     batch = Batch(*arrays)
     if len(lengths := {np.shape(each)[0] for each in batch if each is not None}) > 1:
         raise ValueError(
-            f"Found input variables with inconsistent numbers of samples, {sorted(lengths)}, in "
-            "one batch. X, y and the weights must be cut at the same rows."
+            f"In one batch, X, y and the weights have {sorted(lengths)} rows. They must be cut at "
+            "the same rows."
         )
     for step in steps:
         batch = step(batch) if batch.n_rows else batch
@@ -205,8 +205,7 @@ def _cut_like(X: Any, values: Any) -> Any:
         values = values.compute_chunk_sizes()
     lengths = _lengths(X)
     if sum(lengths) != len(values):
-        counts = [sum(lengths), len(values)]
-        raise ValueError(f"Found input variables with inconsistent numbers of samples: {counts}")
+        raise ValueError(f"X has {sum(lengths)} rows, but y or the weights have {len(values)}.")
     return values.rechunk({0: lengths})
 
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from briskfit._core.params import Rule, check_values
 
@@ -39,9 +39,7 @@ class Estimator(Storable, BaseEstimator):
     def _require(self, attribute: str) -> None:
         """Raise ``NotFittedError`` unless the fitted ``attribute`` is there."""
         if not hasattr(self, attribute):
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
-            )
+            check_is_fitted(self, attribute)
 
 
 def expect(condition: Any, problem: str) -> None:

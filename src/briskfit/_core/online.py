@@ -13,12 +13,14 @@ def declared_classes(known: Array | None, classes: Any) -> Array:
     """The classes for a call of ``partial_fit``, given those of earlier calls."""
     if classes is None:
         if known is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
+            raise ValueError(
+                "The first partial_fit needs classes: every label that any batch will hold."
+            )
         return known
     classes = encode_labels(np.asarray(classes).ravel())[0]
     if known is not None and not np.array_equal(known, classes):
         raise ValueError(
-            f"`classes={classes!r}` is not the same as on last call to partial_fit, was: {known!r}"
+            f"partial_fit began with the classes {known}, which cannot change to {classes}."
         )
     return classes
 

@@ -90,6 +90,5 @@ def check_values(owner: str, values: Mapping[str, Any], rules: Mapping[str, Rule
     for name, rule in rules.items():
         if name in values and not rule.accepts(values[name]):
             raise InvalidParameterError(
-                f"The {name!r} parameter of {owner} must be {rule.description}. "
-                f"Got {values[name]!r} instead."
+                f"In {owner}, {name!r} must be {rule.description}, not {values[name]!r}."
             )

@@ -36,7 +36,7 @@ def checked(model: Any, batches: Batches, *, numeric: bool | None, **options: An
     """
     head = next(batches.each(_head), None)
     if head is None:
-        raise ValueError("Found 0 sample(s) in the batches, while a minimum of 1 is required.")
+        raise ValueError("The batches hold no rows.")
     witness = clone(model)
     for each in model, witness:
         check_features(each, head, reset=True, **options)

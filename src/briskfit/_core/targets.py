@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -28,9 +28,7 @@ def check_target(
         if not multi_output:
             y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: [{n_rows}, {len(y)}]"
-        )
+        check_consistent_length(range(n_rows), y)
     return np.asarray(y, np.float64 if numeric else None)
 
 
@@ -74,7 +72,10 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
             weights, ensure_2d=False, dtype=np.float64, order="C", input_name="sample_weight"
         )
     if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+        raise ValueError(
+            f"sample_weight needs one number for each of {n_rows} rows; its shape is "
+            f"{weights.shape}."
+        )
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"Negative values in sample_weight: row {row} has {weights[row]}.")

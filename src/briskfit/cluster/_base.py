@@ -44,8 +44,8 @@ class KMeansBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             return automatic if self.n_init == "auto" else self.n_init
         if self.n_init not in ("auto", 1):
             warnings.warn(
-                "Explicit initial center position passed: performing only one init in "
-                f"{type(self).__name__} instead of n_init={self.n_init}.",
+                f"init gives the starting centres, so {type(self).__name__} runs once, though "
+                f"n_init={self.n_init}.",
                 RuntimeWarning,
                 stacklevel=3,
             )
@@ -61,17 +61,11 @@ class KMeansBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         given = init(rows.X, count, random_state=random) if callable(init) else init
         given = given.toarray() if hasattr(given, "toarray") else given
         centres = check_array(given, dtype=rows.X.dtype, input_name="init")
-        for size, wanted, what in zip(
-            centres.shape,
-            (count, rows.X.shape[1]),
-            ("clusters", "features of the data"),
-            strict=True,
-        ):
-            if size != wanted:
-                raise ValueError(
-                    f"The shape of the initial centers {centres.shape} does not match the number "
-                    f"of {what} {wanted}."
-                )
+        if centres.shape != (count, rows.X.shape[1]):
+            raise ValueError(
+                f"init needs {count} centres of {rows.X.shape[1]} columns; its shape is "
+                f"{centres.shape}."
+            )
         check_scale(self, centres, reference=False)
         return np.array(centres, np.float64, order="C")
 

@@ -84,15 +84,15 @@ class KMeans(KMeansBase):
         X = check_rows(self, X, reset=True)
         check_enough_rows(X, self.n_clusters)
         if self.algorithm == "elkan" and self.n_clusters == 1:
-            message = "algorithm='elkan' doesn't make sense for a single cluster."
+            message = "algorithm='elkan' saves nothing when n_clusters=1."
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         weights = check_weights(sample_weight, X.shape[0])
         rows = as_rows(*without_weightless(X, weights), self.n_jobs)
         best = self._best_run(rows, self._count_starts())
         if (found := np.count_nonzero(np.bincount(best.labels))) < self.n_clusters:
             warnings.warn(
-                f"Number of distinct clusters ({found}) found smaller than n_clusters "
-                f"({self.n_clusters}). Possibly due to duplicate points in X.",
+                f"Only {found} of the n_clusters={self.n_clusters} clusters are distinct. X may "
+                "have too few distinct rows.",
                 ConvergenceWarning,
                 stacklevel=2,
             )

@@ -119,7 +119,7 @@ class MiniBatchKMeans(KMeansBase):
         size = self.init_size or 3 * min(self.batch_size, rows.count)
         if size < self.n_clusters:
             if self.init_size:
-                message = f"init_size={size} should be larger than n_clusters={self.n_clusters}"
+                message = f"init_size={size} is too few rows to seed n_clusters={self.n_clusters}"
                 warnings.warn(f"{message}; using 3 * n_clusters.", RuntimeWarning, stacklevel=3)
             size = 3 * self.n_clusters
 

@@ -80,7 +80,9 @@ def check_rows(owner: Any, X: Any, *, reset: bool) -> Any:
 
 def check_enough_rows(X: Any, n_clusters: int) -> None:
     if X.shape[0] < n_clusters:
-        raise ValueError(f"n_samples={X.shape[0]} should be >= n_clusters={n_clusters}.")
+        raise ValueError(
+            f"X has too few rows, n_samples={X.shape[0]}, for n_clusters={n_clusters}."
+        )
 
 
 def without_weightless(X: Any, weights: Array | None) -> tuple[Any, Array | None]:
@@ -115,8 +117,7 @@ def kmeans_plusplus(
     check_enough_rows(X, n_clusters)
     if x_squared_norms is not None and len(x_squared_norms) != X.shape[0]:
         raise ValueError(
-            f"The length of x_squared_norms {len(x_squared_norms)} should be equal to the length "
-            f"of n_samples {X.shape[0]}."
+            f"x_squared_norms has {len(x_squared_norms)} entries for {X.shape[0]} rows."
         )
     weights = check_weights(sample_weight, X.shape[0])
     rows = as_rows(*without_weightless(X, weights), None)

@@ -22,6 +22,7 @@ from briskfit._core.estimator import expect, expect_array, expect_indices
 from briskfit._core.inputs import check_sparse, plain_cells
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from, subkey
+from briskfit._core.routing import refuse_unrouted, routes_metadata
 from briskfit._core.targets import check_weights
 from briskfit.ensemble._bagged import (
     ask_member,
@@ -34,9 +35,8 @@ from briskfit.ensemble._draws import Draws
 from briskfit.ensemble._members import (
     Copies,
     Votes,
+    check_warm_start,
     is_small,
-    refuse_unrouted,
-    routes_metadata,
     run_members,
 )
 
@@ -91,8 +91,6 @@ class Bagging(Copies):
         weights = check_weights(sample_weight, len(y))
         draws = Draws(len(y), weights, self.max_samples, replace=self.bootstrap)
         if first == self.n_estimators:
-            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-            warnings.warn(message, stacklevel=2)
             return self
         key = self._key if first else key_from(self.random_state)
         keys = [subkey(key, number) for number in range(first, self.n_estimators)]
@@ -119,15 +117,11 @@ class Bagging(Copies):
     def _count_earlier(self) -> int:
         """How many members of the last fit stay."""
         if self.oob_score and not self.bootstrap:
-            raise ValueError("Out of bag estimation only available if bootstrap=True")
+            raise ValueError("oob_score needs bootstrap=True, which leaves rows out of each bag.")
         if self.oob_score and self.warm_start:
-            raise ValueError("Out of bag estimate only available if warm_start=False")
+            raise ValueError("oob_score and warm_start cannot both be True.")
         count = len(self) if self.warm_start and hasattr(self, "estimators_") else 0
-        if self.n_estimators < count:
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={count} when warm_start==True"
-            )
+        check_warm_start(self.n_estimators, count)
         return count
 
     def _read(self, X: Any, *, reset: bool) -> Any:
@@ -146,7 +140,7 @@ class Bagging(Copies):
         count, total = self.max_features, self.n_features_in_
         count = int(count) if isinstance(count, Integral) else max(1, int(count * total))
         if count > total:
-            raise ValueError(f"max_features must be <= n_features, {total}; got {count}.")
+            raise ValueError(f"max_features asks for {count} columns, and X has only {total}.")
         return Draws(total, None, count, replace=self.bootstrap_features).rows(subkey(key, -1))
 
     def _route(self, caller: str, callee: str, given: dict[str, Any]) -> Mapping[str, Any]:
@@ -206,7 +200,10 @@ class Bagging(Copies):
             left_out = self._draws.counts(subkey(self._key, number)) == 0
             sums, voters = sums + answer.T * left_out, voters + left_out
         if not voters.all():
-            message = "Some inputs do not have OOB scores: every member drew them. Use more."
+            message = (
+                "Every member drew some of the rows, so they have no out-of-bag score. Raise "
+                "n_estimators."
+            )
             warnings.warn(message, stacklevel=3)
         means = (sums / np.maximum(voters, 1)).T
         scored = voters * (1 if weights is None else weights) > 0

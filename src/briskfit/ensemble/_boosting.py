@@ -120,8 +120,8 @@ class Boosting(SharesWork, Estimator):
             return False
         if (limit := getattr(self, self._rounds_param)) < self._n_rounds:
             raise ValueError(
-                f"{self._rounds_param}={limit} must be larger than or equal to the "
-                f"{self._n_rounds} rounds already fitted when warm_start==True."
+                f"A warm start cannot go back from {self._n_rounds} rounds to "
+                f"{self._rounds_param}={limit}."
             )
         return True
 

@@ -88,7 +88,7 @@ class ClassicBoosting(Boosting):
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, **extra: Any) -> _Prepared:
         train, held = self._learn_input(X, y, sample_weight), None
         if self.criterion != "deprecated":
-            message = "The parameter `criterion` is deprecated and has no effect."
+            message = "`criterion` is deprecated: both values grow the same trees. Leave it unset."
             warnings.warn(message, FutureWarning, stacklevel=3)
         if self.n_iter_no_change is not None:
             train, held = self._hold_out(train, self.validation_fraction)
@@ -106,7 +106,9 @@ class ClassicBoosting(Boosting):
         elif not isinstance(self.init, str):
             if weighted and not has_fit_parameter(self.init, "sample_weight"):
                 name = type(self.init).__name__
-                raise ValueError(f"The initial estimator {name} does not support sample weights.")
+                raise ValueError(
+                    f"sample_weight was given, but init, a {name}, takes none in its fit."
+                )
             weights = np.ones(len(train.y)) if train.weights is None else train.weights
             weighting = {"sample_weight": weights} if weighted else {}
             self._starter = clone(self.init, safe=False)

@@ -7,25 +7,14 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array
+from briskfit.tree._monotonic import read_directions
 
 
 def read_trends(estimator: Any) -> Array:
-    """For each column 1 if predictions must rise with it, -1 if they must fall, and else 0."""
-    given, n_columns = estimator.monotonic_cst, estimator.n_features_in_
-    if given is None:
-        return np.zeros(n_columns, np.int64)
-    if estimator.n_trees_per_iteration_ > 1:
-        raise ValueError("monotonic constraints are not supported for multiclass classification.")
-    trends = np.asarray(_by_name(estimator, given) if isinstance(given, dict) else given)
-    if not np.isin(trends, (-1, 0, 1)).all():
-        raise ValueError(f"monotonic_cst must be an array-like of -1, 0 or 1; got {given!r}.")
-    if trends.shape != (n_columns,):
-        raise ValueError(
-            f"monotonic_cst has shape {trends.shape} but the input data X has {n_columns} features."
-        )
-    if estimator.is_categorical_ is not None and trends[estimator.is_categorical_].any():
-        raise ValueError("Categorical features cannot have monotonic constraints.")
-    return trends.astype(np.int64)
+    """The direction of each column. Here ``monotonic_cst`` may also go by the columns' names."""
+    given, single_score = estimator.monotonic_cst, estimator.n_trees_per_iteration_ == 1
+    given = _by_name(estimator, given) if isinstance(given, dict) else given
+    return read_directions(estimator, given, single_score=single_score).astype(np.int64)
 
 
 def _by_name(estimator: Any, given: dict[str, int]) -> list[int]:
@@ -46,12 +35,12 @@ def read_groups(given: Any, n_columns: int) -> list[list[int]]:
         groups = [set(group) for group in given]
     except TypeError:
         raise ValueError(
-            f"Interaction constraints must be a sequence of tuples or lists; got {given!r}."
+            f"interaction_cst must be a list of groups of column numbers; got {given!r}."
         ) from None
     named = set().union(*groups)
     if not all(isinstance(column, Integral) and 0 <= int(column) < n_columns for column in named):
         raise ValueError(
-            "Interaction constraints must consist of integer indices in "
-            f"[0, {n_columns - 1}]; got {given!r}."
+            f"interaction_cst may hold only column numbers from 0 to {n_columns - 1}; got "
+            f"{given!r}."
         )
     return [sorted(group) for group in (*groups, set(range(n_columns)) - named) if group]

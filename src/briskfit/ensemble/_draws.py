@@ -19,8 +19,8 @@ def count_draws(max_samples: float | None, n_rows: int, total_weight: float) -> 
     draws = max(1, int(max_samples * total_weight))
     if draws < max(10, n_rows ** (1 / 3)):
         warnings.warn(
-            f"max_samples={max_samples} of a total weight of {total_weight:g} results in a low "
-            f"number ({draws}) of bootstrap samples; give a count instead.",
+            f"max_samples={max_samples} of a total weight of {total_weight:g} draws only {draws} "
+            "rows; give a count instead.",
             stacklevel=4,
         )
     return draws
@@ -37,7 +37,9 @@ class Draws(Storable):
         n_weighty = n_rows if weights is None else int(np.count_nonzero(weights))
         self.size = count_draws(size, n_weighty, n_rows if weights is None else weights.sum())
         if weights is not None and not replace:
-            message = "With sample_weight it is recommended to use bootstrap=True."
+            message = (
+                "Draws without replacement follow sample_weight only roughly; set bootstrap=True."
+            )
             warnings.warn(message, stacklevel=3)
         if self.size > (most := n_weighty * (MOST_DRAWS_PER_ROW if replace else 1)):
             how = "with" if replace else "without"

@@ -47,10 +47,7 @@ class ForestClassifier(BaseForest, TreeClassifier):
     def _read_training(self, X: Any, y: Any, sample_weight: Any) -> Training:
         training = super()._read_training(X, y, sample_weight)
         if self.oob_score and self.n_outputs_ > 1 and training.target.n_classes > 2:
-            raise ValueError(
-                "The type of target cannot be used to compute OOB estimates: with several outputs, "
-                "each must have two classes."
-            )
+            raise ValueError("With several outputs, oob_score needs each to have two classes.")
         return training
 
     def _keep_out_of_bag(self, means: Array, y: Array, scored: Array) -> None:

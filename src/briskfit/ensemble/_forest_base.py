@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import column_or_1d
 
 from briskfit._core import params as rule
 from briskfit._core.estimator import expect, expect_array, expect_indices
@@ -17,6 +17,7 @@ from briskfit._core.random import key_from, subkey
 from briskfit._core.workers import CLIENT, TakesClient
 from briskfit.ensemble._bootstrap import Bootstrap
 from briskfit.ensemble._draws import MOST_DRAWS_PER_ROW, count_draws
+from briskfit.ensemble._members import check_warm_start
 from briskfit.ensemble._nursery import Nursery
 from briskfit.tree._estimators import BaseDecisionTree
 from briskfit.tree._growth.targets import Target
@@ -57,15 +58,9 @@ class BaseForest(TakesClient, TreeLearner):
         """Add trees. The forest is left as it was if the new data doesn't suit the old trees."""
         old, grown = self._fitted_trees(), copy.copy(self)
         training = grown._read_training(X, y, sample_weight)
-        if self.n_estimators < len(old):
-            raise ValueError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={len(old)} when warm_start==True"
-            )
+        check_warm_start(self.n_estimators, len(old))
         suits = grown._meaning() == self._meaning()
         if self.n_estimators == len(old):
-            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-            warnings.warn(message, stacklevel=3)
             if not suits:
                 return self
             trees = old
@@ -89,8 +84,7 @@ class BaseForest(TakesClient, TreeLearner):
 
     def _notice_column_vector(self, y: Array) -> None:
         if y.shape[1:] == (1,):
-            message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            column_or_1d(y, warn=True)
 
     def _grow(self, training: Training, earlier_seeds: Any = ()) -> Trees:
         self._plan_draws(training)
@@ -122,9 +116,9 @@ class BaseForest(TakesClient, TreeLearner):
     def _plan_draws(self, training: Training) -> None:
         """Record what it takes to repeat any tree's draw of rows."""
         if not self.bootstrap and self.max_samples is not None:
-            raise ValueError("`max_sample` cannot be set if `bootstrap=False`: no rows are drawn.")
+            raise ValueError("max_samples needs bootstrap=True; without it no rows are drawn.")
         if not self.bootstrap and self.oob_score:
-            raise ValueError("Out of bag estimation only available if bootstrap=True")
+            raise ValueError("oob_score needs bootstrap=True, which leaves rows out of each bag.")
         self._n_rows, self._kept_rows = training.n_rows, training.kept
         self._row_weights = training.weights if self.bootstrap else None
         self._n_draws = self._count_draws(training) if self.bootstrap else None
@@ -171,7 +165,10 @@ class BaseForest(TakesClient, TreeLearner):
                 sums[rows] = self._trees.add_values(X[rows], sums[rows], one, self.n_jobs)
                 votes += left_out
         if not votes.all():
-            message = "Some inputs do not have OOB scores: every tree drew them. Use more trees."
+            message = (
+                "Every tree drew some of the rows, so they have no out-of-bag score. Raise "
+                "n_estimators."
+            )
             warnings.warn(message, stacklevel=4)
         scored = np.arange(len(votes))[kept]
         means = sums / np.maximum(votes, 1)[:, None]

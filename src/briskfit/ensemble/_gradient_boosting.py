@@ -159,8 +159,8 @@ class GradientBoostingClassifier(BoostedClassifier, ClassicBoosting):
             raise ValueError("y contains 1 class with any weight, while 2 or more are required.")
         if self.loss == "exponential" and len(classes) > 2:
             raise ValueError(
-                f"loss='exponential' is only suitable for a binary classification problem; y has "
-                f"{len(classes)} classes. Use loss='log_loss'."
+                f"y has {len(classes)} classes, and loss='exponential' takes two. Use "
+                "loss='log_loss'."
             )
         self._set_classes(classes)
         self.n_classes_ = len(classes)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array
 
 from briskfit._core import params
 from briskfit._core.estimator import expect_array
@@ -132,7 +132,7 @@ class _HistBoosting(Boosting):
             return None
         if X_val is None or y_val is None:
             given, absent = ("X_val", "y_val") if y_val is None else ("y_val", "X_val")
-            raise ValueError(f"{given} is provided, but {absent} was not provided.")
+            raise ValueError(f"{given} needs {absent} beside it.")
         if not self.early_stopping:
             raise ValueError("X_val and y_val serve early stopping, but early_stopping is False.")
         X = self._read(X_val)
@@ -217,7 +217,7 @@ class _HistBoosting(Boosting):
 
 def _dense(X: Any) -> Any:
     if type(X) is not np.ndarray and sp.issparse(X):
-        raise TypeError("Sparse data was passed for X, but dense data is required: X.toarray().")
+        check_array(X, input_name="X")  # raises, and says how to make it dense
     return X
 
 
@@ -326,9 +326,9 @@ class HistGradientBoostingRegressor(BoostedRegressor, _HistBoosting):
     def _read_target(self, y: Any, n_rows: int) -> Array:
         y = check_target(self, y, n_rows, numeric=True)
         if self.loss == "gamma" and y.min() <= 0:
-            raise ValueError("loss='gamma' requires strictly positive y.")
+            raise ValueError(f"Under loss='gamma' every y must be above 0; the least is {y.min()}.")
         if self.loss == "poisson" and (y.min() < 0 or not y.any()):
-            raise ValueError("loss='poisson' requires non-negative y and sum(y) > 0.")
+            raise ValueError("Under loss='poisson' no y may be negative, and some must be above 0.")
         return y
 
 

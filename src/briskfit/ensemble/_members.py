@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
@@ -59,16 +58,12 @@ def run_members(
         return run(lambda call: call(), calls, n_jobs)
 
 
-def routes_metadata() -> bool:
-    return get_config()["enable_metadata_routing"]
-
-
-def refuse_unrouted(owner: Any, method: str, given: Iterable[str]) -> None:
-    if given and not routes_metadata():
-        raise ValueError(
-            f"Passing {sorted(given)} to {type(owner).__name__}.{method} is only supported if "
-            "enable_metadata_routing=True, which you can set using `sklearn.set_config`."
-        )
+def check_warm_start(n_estimators: int, n_fitted: int) -> None:
+    if n_estimators < n_fitted:
+        raise ValueError(f"A warm start cannot go back from {n_fitted} members to {n_estimators=}.")
+    if n_estimators == n_fitted:
+        message = f"The warm start adds nothing: all {n_estimators=} members are fitted already."
+        warnings.warn(message, stacklevel=4)
 
 
 class Votes:

@@ -16,10 +16,9 @@ from briskfit._core import params
 from briskfit._core.estimator import Estimator, expect
 from briskfit._core.kernel import Array
 from briskfit._core.random import key_from
+from briskfit._core.routing import refuse_unrouted, routes_metadata
 from briskfit.ensemble._members import (
     are_thread_safe,
-    refuse_unrouted,
-    routes_metadata,
     seeded_clone,
 )
 
@@ -78,24 +77,30 @@ class NamedEnsemble(TransformerMixin, MetaEstimatorMixin, Estimator):
         self._check_params()
         pairs = self._pairs()
         if not pairs or not all(isinstance(name, str) for name in pairs):
-            raise ValueError(
-                "Invalid 'estimators' attribute: give a non-empty list of (name, estimator)."
-            )
+            raise ValueError("estimators must be a list of one or more (name, estimator) pairs.")
         if len(pairs) < len(self.estimators):
-            raise ValueError(f"Names provided are not unique: {[n for n, _ in self.estimators]}")
+            raise ValueError(
+                f"Two estimators share a name: {[name for name, _ in self.estimators]}."
+            )
         if clashing := sorted(pairs.keys() & self.get_params(deep=False).keys()):
-            raise ValueError(f"Estimator names conflict with constructor arguments: {clashing}")
+            raise ValueError(
+                f"{clashing} cannot name estimators, as they name parameters of the ensemble."
+            )
         if nested := [name for name in pairs if "__" in name]:
-            raise ValueError(f"Estimator names must not contain __: got {nested}")
+            raise ValueError(
+                f"{nested} cannot name estimators, as '__' leads to an estimator's parameters."
+            )
         active = {name: each for name, each in pairs.items() if each != "drop"}
         if not active:
-            raise ValueError("All estimators are dropped. At least one is required.")
+            raise ValueError("Every estimator is 'drop', which leaves nothing to fit.")
         suits, kind = (
             (is_classifier, "classifier") if is_classifier(self) else (is_regressor, "regressor")
         )
         for each in active.values():
             if not (any_kind or suits(each)):
-                raise ValueError(f"The estimator {type(each).__name__} should be a {kind}.")
+                raise ValueError(
+                    f"{type(self).__name__} combines {kind}s, and {type(each).__name__} is not one."
+                )
         return active
 
     def _route(self, given: dict[str, Any]) -> Mapping[str, Any]:
@@ -169,7 +174,7 @@ def check_takes_weights(member: Any, given: Mapping[str, Any]) -> None:
     parameters = inspect.signature(member.fit).parameters.values()
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         name = type(member).__name__
-        raise TypeError(f"Underlying estimator {name} does not support sample weights.")
+        raise TypeError(f"sample_weight was given, but the member {name} takes none in its fit.")
 
 
 def fit_member(member: Any, X: Any, y: Any, given: Mapping[str, Any], label: str = "") -> Any:

@@ -53,7 +53,10 @@ class AnyLearner:
         self.labels = self.y = check_target(owner, y, n_rows, numeric=not classify)
         if classify:
             if not has_fit_parameter(self.base, "sample_weight"):
-                raise ValueError(f"{type(self.base).__name__} doesn't support sample_weight.")
+                raise ValueError(
+                    f"AdaBoost reweighs the rows, but {type(self.base).__name__}.fit takes no "
+                    "sample_weight."
+                )
             self.classes, self.y = encode_labels(self.labels)
         weights = check_weights(sample_weight, n_rows)
         self.weights = np.ones(n_rows) if weights is None else weights

@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from briskfit._core import params
 from briskfit._core.estimator import expect
 from briskfit._core.kernel import Array
+from briskfit._core.routing import routes_metadata
 from briskfit._core.targets import encode_labels
-from briskfit.ensemble._members import is_small, routes_metadata, run_members
+from briskfit.ensemble._members import is_small, run_members
 from briskfit.ensemble._named import NamedEnsemble, check_takes_weights, fit_member
 from briskfit.linear_model._logistic import LogisticRegression
 from briskfit.linear_model._ridge_cv import RidgeCV
@@ -47,7 +48,9 @@ class _Stacking(NamedEnsemble):
         active, routed = self._active(any_kind=is_classifier(self)), self._route(fit_params)
         final, kind = clone(self._final()), "classifier" if is_classifier(self) else "regressor"
         if not (is_classifier if is_classifier(self) else is_regressor)(final):
-            raise ValueError(f"'final_estimator' parameter should be a {kind}. Got {final}")
+            raise ValueError(
+                f"{type(self).__name__} needs a {kind} as its final_estimator, not {final}."
+            )
         y = self._learn_target(y)
         prefit = isinstance(self.cv, str) and self.cv == "prefit"
         for name, member in () if prefit else active.items():
@@ -96,7 +99,7 @@ class _Stacking(NamedEnsemble):
         for method in _METHODS if chosen == "auto" else [chosen]:
             if hasattr(estimator, method):
                 return method
-        raise ValueError(f"Underlying estimator {name} does not implement the method {chosen}.")
+        raise ValueError(f"The member {name!r} has no {chosen}; choose another stack_method.")
 
     def _ask(self, X: Any) -> list[Any]:
         self._require("estimators_")

@@ -42,8 +42,8 @@ class _Voting(NamedEnsemble):
             return np.ones(len(names))
         if len(self.weights) != len(self.estimators):
             raise ValueError(
-                f"Number of `estimators` and weights must be equal; got {len(self.weights)} "
-                f"weights, {len(self.estimators)} estimators"
+                f"There are {len(self.weights)} weights for {len(self.estimators)} estimators; "
+                "give one for each."
             )
         by_name = dict(zip(self._pairs(), self.weights, strict=True))
         says = np.array([by_name[name] for name in names], float)
@@ -145,7 +145,7 @@ class VotingClassifier(ClassifierMixin, _Voting):
 
     def _learn_target(self, y: Any) -> Array:
         if type_of_target(y, input_name="y").startswith(("multilabel", "multiclass-")):
-            raise NotImplementedError("VotingClassifier only supports binary or multiclass y.")
+            raise NotImplementedError("VotingClassifier takes a single column of labels as y.")
         y = check_target(self, y, len(np.asarray(y)), numeric=False)
         self.classes_, codes = encode_labels(y)
         return codes
@@ -173,7 +173,9 @@ class VotingClassifier(ClassifierMixin, _Voting):
 
     def _is_soft(self) -> bool:
         if self.voting == "hard":
-            raise AttributeError("predict_proba is not available when voting='hard'")
+            raise AttributeError(
+                "Hard votes give no probabilities; predict_proba needs voting='soft'."
+            )
         return True
 
     @available_if(_is_soft)
@@ -194,7 +196,9 @@ class VotingClassifier(ClassifierMixin, _Voting):
         if self.voting == "hard":
             return names
         if not self.flatten_transform:
-            raise ValueError("get_feature_names_out is not supported with flatten_transform=False.")
+            raise ValueError(
+                "With flatten_transform=False the output has three axes, and no columns to name."
+            )
         return np.array(self._output_names([len(self.classes_)] * len(names)), object)
 
     def __sklearn_tags__(self) -> Tags:

@@ -95,7 +95,7 @@ class Analysis:
         if isinstance(doc, bytes):
             return doc.decode(self.encoding, self.decode_error)
         if doc is np.nan:
-            raise ValueError("np.nan is an invalid document, expected byte or unicode string.")
+            raise ValueError("A document is np.nan. Fill missing documents, as with ''.")
         return doc
 
     def build_preprocessor(self) -> Callable[[Any], Any]:
@@ -121,7 +121,10 @@ class Analysis:
             raise TypeError("With token_pattern=None, words need a tokenizer.")
         pattern = re.compile(self.token_pattern)
         if pattern.groups > 1:
-            raise ValueError(f"More than 1 capturing group in token pattern {pattern.pattern!r}.")
+            raise ValueError(
+                f"token_pattern may capture one group at most, but {pattern.pattern!r} has "
+                f"{pattern.groups}."
+            )
         return pattern.findall
 
     def get_stop_words(self) -> frozenset[Any] | None:
@@ -129,7 +132,10 @@ class Analysis:
         if not isinstance(self.stop_words, str):
             return None if self.stop_words is None else frozenset(self.stop_words)
         if self.stop_words != "english":
-            raise ValueError(f"{self.stop_words!r} is not a built-in stop list; 'english' is.")
+            raise ValueError(
+                f"stop_words={self.stop_words!r} names no list that we have; give 'english' or "
+                "the words."
+            )
         return ENGLISH_STOP_WORDS
 
     def build_analyzer(self) -> Callable[[Any], Any]:
@@ -153,7 +159,7 @@ class Analysis:
         If only ``known`` terms are wanted, others may be skipped and the corpus may come in parts.
         """
         if isinstance(documents, str | bytes):
-            raise ValueError("Iterable over raw text documents expected, string object received.")
+            raise ValueError("Give a list of documents, not a single string.")
         if hasattr(documents, "columns"):
             raise ValueError("Expected documents, but got a data frame; pass one of its columns.")
         if getattr(documents, "ndim", None) == 1 and hasattr(documents, "to_list"):
@@ -213,24 +219,24 @@ class Analysis:
         own, not_words = callable(self.analyzer), self.analyzer != "word"
         pattern, tokenizer = self.token_pattern, self.tokenizer is not None
         for name, overruled, reason in (
-            ("token_pattern", tokenizer and pattern is not None, "'tokenizer' is not None"),
-            ("preprocessor", own and self.preprocessor is not None, "'analyzer' is callable"),
-            ("ngram_range", own and self.ngram_range != (1, 1), "'analyzer' is callable"),
-            ("stop_words", not_words and self.stop_words is not None, "'analyzer' != 'word'"),
+            ("token_pattern", tokenizer and pattern is not None, "a tokenizer is given"),
+            ("preprocessor", own and self.preprocessor is not None, "analyzer is a function"),
+            ("ngram_range", own and self.ngram_range != (1, 1), "analyzer is a function"),
+            ("stop_words", not_words and self.stop_words is not None, "analyzer is not 'word'"),
             (
                 "token_pattern",
                 not_words and pattern not in (None, DEFAULT_PATTERN),
-                "'analyzer' != 'word'",
+                "analyzer is not 'word'",
             ),
-            ("tokenizer", not_words and tokenizer, "'analyzer' != 'word'"),
+            ("tokenizer", not_words and tokenizer, "analyzer is not 'word'"),
         ):
             if overruled:
-                message = f"The parameter {name!r} will not be used since {reason}"
+                message = f"{name!r} has no effect, because {reason}."
                 warnings.warn(message, stacklevel=4)
         if not not_words and (stray := self._stray_stop_tokens()):
             warnings.warn(
-                "Your stop_words may be inconsistent with your preprocessing. "
-                f"They are cut into {stray}, which are not stop words.",
+                f"Some stop_words can never match a token: they are cut into {stray}, which are "
+                "not stop words.",
                 stacklevel=4,
             )
 
@@ -239,8 +245,7 @@ class Analysis:
         joined = " ".join(terms)
         if self.lowercase and any(map(str.isupper, joined)):
             warnings.warn(
-                "Upper case characters found in vocabulary while 'lowercase' is True, "
-                "so those terms can never match.",
+                "With lowercase=True, the vocabulary's terms that hold capitals can never match.",
                 stacklevel=4,
             )
         default_words = (

@@ -191,17 +191,17 @@ class CountVectorizer(Analysis, Estimator):
     def _choose_terms(self, corpus: Corpus, dtype: Any) -> Array:
         """The numbers of the terms that pass the limits, in alphabetical order."""
         if not corpus.n_terms:
-            raise ValueError("empty vocabulary; perhaps the documents only contain stop words")
+            raise ValueError("empty vocabulary: no document holds a token that is not a stop word.")
         fewest, most = (
             limit if isinstance(limit, Integral) else limit * corpus.n_documents
             for limit in (self.min_df, self.max_df)
         )
         if most < fewest:
-            raise ValueError(f"max_df corresponds to < documents than min_df: {most} < {fewest}.")
+            raise ValueError(f"min_df asks for {fewest} documents, but max_df allows only {most}.")
         frequencies = corpus.per_term("frequencies")
         kept = np.flatnonzero((frequencies >= fewest) & (frequencies <= most))
         if not len(kept):
-            raise ValueError("After pruning, no terms remain. Lower min_df or raise max_df.")
+            raise ValueError("No term is in enough documents for min_df and few enough for max_df.")
         kept = corpus.in_sorted_order(kept, self.n_jobs)
         if self.max_features is not None and len(kept) > self.max_features:
             totals = frequencies if self.binary else corpus.per_term("totals")
@@ -219,7 +219,7 @@ class CountVectorizer(Analysis, Estimator):
                 given = dict(zip(terms, range(len(terms)), strict=True))
                 if len(given) < len(terms):
                     repeated = Counter(terms).most_common(1)[0][0]
-                    raise ValueError(f"Duplicate term in vocabulary: {repeated!r}")
+                    raise ValueError(f"vocabulary lists {repeated!r} more than once.")
             _check_columns(given)
             self.vocabulary_ = dict(given)
         self.fixed_vocabulary_ = given is not None
@@ -228,9 +228,9 @@ class CountVectorizer(Analysis, Estimator):
         if not hasattr(self, "vocabulary_"):
             self._adopt_vocabulary()
             if not self.fixed_vocabulary_:
-                raise NotFittedError("Vocabulary not fitted or provided. Call 'fit' first.")
+                raise NotFittedError("There is no vocabulary yet: call 'fit', or give one.")
         if not self.vocabulary_:
-            raise ValueError("Vocabulary is empty")
+            raise ValueError("The vocabulary holds no terms.")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "vocabulary_")
@@ -255,7 +255,9 @@ def _is_one_short_text(documents: Any) -> bool:
 
 def _check_columns(vocabulary: Mapping[Any, int]) -> None:
     columns, size = set(vocabulary.values()), len(vocabulary)
-    expect(size, "empty vocabulary passed to fit")
-    expect(len(columns) == size, "Vocabulary contains repeated indices.")
+    expect(size, "The vocabulary that was given holds no terms.")
+    expect(len(columns) == size, "vocabulary gives two terms the same column.")
     if absent := set(range(size)) - columns:
-        raise ValueError(f"Vocabulary of size {size} doesn't contain index {min(absent)}.")
+        raise ValueError(
+            f"vocabulary must number its terms from 0 to {size - 1}, but none has {min(absent)}."
+        )

@@ -195,7 +195,7 @@ class TfidfVectorizer(CountVectorizer, _Weighting):
     @idf_.setter
     def idf_(self, weights: Any) -> None:
         if not self.use_idf:
-            raise ValueError("`idf_` cannot be set when use_idf=False.")
+            raise ValueError("With use_idf=False there is no idf_ to set.")
         if not hasattr(self, "vocabulary_"):
             self._adopt_vocabulary()
         if len(weights) != (size := len(getattr(self, "vocabulary_", weights))):

@@ -137,13 +137,13 @@ class CategoricalHMM(HiddenMarkovModel):
         if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "iu"):
             X = check_array(X, input_name="X")
         if X.dtype.kind not in "iu":
-            raise ValueError(f"Symbols should be integers, not {X.dtype}.")
+            raise ValueError(f"X must hold symbols as whole numbers, not {X.dtype}.")
         if min(X.shape) > 1:
             raise ValueError(f"X must be one column of symbols, not {X.shape}; see `lengths`.")
         symbols = readonly(X, np.int64).ravel()
         largest = int(symbols.view(np.uint64).max())  # a negative symbol reads as a huge one
         if largest >= 2**63:
-            raise ValueError(f"Symbols should be nonnegative; got {symbols.min()}.")
+            raise ValueError(f"Symbols are numbered from 0, but X holds {symbols.min()}.")
         if fitting:
             self._size_alphabet(largest)
         return symbols if largest < self.n_features else readonly(symbols.clip(max=self.n_features))
@@ -154,7 +154,7 @@ class CategoricalHMM(HiddenMarkovModel):
             given = hasattr(self, "emissionprob_") and "e" not in self.init_params
             size = np.shape(self.emissionprob_)[-1] if given else largest + 1
         if largest >= size:
-            raise ValueError(f"Largest symbol is {largest}, but n_features is only {size}.")
+            raise ValueError(f"X holds the symbol {largest}, but n_features is only {size}.")
         if int(size) * self.n_components > _MOST_PROBABILITIES:
             raise ValueError(f"{size:,} symbols are too many; number them from 0 without gaps.")
         self.n_features = size

@@ -149,9 +149,11 @@ class GaussianHMM(HiddenMarkovModel):
             raise ValueError(f"{kind!r} covars cannot have the shape {covars.shape}.")
         if kind in _DIAGONAL:
             if not (covars > 0).all():
-                raise ValueError(f"{kind!r} covars must be positive")
+                raise ValueError(f"Every variance in {kind!r} covars_ must be above 0.")
         elif not (np.allclose(covars, covars.mT) and (np.linalg.eigvalsh(covars) > 0).all()):
-            raise ValueError(f"{kind!r} covars must be symmetric, positive-definite")
+            raise ValueError(
+                f"Each matrix in {kind!r} covars_ must be symmetric and positive definite."
+            )
         self._covars_ = covars
 
     def _state_covars(self) -> Array:
@@ -166,7 +168,8 @@ class GaussianHMM(HiddenMarkovModel):
         }
         if covars.shape not in shapes[kind]:
             raise ValueError(
-                f"{kind!r} covars must have shape {shapes[kind][0]}, not {covars.shape}."
+                f"With covariance_type={kind!r}, covars_ needs the shape {shapes[kind][0]}, not "
+                f"{covars.shape}."
             )
         if kind in _DIAGONAL:
             return np.broadcast_to(covars.reshape(len(covars), -1), (size, width))

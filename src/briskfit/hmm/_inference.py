@@ -92,7 +92,7 @@ def _check_lengths(lengths: Any, n_steps: int) -> Array:
     if sizes.dtype.kind not in "iu" or not len(sizes) or sizes.min() < 0:
         raise ValueError(f"lengths must be integers, none negative; got {sizes}.")
     if sizes.max() > n_steps or sizes.sum() != n_steps:
-        raise ValueError(f"lengths array {sizes} doesn't sum to {n_steps} samples")
+        raise ValueError(f"X has {n_steps} steps, which is not the total of lengths, {sizes}.")
     return sizes.astype(np.int64)
 
 

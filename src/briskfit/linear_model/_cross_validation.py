@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from briskfit._core.kernel import Array
 from briskfit._core.params import CALLABLE, NONE, Rule, having, integer
+from briskfit._core.routing import refuse_unrouted, routes_metadata
 
 CV = (
     NONE
@@ -34,7 +34,7 @@ def rows_of_params(params: Mapping[str, Any], rows: Array, n_rows: int) -> dict[
 
 def weighted_scorer(name: str) -> Any:
     """A named scorer that takes ``sample_weight``, whether or not metadata is being routed."""
-    scorer, routing = get_scorer(name), get_config()["enable_metadata_routing"]
+    scorer, routing = get_scorer(name), routes_metadata()
     return scorer.set_score_request(sample_weight=True) if routing else scorer
 
 
@@ -52,14 +52,10 @@ class CrossValidated:
     ) -> tuple[Any, Any]:
         """The metadata for the splitter, and for the scorer."""
         given = {} if sample_weight is None else {"sample_weight": sample_weight}
-        if get_config()["enable_metadata_routing"]:
+        if routes_metadata():
             routed = process_routing(self, method, **given, **params)
             return routed["splitter"].get("split", {}), routed.get("scorer", {}).get("score", {})
-        if params:
-            raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only "
-                f"supported if enable_metadata_routing=True. Got {sorted(params)}."
-            )
+        refuse_unrouted(self, method, params)
         return {}, {} if np.isscalar(sample_weight) else given
 
     def get_metadata_routing(self) -> Any:

@@ -68,8 +68,8 @@ def read_labelled(
     classes, codes = encode_labels(y)
     if len(classes) < 2:
         raise ValueError(
-            f"{type(estimator).__name__} needs samples of at least 2 classes in the data, but the "
-            f"data contains only one class: {classes[0]}"
+            f"{type(estimator).__name__} needs two classes or more, but y holds just one class: "
+            f"{classes[0]}."
         )
     weights = check_weights(sample_weight, len(y))
     estimator.classes_ = classes

@@ -79,7 +79,7 @@ class _PathCV(CrossValidated, LinearRegressor):
         y = check_target(self, y, X.shape[0], numeric=True, multi_output=True)
         if y.ndim > 1 and y.shape[1] > 1:
             name = type(self).__name__
-            raise ValueError(f"For multi-task outputs, use MultiTask{name} from scikit-learn.")
+            raise ValueError(f"y has several columns, which takes scikit-learn's MultiTask{name}.")
         y = column_or_1d(y, warn=True) if y.ndim > 1 else y
         rows = Rows.of(X, y, check_weights(sample_weight, len(y)), self.fit_intercept, self.n_jobs)
         folds = list(check_cv(self.cv).split(X, y, **split_params))

@@ -83,7 +83,10 @@ def alpha_grid(rows: Rows, alphas: Any, l1_ratio: float, eps: float, positive: b
         given = check_array(alphas, ensure_2d=False, dtype=np.float64, input_name="alphas")
         return np.sort(given)[::-1]
     if l1_ratio == 0:
-        raise ValueError("Automatic alpha grid generation is not supported for l1_ratio=0.")
+        raise ValueError(
+            "With l1_ratio=0 no alpha makes every coefficient 0, so a grid has no start: give "
+            "the alphas."
+        )
     if rows.narrow:
         pulls = rows.moments.scatter[: rows.width, rows.width :]
     else:
@@ -147,14 +150,14 @@ def enet_path(
             alphas = 100 if n_alphas is None else n_alphas
     check_values("enet_path", locals() | params, _RULES)
     if unknown := sorted(params.keys() - _OPTIONS):
-        raise ValueError(f"Unexpected parameters in params: {unknown}")
+        raise ValueError(f"A path takes no parameters named {unknown}.")
     rows = read_rows(_Path(params.get("n_jobs")), X, y, params.get("sample_weight"))
     check_gram(precompute, rows)
     shape = (rows.width,) if rows.flat else (rows.Y.shape[1], rows.width)
     if coef_init is not None and (np.shape(coef_init) != shape or not np.isfinite(coef_init).all()):
         raise ValueError(f"coef_init must be finite, with shape {shape}.")
     if positive and not rows.flat:
-        raise ValueError("positive=True is not allowed for multi-output (y.ndim != 1)")
+        raise ValueError("positive=True takes a single column as y.")
     descent = Descent(params.get("tol", 1e-4), params.get("max_iter", 1000), positive)
     with serial_blas:
         alphas = alpha_grid(rows, alphas, l1_ratio, eps, positive)

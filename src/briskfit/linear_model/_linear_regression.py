@@ -80,7 +80,7 @@ class LinearRegression(LinearRegressor):
         """Fit to one target or several."""
         self._check_params()
         if self.positive and sp.issparse(X):
-            raise TypeError("Sparse data was passed, but positive=True needs dense data.")
+            raise TypeError("positive=True needs dense data, and X is sparse: pass X.toarray().")
         batches = as_batches(X, y, sample_weight)
         rows = digest_rows(self, batches) if batches else read_rows(self, X, y, sample_weight)
         for name in ("rank_", "singular_", "_standard_errors", "_degrees_of_freedom"):

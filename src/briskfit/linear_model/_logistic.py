@@ -129,18 +129,17 @@ class LogisticRegression(SharesWork, Logistic):
 
     def _own_penalty(self) -> Penalty:
         if self.C != 1 and self.alpha != 1:
-            raise ValueError(
-                "You must set either 'alpha' or 'C', which is 1 / alpha, but not both."
-            )
+            raise ValueError("C is 1 / alpha, so give only one of them.")
         if self.l1_ratio is None:
             warn_outdated("'l1_ratio=None'", "1.8", "give l1_ratio=0")
         if self.penalty is None and self.alpha / self.C not in (0, 1):
-            warnings.warn(
-                "Setting penalty=None will ignore the C and l1_ratio parameters", stacklevel=4
-            )
+            warnings.warn("With penalty=None, neither C nor l1_ratio has any effect.", stacklevel=4)
         if self.penalty in ("l1", "l2") and self.l1_ratio not in (None, self.penalty == "l1"):
-            message = "l1_ratio parameter is only used when penalty is 'elasticnet'."
-            warnings.warn(f"{message} Got (penalty={self.penalty})", stacklevel=4)
+            message = (
+                f"l1_ratio={self.l1_ratio} is overruled by penalty={self.penalty!r}; only "
+                "'elasticnet' uses it."
+            )
+            warnings.warn(message, stacklevel=4)
         return self._penalty(self.alpha / self.C, self.l1_ratio)
 
     def _read(self, X: Any, y: Any, with_l1: bool, sample_weight: Any = None) -> Objective:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
-from sklearn import get_config
 from sklearn.callback import CallbackSupportMixin
 from sklearn.utils.metadata_routing import process_routing
 
@@ -22,6 +21,7 @@ from briskfit._core.params import (
     one_of,
     real,
 )
+from briskfit._core.routing import routes_metadata
 from briskfit.linear_model._base import (
     LinearClassifier,
     SparseCoefficients,
@@ -80,11 +80,13 @@ class Logistic(CallbackSupportMixin, LinearClassifier, SparseCoefficients):
     def _penalty(self, strength: float, l1_ratio: float | None) -> Penalty:
         """``penalty``, where it is given, overrules the ratio."""
         if self.penalty == "elasticnet" and l1_ratio is None:
-            raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
+            raise ValueError("penalty='elasticnet' needs an l1_ratio.")
         ratio = {"l1": 1.0, "l2": 0.0}.get(self.penalty or "", l1_ratio or 0.0)
         strength = 0.0 if self.penalty is None else float(strength)
         if self.solver in TEXTBOOK and strength * ratio:
-            raise ValueError(f"Solver {self.solver} supports only 'l2' or None penalties, not L1.")
+            raise ValueError(
+                f"solver={self.solver!r} cannot fit an L1 penalty; use the default solver."
+            )
         scaling = self.intercept_scaling if self.solver == "liblinear" and not ratio else None
         return Penalty(strength * (1 - ratio), strength * float(ratio), scaling)
 
@@ -93,8 +95,8 @@ class Logistic(CallbackSupportMixin, LinearClassifier, SparseCoefficients):
         if self.solver == "liblinear":
             if count > 2:
                 raise ValueError(
-                    "The 'liblinear' solver does not support multiclass classification "
-                    "(n_classes >= 3). Use another solver, or OneVsRestClassifier."
+                    f"y has {count} classes, and solver='liblinear' takes two. Use another "
+                    "solver, or OneVsRestClassifier."
                 )
             if with_l1 and intercept:
                 X, intercept = with_constant(X, self.intercept_scaling), False
@@ -145,7 +147,7 @@ class Logistic(CallbackSupportMixin, LinearClassifier, SparseCoefficients):
 
 def _metadata(model: Any, sample_weight: Any) -> tuple[Any, Any]:
     """What callbacks are given at the beginning of a task, and at its end."""
-    if get_config()["enable_metadata_routing"] and hasattr(model, "_add_callback_routing"):
+    if routes_metadata() and hasattr(model, "_add_callback_routing"):
         asked = process_routing(model, "fit", sample_weight=sample_weight).callback
         return asked.on_fit_task_begin, asked.on_fit_task_end
     metadata = None if sample_weight is None else {"sample_weight": sample_weight}

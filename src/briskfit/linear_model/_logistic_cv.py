@@ -168,9 +168,7 @@ class LogisticRegressionCV(CrossValidated, Logistic):
             or ratios.ndim != 1
             or not (ratios.size and ((ratios >= 0) & (ratios <= 1)).all())
         ):
-            raise ValueError(
-                f"l1_ratios must be an array-like of numbers between 0 and 1; got {self.l1_ratios}"
-            )
+            raise ValueError(f"l1_ratios must list shares from 0 to 1; got {self.l1_ratios}.")
         return [self._penalty(alpha, ratio) for ratio in ratios for alpha in self.alphas_]
 
     def _score_fold(

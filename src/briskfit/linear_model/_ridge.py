@@ -90,8 +90,7 @@ class _Ridge(SharesRows, LinearModel):
         alphas, targets = np.ravel(self.alpha).astype(np.float64), rows.Y.shape[1]
         if len(alphas) not in (1, targets):
             raise ValueError(
-                "Number of targets and number of penalties do not correspond: "
-                f"{len(alphas)} != {targets}"
+                f"alpha has {len(alphas)} values for {targets} targets; give one, or one for each."
             )
         if not ((alphas >= 0) & (alphas < np.inf)).all():
             raise ValueError(f"Every alpha must be finite and at least 0; got {self.alpha}.")

@@ -51,8 +51,9 @@ class _StochasticClassifier(LinearClassifier, StochasticDescent):
         self._check_settings(partial=True, passive_aggressive_loss="hinge")
         if self.class_weight == "balanced":
             raise ValueError(
-                "class_weight 'balanced' is not supported for partial_fit, which sees only a part "
-                "of y. Pass a dictionary of weights, such as compute_class_weight gives."
+                "partial_fit sees only a part of y, and so cannot work out "
+                "class_weight='balanced'. Pass a dictionary of weights, such as "
+                "compute_class_weight gives."
             )
         known = getattr(self, "classes_", None)
         X = check_rows(self, X, reset=known is None)
@@ -84,7 +85,9 @@ class _StochasticClassifier(LinearClassifier, StochasticDescent):
 
 def _gives_probabilities(model: Any) -> bool:
     if model.loss not in ("log_loss", "modified_huber"):
-        raise AttributeError(f"probability estimates are not available for loss={model.loss!r}")
+        raise AttributeError(
+            f"loss={model.loss!r} gives no probabilities; 'log_loss' and 'modified_huber' do."
+        )
     return True
 
 

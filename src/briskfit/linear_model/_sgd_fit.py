@@ -101,7 +101,7 @@ class StochasticDescent(SparseCoefficients):
     def _check_settings(self, *, partial: bool, passive_aggressive_loss: str) -> None:
         self._check_params()
         if partial and self.early_stopping:
-            raise ValueError("early_stopping should be False with partial_fit.")
+            raise ValueError("partial_fit holds out no rows, so it needs early_stopping=False.")
         if self.learning_rate == "optimal" and self.alpha == 0:
             raise ValueError("alpha must be > 0: learning_rate='optimal' divides by it.")
         if self.learning_rate in ("pa1", "pa2") and self.loss != passive_aggressive_loss:
@@ -109,9 +109,9 @@ class StochasticDescent(SparseCoefficients):
                 f"learning_rate={self.learning_rate!r} needs loss={passive_aggressive_loss!r}."
             )
         if self.penalty == "elasticnet" and self.l1_ratio is None:
-            raise ValueError("l1_ratio must be set when penalty is 'elasticnet'.")
+            raise ValueError("penalty='elasticnet' needs an l1_ratio.")
         if self.power_t < 0:
-            message = "Negative values for `power_t` are deprecated: they make the steps grow."
+            message = "A negative power_t makes the steps grow, and is deprecated."
             warnings.warn(message, FutureWarning, stacklevel=3)
 
     def _start(self, shape: tuple[int, int], coef: Any, intercept: Any, partial: bool) -> Weights:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import check_cv
@@ -12,6 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from briskfit._core import params as rules
 from briskfit._core.params import Rule
+from briskfit._core.routing import routes_metadata
 from briskfit.model_selection._data import Data, Fold, Params
 from briskfit.model_selection._folds import list_folds
 
@@ -40,10 +40,6 @@ RULES = {
 )
 
 
-def routing_is_on() -> bool:
-    return get_config()["enable_metadata_routing"]
-
-
 def calls(callee: str, *callers: str) -> Any:
     mapping = MethodMapping()
     for caller in callers or ("fit",):
@@ -58,13 +54,10 @@ def split_data(
     estimator, groups, params = arguments["estimator"], arguments["groups"], arguments["params"]
     X, y = indexable(arguments["X"], arguments["y"])
     cv = check_cv(arguments["cv"], y, classifier=is_classifier(estimator))
-    if not routing_is_on():
+    if not routes_metadata():
         return Data(X, y, params or {}, {}), list_folds(cv, X, y, {"groups": groups})
     if groups is not None:
-        raise ValueError(
-            "`groups` can only be passed if metadata routing is not enabled. With routing, put "
-            "it in `params`."
-        )
+        raise ValueError("With metadata routing on, put `groups` in `params`.")
     router = MetadataRouter(owner=owner)
     router.add(splitter=cv, method_mapping=calls("split"))
     router.add(estimator=estimator, method_mapping=calls(fit_method))

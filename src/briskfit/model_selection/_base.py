@@ -19,8 +19,9 @@ from sklearn.utils.metaestimators import available_if
 from briskfit._core import params as rules
 from briskfit._core.estimator import expect
 from briskfit._core.parts import has_callbacks
+from briskfit._core.routing import refuse_unrouted, routes_metadata
 from briskfit._core.workers import CLIENT, TakesClient, connected
-from briskfit.model_selection._arguments import RULES, calls, routing_is_on
+from briskfit.model_selection._arguments import RULES, calls
 from briskfit.model_selection._data import Data, Params, Part
 from briskfit.model_selection._evaluate import evaluate
 from briskfit.model_selection._executors import Executor, choose_executor
@@ -131,7 +132,7 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
         weights = params.get("sample_weight")
         weighted = {} if weights is None else {"sample_weight": weights}
         hooks = Hooks(self, weighted, weighted)
-        if routing_is_on():
+        if routes_metadata():
             routed = process_routing(self, "fit", **params)
             if (asked := routed.get("callback")) is not None:
                 hooks = Hooks(self, asked.on_fit_task_begin, asked.on_fit_task_end)
@@ -140,8 +141,8 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
         for name in refusing:
             label = scoring.scorer if name is None else f"{name}={scoring.wanted[name]}"
             warnings.warn(
-                f"The scoring {label} does not support sample_weight, so the fits are weighted "
-                "and its scores are not.",
+                f"The scoring {label} takes no sample_weight, so the fits are weighted and its "
+                "scores are not.",
                 stacklevel=4,
             )
         score_params = weighted if len(refusing) < len(scoring.wanted) else {}
@@ -152,16 +153,15 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
         expected, folds = cv.get_n_splits(X, y, **params), list_folds(cv, X, y, params)
         if len(folds) != expected:
             raise ValueError(
-                "cv.split and cv.get_n_splits return inconsistent results. "
-                f"Expected {expected} splits, got {len(folds)}"
+                f"cv made {len(folds)} splits, though its get_n_splits promised {expected}."
             )
         return folds
 
     def _check_refit(self, metrics: Any) -> None:
         if not (self.refit is False or callable(self.refit) or self.refit in metrics):
             raise ValueError(
-                "For multi-metric scoring, the parameter refit must be set to a scorer key or a "
-                f"callable to refit, or to False. The keys are {list(metrics)}; got {self.refit!r}."
+                f"With several metrics, refit must name one of {list(metrics)}, or be a callable "
+                f"or False; got {self.refit!r}."
             )
 
     def _choose(self, results: Any) -> None:
@@ -177,9 +177,11 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
         if callable(self.refit):
             self.best_index_ = self.refit(table)
             if not isinstance(self.best_index_, Integral):
-                raise TypeError("best_index_ returned is not an integer")
+                raise TypeError(
+                    "The refit callable must return a candidate's number, as an integer."
+                )
             if not 0 <= int(self.best_index_) < len(table["params"]):
-                raise IndexError("best_index_ index out of range")
+                raise IndexError("The refit callable returned a number that no candidate has.")
         elif self.refit or not self.multimetric_:
             metric = self.refit if self.multimetric_ else "score"
             self.best_index_ = table[f"rank_test_{metric}"].argmin()
@@ -214,13 +216,9 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
         """The best estimator's score, by the metric that chose it."""
         self._require_refit("score")
         self._require("best_estimator_")
-        if routing_is_on():
+        refuse_unrouted(self, "score", params)
+        if routes_metadata():
             params = process_routing(self, "score", **params).scorer["score"]
-        elif params:
-            raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.score is only supported "
-                f"if enable_metadata_routing=True. Got {sorted(params)}."
-            )
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
         found = scorer(self.best_estimator_, X, y, **params)
         return found[self.refit] if isinstance(found, dict) else found
@@ -241,14 +239,16 @@ class Search(MetaEstimatorMixin, CallbackSupportMixin, TakesClient):
     @property
     def n_features_in_(self) -> int:
         if not hasattr(self, "best_estimator_"):
-            raise AttributeError(f"{type(self).__name__} object has no n_features_in_ attribute.")
+            raise AttributeError(
+                f"{type(self).__name__} gets n_features_in_ when it refits the best candidate."
+            )
         return self.best_estimator_.n_features_in_
 
     def _require_refit(self, name: str) -> None:
         if not self.refit:
             raise AttributeError(
-                f"This {type(self).__name__} instance was initialized with `refit=False`. {name} "
-                "is available only after refitting on the best parameters."
+                f"{name} needs the best candidate refitted, but this {type(self).__name__} has "
+                "refit=False."
             )
 
     def get_metadata_routing(self) -> Any:

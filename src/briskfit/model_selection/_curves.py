@@ -140,7 +140,7 @@ def _count_rows(train_sizes: Array, available: int) -> Array:
         raise ValueError(f"train_sizes, as {meaning}, must be in (0, {most}]; got {train_sizes}.")
     sizes = np.unique((train_sizes * available).astype(int).clip(1) if are_shares else train_sizes)
     if len(sizes) < len(train_sizes):
-        message = f"Removed duplicate entries from 'train_sizes', which leaves {len(sizes)}."
+        message = f"Some train_sizes come to the same number of rows, which leaves {len(sizes)}."
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     return sizes
 

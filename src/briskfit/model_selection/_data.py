@@ -40,7 +40,10 @@ class Data(NamedTuple):
         elif not hasattr(self.X, "shape"):
             raise ValueError("Precomputed kernels or distances must be arrays or sparse matrices.")
         elif self.X.shape[0] != self.X.shape[1]:
-            raise ValueError(f"X should be a square kernel matrix; its shape is {self.X.shape}.")
+            raise ValueError(
+                "The estimator takes a value for each pair of rows, so X must be square; its "
+                f"shape is {self.X.shape}."
+            )
         else:
             X = _safe_indexing(_take(self.X, rows), columns, axis=1)
         return Part(X, None if self.y is None else _take(self.y, rows), self.cut(params, rows))

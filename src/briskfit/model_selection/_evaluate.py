@@ -33,9 +33,7 @@ def evaluate(
 ) -> Results:
     """``deadline`` is a reading of ``perf_counter``; ``context`` is the callbacks' parent task."""
     if not candidates or not folds:
-        raise ValueError(
-            "No fits were performed. Was the CV iterator empty? Were there no candidates?"
-        )
+        raise ValueError("There is nothing to fit: cv gave no splits, or there are no candidates.")
     problem = problem._replace(seed=executor.seed)
     # Callbacks that reach into the estimator must see each candidate's own fit.
     apart = problem.hooks is not None and hasattr(problem.estimator, "set_callbacks")

@@ -1,6 +1,5 @@
 """List a splitter's folds. scikit-learn's stratified ones take rows × classes steps; ours sort."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,12 +70,9 @@ def _stratify(cv: Any, labels: Array) -> Array | None:
     _, first_rows, sizes = np.unique(codes, return_index=True, return_counts=True)
     if sizes.max(initial=0) < cv.n_splits:
         return None
-    if sizes.min() < cv.n_splits:
-        warnings.warn(
-            f"The least populated class in y has only {sizes.min()} members, which is less than "
-            f"n_splits={cv.n_splits}.",
-            stacklevel=1,
-        )
+    if sizes.min() < cv.n_splits:  # the splitter gives its own warning, which users may filter
+        few = np.repeat([0, 1], [sizes.min(), cv.n_splits])
+        next(StratifiedKFold(cv.n_splits).split(few, few))
     classes = first_rows[codes]
     order = np.argsort(classes, kind="stable")
     dealt = np.arange(len(order)) % cv.n_splits

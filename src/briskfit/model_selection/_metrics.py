@@ -158,7 +158,7 @@ def _balanced_accuracy(truth: Truth, block: Array) -> Array:
     present = counts.actual[0] > 0
     require(present.sum() > 1)
     if counts.seen[:, ~present].any():
-        warnings.warn("y_pred contains classes not in y_true", stacklevel=1)
+        warnings.warn("A predicted class does not occur among the test rows.", stacklevel=1)
     return (counts.right[:, present] / counts.actual[:, present]).mean(axis=1)
 
 

@@ -51,7 +51,7 @@ def cross_val_predict(
     tested = np.concatenate([fold[1] for fold in folds])
     places = np.argsort(tested)
     if not np.array_equal(tested[places], np.arange(length(data.X) or 0)):
-        raise ValueError("cross_val_predict only works for partitions: test each row exactly once.")
+        raise ValueError("cross_val_predict needs a cv that tests each row exactly once.")
     by_class = method != "predict" and y is not None
     if by_class:
         labels = np.asarray(data.y.toarray() if sp.issparse(data.y) else data.y)
@@ -94,8 +94,8 @@ def _widen(response: Array, classes: Any, every: Array, method: str) -> Array:
     if classes is None or len(classes) == len(every):
         return response
     warnings.warn(
-        f"Number of classes in training fold ({len(classes)}) does not match total number of "
-        f"classes ({len(every)}). Stratified folds avoid this.",
+        f"A training fold holds only {len(classes)} of the {len(every)} classes. Stratified folds "
+        "avoid this.",
         RuntimeWarning,
         stacklevel=3,
     )

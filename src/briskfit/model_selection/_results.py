@@ -87,18 +87,17 @@ class Results:
                 table[~self.tried] = np.nan
         failed, total = self._errors.total(), self._done.sum()
         details = "".join(
-            f"\n{'-' * 80}\n{count} fits failed with the following error:\n{error}"
+            f"\n{'-' * 80}\n{count} of them raised:\n{error}"
             for error, count in self._errors.items()
         )
         advice = f"Set error_score='raise' to stop at the first failure.{details}"
         if failed == total:
             raise ValueError(
-                f"\nAll the {total} fits failed. Perhaps your model is misconfigured.\n{advice}"
+                f"None of the {total} fits succeeded; check the estimator's parameters. {advice}"
             )
         if failed:
             warnings.warn(
-                f"\n{failed} fits failed out of a total of {total}.\nThe score on these train-test "
-                f"partitions for these parameters will be set to {self._scoring.error_score}.\n"
+                f"{failed} of the {total} fits failed, and score {self._scoring.error_score}. "
                 + advice,
                 FitFailedWarning,
                 stacklevel=4,
@@ -121,7 +120,9 @@ class Results:
         columns = {f"split{fold}_{name}": scores[:, fold] for fold in range(scores.shape[1])}
         columns[f"mean_{name}"] = means = scores.mean(axis=1)
         if not np.isfinite(means[self.tried]).all():
-            warnings.warn(f"One or more of the {part} scores are non-finite: {means}", stacklevel=5)
+            warnings.warn(
+                f"Some candidates' mean {part} scores are not finite: {means}", stacklevel=5
+            )
         with np.errstate(invalid="ignore"):
             columns[f"std_{name}"] = scores.std(axis=1)
         if part == "test":

@@ -109,8 +109,7 @@ class Scoring:
 
     def _warn(self, details: str) -> None:
         warnings.warn(
-            "Scoring failed. The score on this train-test partition for these parameters will be "
-            f"set to {self.error_score}. Details: \n{details}",
+            f"The scorer raised an error, so this fold scores {self.error_score}:\n{details}",
             stacklevel=1,
         )
 
@@ -120,7 +119,7 @@ def _as_number(score: Any, scorer: Any) -> Any:
         score = score.item()
     if not isinstance(score, numbers.Number):
         raise ValueError(
-            f"scoring must return a number, got {score} ({type(score)}) instead. (scorer={scorer})"
+            f"The scorer {scorer} gave {score!r}, a {type(score).__name__}, which is not a number."
         )
     return score
 

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sklearn import get_config
 from sklearn.utils.metadata_routing import process_routing
 
+from briskfit._core.routing import routes_metadata
 from briskfit.model_selection._data import Params, Part, copied
 
 
@@ -78,7 +78,7 @@ def _advance(stage: Stage, name: str, step: Any, y: Any, params: Params) -> Stag
 
 def _params_by_step(pipeline: Any, params: Params) -> dict[str, Params]:
     """For each step's name, the keyword arguments of each of its methods."""
-    if get_config()["enable_metadata_routing"] and params:
+    if routes_metadata() and params:
         routed = process_routing(pipeline, "fit", **params)
         names = {name for step in routed.values() for method in step.values() for name in method}
         if names & set(pipeline.transform_input or ()):

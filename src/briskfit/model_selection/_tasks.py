@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from sklearn import get_config
-
+from briskfit._core.routing import routes_metadata
 from briskfit._core.sharing import SharedFit
 from briskfit.model_selection._data import Data, Fold, Params, Part, copied, paired_columns
 from briskfit.model_selection._executors import give_seeds
@@ -128,7 +127,7 @@ def _fit_together(problem: Problem, task: Task, model: Any) -> Outcome:
     else:
         train = _training_part(problem.data, task.fold, model)
         if group.stages is not None:
-            routed = problem.data.score_params and get_config()["enable_metadata_routing"]
+            routed = problem.data.score_params and routes_metadata()
             scored = inputs if scoring.is_standard and not routed else []
             (leading, X, inputs), params = fit_leading(model, train, scored, task.slots)
             learner, train = model.steps[-1][1], Part(X, train.y, params)

@@ -46,7 +46,7 @@ class Validation:
 
 def only_metric(results: Results, part: str) -> Array:
     if results.is_multimetric:
-        raise ValueError("scoring must return a number here; cross_validate takes several metrics.")
+        raise ValueError("scoring must be a single metric here; cross_validate takes several.")
     return results.scores[part][None]
 
 

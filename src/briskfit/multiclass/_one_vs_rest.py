@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
 from sklearn.base import (
     ClassifierMixin,
     MetaEstimatorMixin,
@@ -27,6 +26,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.online import declared_classes
 from briskfit._core.params import N_JOBS, VERBOSE, having
 from briskfit._core.parts import code_within, is_thread_safe
+from briskfit._core.routing import refuse_unrouted
 from briskfit._core.threads import run
 
 
@@ -53,8 +53,8 @@ class _Constant(Estimator):
 
 def _fit_one(estimator: Any, X: Any, y: Array, label: Any, params: Any) -> Any:
     if y.min() == y.max():
-        name = label if y[0] else f"not {label}"
-        warnings.warn(f"Label {name} is present in all training examples.", stacklevel=2)
+        which = "Every" if y[0] else "No"
+        warnings.warn(f"{which} training row has the label {label}.", stacklevel=2)
         return _Constant().fit(X, y)
     model = clone(estimator)
     model.fit(X, y, **params)
@@ -145,8 +145,8 @@ class OneVsRestClassifier(MultiOutputMixin, ClassifierMixin, MetaEstimatorMixin,
             self.estimators_ = [clone(self.estimator) for _ in range(count if count > 2 else 1)]
         if len(np.setdiff1d(y, self.classes_)):
             raise ValueError(
-                f"Mini-batch contains {np.unique(y)} while classes must be subset of "
-                f"{self.classes_}"
+                f"This batch's labels, {np.unique(y)}, are not all among the classes "
+                f"{self.classes_}."
             )
         columns = _columns(self.label_binarizer_.transform(y).tocsc())
         tasks = [
@@ -157,11 +157,7 @@ class OneVsRestClassifier(MultiOutputMixin, ClassifierMixin, MetaEstimatorMixin,
         return self
 
     def _routed(self, method: str, params: dict[str, Any]) -> Any:
-        if params and not get_config()["enable_metadata_routing"]:
-            raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only "
-                f"supported if enable_metadata_routing=True. Got {sorted(params)}."
-            )
+        refuse_unrouted(self, method, params)
         return process_routing(self, method, **params)["estimator"][method]
 
     def _each(self, function: Callable[..., Any], tasks: list[Any]) -> list[Any]:

@@ -72,11 +72,11 @@ def log(values: Any) -> Array:
 def check_priors(priors: Any, n_classes: int, *, sum_to_one: bool) -> Array:
     priors = np.array(priors, np.float64)
     if priors.shape != (n_classes,):
-        raise ValueError("Number of priors must match number of classes.")
+        raise ValueError(f"Each of {n_classes} classes needs one prior; got {priors}.")
     if sum_to_one and not np.isclose(priors.sum(), 1):
-        raise ValueError(f"The sum of the priors should be 1, not {priors.sum()}.")
+        raise ValueError(f"The priors add up to {priors.sum()}, not to 1.")
     if not (np.isfinite(priors).all() and priors.min() >= 0):
-        raise ValueError(f"Priors must be non-negative and finite; got {priors}.")
+        raise ValueError(f"A prior is negative or not finite: {priors}.")
     return priors
 
 
@@ -168,10 +168,7 @@ class NaiveBayes(ClassifierMixin, Estimator):
         if classes is not None:
             numbers = {label: number for number, label in enumerate(classes.tolist())}
             if strangers := [label for label in found.tolist() if label not in numbers]:
-                raise ValueError(
-                    f"The target label(s) {strangers} in y do not exist in the initial classes "
-                    f"{classes}"
-                )
+                raise ValueError(f"y holds {strangers}, which are not among the classes {classes}.")
             found, codes = classes, np.array([numbers[label] for label in found.tolist()])[codes]
         weights = check_weights(weights, n_rows)
         weights = np.ones(n_rows) if weights is None else weights

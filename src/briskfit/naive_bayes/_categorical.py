@@ -82,10 +82,11 @@ class CategoricalNB(Discrete):
         self._refuse(X, met)
         least = np.asarray(1 if self.min_categories is None else self.min_categories)
         if least.dtype.kind not in "iu":
-            raise ValueError(f"'min_categories' should have integral type, not {least.dtype}.")
+            raise ValueError(f"min_categories must be whole numbers, not {least.dtype}.")
         if least.shape not in ((), (1,), X.shape[1:]):
             raise ValueError(
-                f"'min_categories' should have shape {X.shape[1:]}, not {least.shape}."
+                f"min_categories needs one count, or one for each of {X.shape[1]} columns; its "
+                f"shape is {least.shape}."
             )
         sizes = np.maximum(np.floor(np.max(parts, axis=0)) + 1, least)
         if sizes.max() > _MOST_COUNTS or sizes.sum() * labels.n_classes > _MOST_COUNTS:

@@ -58,15 +58,14 @@ class Discrete(Tallied):
         alpha = np.asarray(self.alpha, np.float64)
         if alpha.ndim and alpha.shape != (self.n_features_in_,):
             raise ValueError(
-                f"When alpha is an array, it needs a value for each of the {self.n_features_in_} "
-                f"features. Got the shape {alpha.shape}."
+                f"alpha needs one value, or one for each of {self.n_features_in_} features; its "
+                f"shape is {alpha.shape}."
             )
         if not 0 <= alpha.min() <= alpha.max() < np.inf:
-            raise ValueError("All values in alpha must be greater than 0, or 0, and finite.")
+            raise ValueError("alpha must be finite and not negative.")
         if alpha.min() < _LEAST_ALPHA and not self.force_alpha:
             warnings.warn(
-                "alpha too small will result in numeric errors, setting alpha = "
-                f"{_LEAST_ALPHA:.1e}. Use `force_alpha=True` to keep alpha unchanged.",
+                f"alpha is raised to {_LEAST_ALPHA:.1e}, because force_alpha=False.",
                 stacklevel=4,
             )
             return np.maximum(alpha, _LEAST_ALPHA)
@@ -89,7 +88,9 @@ class Discrete(Tallied):
         if met & INFINITE:
             check_finite(self, X, allow_nan=True)
         if met & NEGATIVE and not self._takes_negatives:
-            raise ValueError(f"Negative values in data passed to {type(self).__name__} (input X).")
+            raise ValueError(
+                f"Negative values in data: {type(self).__name__} takes counts or category numbers."
+            )
 
     def _check_state(self) -> None:
         super()._check_state()

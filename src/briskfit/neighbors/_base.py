@@ -75,7 +75,7 @@ class NeighborsBase(MultiOutputMixin, Estimator):
     def _name_metric(self) -> None:
         metric, given = self.metric, dict(self.metric_params or {})
         if "p" in given and self.p is not None:
-            message = "Parameter p is found in metric_params, so the one from __init__ is ignored."
+            message = f"metric_params holds a 'p', which overrules p={self.p}."
             warnings.warn(message, SyntaxWarning, stacklevel=4)
         if metric in ("minkowski", "p"):
             power, weights = given.pop("p", self.p), given.pop("w", None)
@@ -91,29 +91,35 @@ class NeighborsBase(MultiOutputMixin, Estimator):
         named = isinstance(metric, str)
         if self.algorithm == "kd_tree" and (callable(metric) or given.get("w") is not None):
             raise ValueError(
-                "algorithm='kd_tree' is not valid for a function, or with 'w'; use 'auto'."
+                "algorithm='kd_tree' cannot use a function as metric, or weights 'w'; use 'auto'."
             )
         if allowed and named and metric not in allowed:
             raise ValueError(
-                f"Metric {metric!r} not valid for {self.algorithm}; use algorithm='auto'."
+                f"algorithm={self.algorithm!r} cannot use the metric {metric!r}; use 'auto'."
             )
         if metric == "minkowski" and (given["p"] or 1) < 1:
             if allowed:
                 raise ValueError(
-                    f'algorithm="{self.algorithm}" does not support 0 < p < 1 for the Minkowski '
-                    'metric; use p >= 1 or algorithm="brute".'
+                    f"p={given['p']} breaks the triangle inequality, on which "
+                    f"algorithm={self.algorithm!r} relies. Use 'brute', or a p of 1 or more."
                 )
-            message = "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics."
+            message = (
+                f"p={given['p']} breaks the triangle inequality, so it gives no true distance."
+            )
             warnings.warn(message, stacklevel=4)
         if metric == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"Precomputed matrix must be square; got shape {X.shape}.")
+            raise ValueError(
+                f"metric='precomputed' needs a square X in fit; its shape is {X.shape}."
+            )
         if sp.issparse(X):
             if allowed:
-                warnings.warn("cannot use tree with sparse input: using brute force", stacklevel=4)
+                warnings.warn(
+                    "X is sparse, so no tree is built and every row is compared.", stacklevel=4
+                )
             if named and (metric not in SPARSE_METRICS or given):
                 raise ValueError(
-                    f"Metric {metric!r} not valid for sparse input; use one of {SPARSE_METRICS}, "
-                    "without metric_params."
+                    f"With a sparse X, metric must be one of {SPARSE_METRICS}, without "
+                    f"metric_params; got {metric!r}."
                 )
 
     def _check_rows(self, X: Any, *, reset: bool) -> Any:
@@ -137,13 +143,13 @@ class NeighborsBase(MultiOutputMixin, Estimator):
 
     def _encode_mixed(self, X: Any, reset: bool) -> Array:
         if sp.issparse(X):
-            raise ValueError("Metric 'gower' not valid for sparse input; pass a dense table.")
+            raise ValueError("metric='gower' needs a dense table, and X is sparse.")
         if reset:
             self._categories = _gower.find_categories(X)
         check_columns(self, X, reset=reset)
         X = _gower.encode(X, self._categories)
         if not len(X):
-            raise ValueError("Found a table with 0 rows, while a minimum of 1 is required.")
+            raise ValueError("The table has no rows.")
         check_finite(self, X, allow_nan=True)
         if reset:
             given, names = self.effective_metric_params_, getattr(self, "feature_names_in_", None)
@@ -162,7 +168,9 @@ class NeighborsBase(MultiOutputMixin, Estimator):
     def _queries(self, X: Any) -> Any:
         self._require("_fit_X")
         if sp.issparse(X) and self.algorithm.endswith("tree") and not sp.issparse(self._fit_X):
-            raise ValueError(f"{self.algorithm} does not work with sparse matrices; use 'auto'.")
+            raise ValueError(
+                f"algorithm={self.algorithm!r} cannot take sparse queries; use 'auto'."
+            )
         return self._fit_X if X is None else self._check_rows(X, reset=False)
 
     def _graph(self, neighbours: Neighbours, mode: str) -> Any:
@@ -235,14 +243,13 @@ class KNeighborsBase(NeighborsBase):
         queries = self._queries(X)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         if not isinstance(k, int | Integral):
-            raise TypeError(f"n_neighbors does not take {type(k)} value, enter integer value")
+            raise TypeError(f"n_neighbors must be an integer, not {k!r}.")
         if k <= 0:
-            raise ValueError(f"Expected n_neighbors > 0. Got {k}")
+            raise ValueError(f"n_neighbors must be 1 or more, not {k}.")
         if k + (X is None) > self.n_samples_fit_:
+            itself = ", and no row is its own neighbour" if X is None else ""
             raise ValueError(
-                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but "
-                f"n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
-                f"n_samples = {queries.shape[0]}"
+                f"n_neighbors={k} is too many: fit had n_samples={self.n_samples_fit_}{itself}."
             )
         distances, rows = self._ready_index().nearest(
             queries, int(k) + (X is None), self.n_jobs, rows_only=not return_distance
@@ -284,7 +291,9 @@ class RadiusNeighborsBase(NeighborsBase):
         is its own neighbour.
         """
         if sort_results and not return_distance:
-            raise ValueError("return_distance must be True if sort_results is True.")
+            raise ValueError(
+                "sort_results=True sorts by distance, and so needs return_distance=True."
+            )
         neighbours = self._within(X, radius, sort_results)
         rows = neighbours.split(neighbours.rows)
         return (neighbours.split(neighbours.distances), rows) if return_distance else rows

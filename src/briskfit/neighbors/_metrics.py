@@ -157,7 +157,7 @@ def _mapped(X: Array, norm: Norm, finish: Any, change: Callable[[Array], Array])
 
 def _minkowski(power: Any, weights: Any, X: Any) -> Metric:
     if power is None or not power > 0:
-        raise ValueError(f"p must be greater than 0 for the Minkowski metric; got {power}.")
+        raise ValueError(f"The Minkowski metric needs a p above 0, not {power}.")
     special: dict[float, Metric] = {
         1: Metric(Norm(SIZES)),
         2: Metric(Norm(SQUARES), np.sqrt),

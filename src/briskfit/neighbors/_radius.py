@@ -60,16 +60,16 @@ class RadiusNeighborsClassifier(Voter, RadiusNeighborsBase):
             labels = given if params.ARRAY.accepts(given) else [given] * len(outputs)
             if len(labels) != len(outputs):
                 raise ValueError(
-                    f"The length of outlier_label: {given} is inconsistent with the output "
-                    f"length: {len(outputs)}"
+                    f"outlier_label needs one label for each of {len(outputs)} outputs; got "
+                    f"{given}."
                 )
             for classes, label in zip(outputs, labels, strict=True):
                 if params.ARRAY.accepts(label):
-                    raise TypeError(f"An outlier_label is supposed to be a scalar, got {label}.")
+                    raise TypeError(f"Each output takes a single outlier_label, not {label}.")
                 if np.append(classes, label).dtype.kind != classes.dtype.kind:
                     raise TypeError(
-                        f"The dtype of outlier_label {label} is inconsistent with classes "
-                        f"{classes} in y."
+                        f"outlier_label={label!r} is another kind of value than the classes "
+                        f"{classes}."
                     )
         self.outlier_label_ = labels
 
@@ -77,12 +77,12 @@ class RadiusNeighborsClassifier(Voter, RadiusNeighborsBase):
         outliers = _lonely(neighbours)
         if len(outliers) and self.outlier_label_ is None:
             raise ValueError(
-                f"No neighbors found for test samples {outliers!r}. Use a larger radius, or set "
+                f"Nothing lies within the radius of the rows {outliers}. Use a larger one, or set "
                 "outlier_label."
             )
         for classes, label in zip(self._class_lists(), self._outlier_labels(), strict=False):
             if len(outliers) and label not in classes:
-                message = f"Outlier label {label} is not in training classes, so outliers get "
+                message = f"outlier_label={label!r} is not one of the classes, so outliers get "
                 warnings.warn(message + "a probability of 0 for every class.", stacklevel=4)
         return outliers
 
@@ -133,7 +133,7 @@ class RadiusNeighborsRegressor(Averager, RadiusNeighborsBase):
     def _predict_each(self, neighbours: Neighbours, weights: Array, ks: Array) -> Array:
         if len(_lonely(neighbours)):
             warnings.warn(
-                "One or more samples have no neighbors within specified radius; predicting NaN.",
+                "Nothing lies within the radius of some rows, so their prediction is NaN.",
                 stacklevel=3,
             )
         return super()._predict_each(neighbours, weights, ks)

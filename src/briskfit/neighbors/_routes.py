@@ -182,7 +182,7 @@ class GivenRoute(TableRoute):
             return
         if (fewest := np.diff(queries.indptr).min()) < found.k:
             raise ValueError(
-                f"{found.k} neighbors per samples are required, but a row of the precomputed graph "
-                f"has only {fewest}. Ask for fewer, or compute the graph with more."
+                f"A row of the precomputed graph has only {fewest} of the {found.k} neighbours "
+                "needed. Ask for fewer, or compute the graph with more."
             )
         pick_from_graph(compressed(queries, np.float64), found)

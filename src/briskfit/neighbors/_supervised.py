@@ -1,11 +1,10 @@
 """Predict from neighbours, however they were chosen: by a vote, or by a mean."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import column_or_1d
 
 from briskfit._core.estimator import expect, expect_array, expect_indices
 from briskfit._core.kernel import Array
@@ -57,9 +56,7 @@ class Voter(ClassifierMixin, Predictor):
     def _fit_targets(self, y: Any, n_rows: int) -> None:
         y = check_target(self, y, n_rows, numeric=False, multi_output=True)
         if y.ndim == 2 and y.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected; use ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
-            y = y.ravel()
+            y = column_or_1d(y, warn=True)
         self.outputs_2d_ = y.ndim == 2
         self.classes_: Any
         if self.outputs_2d_:

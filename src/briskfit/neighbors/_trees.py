@@ -39,8 +39,8 @@ class SearchTree(Storable):
         custom = callable(metric) or isinstance(metric, DistanceMetric)
         if ("pyfunc" if custom else metric) not in self.valid_metrics:
             raise ValueError(
-                f"metric {metric!r} is not valid for {type(self).__name__}; "
-                f"use one of {self.valid_metrics}."
+                f"{type(self).__name__} cannot use the metric {metric!r}; it takes "
+                f"{self.valid_metrics}."
             )
         if metric in ("minkowski", "p") and metric_params.get("p", 2) < 1:
             raise ValueError(f"p must be at least 1 in a tree; got {metric_params['p']}.")
@@ -98,7 +98,9 @@ class SearchTree(Storable):
         if count_only and return_distance:
             raise ValueError("count_only and return_distance cannot both be true.")
         if sort_results and not return_distance:
-            raise ValueError("return_distance must be True if sort_results is True.")
+            raise ValueError(
+                "sort_results=True sorts by distance, and so needs return_distance=True."
+            )
         queries, shape = self._queries(X)
         if count_only:
             return self._index.count(queries, r, None).reshape(shape)

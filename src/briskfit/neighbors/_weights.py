@@ -45,7 +45,5 @@ def _call(function: Any, neighbours: Neighbours, ragged: bool) -> Array:
         weights = readonly(np.where(np.bincount(owners, infinite)[owners], infinite, weights))
     totals = np.bincount(owners, weights, n_queries)
     if (totals[np.diff(neighbours.starts) > 0] == 0).any():
-        raise ValueError(
-            "All neighbors of some sample is getting zero weights; change the weights function."
-        )
+        raise ValueError("The weights function gives every neighbour of some row a weight of zero.")
     return weights

@@ -91,7 +91,7 @@ class Descending(FittedNetwork):
                 warnings.warn(message, ConvergenceWarning, stacklevel=5)
                 break
         except KeyboardInterrupt:
-            warnings.warn("Training interrupted by user.", stacklevel=5)
+            warnings.warn("Training was interrupted; the weights so far are kept.", stacklevel=5)
         if np.isfinite(optimiser.velocities).all():
             self._store_optimiser(trainer, optimiser)
         return trainer.matrices() if held is None else best

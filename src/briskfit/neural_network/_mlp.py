@@ -151,8 +151,8 @@ class MLPClassifier(ClassifierMixin, Network):
             classes = np.arange(y.shape[1]) if y.ndim == 2 else encode_labels(y)[0]
             if not fresh and not np.array_equal(classes, getattr(self, "classes_", classes)):
                 raise ValueError(
-                    "warm_start can only be used where `y` has the same classes as in the previous "
-                    f"call to fit. Previously got {self.classes_}, `y` has {classes}"
+                    f"warm_start needs the classes of the first fit, {self.classes_}; got "
+                    f"{classes}."
                 )
         several = y.ndim == 1 and len(classes) > 2
         outputs = len(classes) if several or y.ndim == 2 else 1
@@ -172,8 +172,8 @@ class MLPClassifier(ClassifierMixin, Network):
             return codes[:, None], weigh_classes(self.class_weight, classes, codes, weights)
         if y.dtype.kind not in "biuf" or ((y != 0) & (y != 1)).any():
             raise ValueError(
-                "Multioutput target data is not supported, unless every label is 0 or 1. "
-                "Use MultiOutputClassifier for several columns of classes."
+                "A y of several columns may hold only 0 and 1. Use MultiOutputClassifier for "
+                "several columns of classes."
             )
         if self.class_weight is not None:
             raise ValueError("class_weight needs one class per row; use sample_weight for labels.")

@@ -76,7 +76,7 @@ class Network(Descending):
         """Check the parameters, and say whether this call begins with new weights."""
         self._check_params()
         if partial and self.early_stopping:
-            raise ValueError("partial_fit does not support early_stopping=True.")
+            raise ValueError("partial_fit holds out no rows, so it needs early_stopping=False.")
         if self.dropout and self.solver == "lbfgs":
             raise ValueError(
                 "dropout needs solver='adam' or 'sgd'; L-BFGS needs a fixed objective."
@@ -109,7 +109,9 @@ class Network(Descending):
             strata = targets[:, 0] if (self.out_activation_, outputs) == ("logistic", 1) else None
             rows, held = hold_out(rows, strata, self.validation_fraction, random)
             if len(held) < 2:
-                raise ValueError("The validation set is too small. Raise validation_fraction.")
+                raise ValueError(
+                    "Early stopping holds out too few rows to score. Raise validation_fraction."
+                )
         examples = Examples(X, targets, weights, rows, held)
         units = self._choose_units(examples, partial)
         if not fresh:

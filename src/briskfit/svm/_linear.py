@@ -178,8 +178,7 @@ class LinearSVC(_LinearSVM, LinearClassifier, SparseCoefficients):
         joint = self.multi_class == "crammer_singer"
         if self.penalty == "l1" and self.loss == "hinge" and not joint:
             raise ValueError(
-                "Unsupported set of arguments: penalty='l1' and loss='hinge' is not supported. "
-                "Use loss='squared_hinge'."
+                "penalty='l1' cannot be fitted with loss='hinge'. Use loss='squared_hinge'."
             )
         X, codes, plain = read_labelled(self, X, y, sample_weight)
         weights = weigh_classes(self.class_weight, self.classes_, codes, plain)

@@ -133,16 +133,19 @@ def _find_mask(X: Any, chosen: Any) -> Array | None:
     if picks.dtype.kind == "b":
         if picks.shape != (width,):
             raise ValueError(
-                "categorical_features set as a boolean mask must have shape (n_features,), "
-                f"which is ({width},); got {picks.shape}."
+                f"As a mask, categorical_features needs an entry for each of {width} columns; its "
+                f"shape is {picks.shape}."
             )
         return picks.copy() if picks.any() else None
     if picks.dtype.kind not in "iu":
-        raise ValueError(f"categorical_features must hold bool, int or str; got {picks.dtype}.")
+        raise ValueError(
+            "categorical_features must be a mask, column numbers or column names; got "
+            f"{picks.dtype}."
+        )
     if picks.min() < 0 or picks.max() >= width:
         raise ValueError(
-            f"categorical_features set as integer indices must be in [0, {width - 1}]; "
-            f"got {picks.tolist()}."
+            f"categorical_features may hold only column numbers from 0 to {width - 1}; got "
+            f"{picks.tolist()}."
         )
     return np.isin(np.arange(width), picks)
 
@@ -158,13 +161,13 @@ def _positions(frame: Any, names: list[Any]) -> Array:
 
 def _as_table(estimator: Any, X: Any, *, reset: bool) -> Any:
     if sp.issparse(X):
-        raise NotImplementedError("Categorical features are not supported with sparse input.")
+        raise NotImplementedError("categorical_features needs a dense table, and X is sparse.")
     table = _as_frame(X)
     if table is None:
         cells = X if hasattr(X, "dtype") else np.array(X, object)
         table = X = check_array(cells, dtype=None, ensure_all_finite=False)
     elif len(table) == 0:
-        raise ValueError("Found a table with 0 sample(s), while a minimum of 1 is required.")
+        raise ValueError("The table has no rows.")
     check_columns(estimator, X, reset=reset)
     return table
 

@@ -73,7 +73,7 @@ def export_graphviz(
     """
     boxes = Boxes("export_graphviz", locals(), _Html() if special_characters else _Quoted())
     if feature_names is not None and not all(isinstance(name, str) for name in feature_names):
-        raise ValueError("All feature names must be strings.")
+        raise ValueError("feature_names holds something that is not a string.")
     boxes.outline.expect_columns()
     nodes = boxes.outline.nodes(max_depth)
     statements = [*_settings(boxes), *(line for node in nodes for line in _draw(boxes, node))]

@@ -18,6 +18,7 @@ from briskfit.tree._categories import Categories, learn_features, read_features
 from briskfit.tree._growth.columns import Columns, choose_mode
 from briskfit.tree._growth.grower import UNLIMITED, Limits
 from briskfit.tree._growth.targets import CRITERIA, Target
+from briskfit.tree._monotonic import read_directions
 from briskfit.tree._prune import compact, cut
 from briskfit.tree._sharing import GrownOnce
 from briskfit.tree._trees import Trees
@@ -143,27 +144,9 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
         return max(1, int(wanted * total))
 
     def _directions(self) -> Array:
-        if self.monotonic_cst is None:
-            return np.zeros(self.n_features_in_, np.int8)
-        directions = np.asarray(self.monotonic_cst)
-        if self.n_outputs_ > 1:
-            raise ValueError("Monotonicity constraints are not supported with multiple outputs.")
-        if self._class_counts()[0] > 2:
-            raise ValueError(
-                "Monotonicity constraints are not supported with multiclass classification."
-            )
-        if directions.shape != (self.n_features_in_,):
-            raise ValueError(
-                f"monotonic_cst has shape {directions.shape}, but X has {self.n_features_in_} "
-                "features and needs one entry for each."
-            )
-        if not np.isin(directions, (-1, 0, 1)).all():
-            raise ValueError(
-                f"monotonic_cst may hold only -1, 0 or 1; got {np.unique(directions)}."
-            )
-        if self.is_categorical_ is not None and directions[self.is_categorical_].any():
-            raise ValueError("Categorical features cannot have monotonic constraints.")
-        return directions.astype(np.int8)
+        given = self.monotonic_cst
+        single_score = given is None or (self.n_outputs_ == 1 and self._class_counts()[0] <= 2)
+        return read_directions(self, given, single_score=single_score)
 
     def _pruned(self, trees: Trees) -> Trees:
         return compact(cut(trees, UNLIMITED, 0, self.ccp_alpha)) if self.ccp_alpha else trees

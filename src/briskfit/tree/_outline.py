@@ -56,7 +56,7 @@ class Outline:
         wanted = self.tree.n_features
         given = wanted if self.columns is None else len(self.columns)
         if given < wanted or (given > wanted and not spare):
-            raise ValueError(f"feature_names must contain {wanted} elements, got {given}.")
+            raise ValueError(f"feature_names has {given} names for {wanted} columns.")
 
     def nodes(self, max_depth: int | None) -> list[Node]:
         """The nodes in preorder, down to those that are hidden."""

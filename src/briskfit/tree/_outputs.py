@@ -46,8 +46,8 @@ class TreeClassifier(ClassifierMixin, TreeLearner):
             each_output = [class_weight] * self.n_outputs_
         else:
             raise ValueError(
-                "For several outputs, class_weight must be a list of dictionaries, and the number "
-                f"of elements in class_weight should match number of outputs, {self.n_outputs_}."
+                f"y has {self.n_outputs_} outputs, so class_weight must be a list with a "
+                "dictionary for each."
             )
         product = base = np.ones(len(codes)) if weights is None else weights
         for spec, classes, column in zip(each_output, self._each_classes(), codes.T, strict=True):
@@ -115,10 +115,10 @@ class TreeRegressor(RegressorMixin, TreeLearner):
         if self.criterion == "poisson":
             if used.min() < 0:
                 raise ValueError(
-                    "Some value(s) of y are negative, which Poisson regression forbids."
+                    f"Under criterion='poisson' no y may be negative; the least is {used.min()}."
                 )
             if not used.any(axis=0).all():
-                raise ValueError("Sum of y is not positive, which Poisson regression needs.")
+                raise ValueError("Under criterion='poisson' some y must be above 0.")
         return y, weights
 
     def _answer(self, values: Array, method: str) -> Any:

@@ -57,8 +57,7 @@ def export_text(
     if class_names is not None and outline.classes is not None:
         if len(class_names) != len(outline.classes):
             raise ValueError(
-                f"class_names has {len(class_names)} items, but the tree was fitted with "
-                f"{len(outline.classes)} classes."
+                f"class_names has {len(class_names)} names for {len(outline.classes)} classes."
             )
         outline.classes = list(class_names)
 
