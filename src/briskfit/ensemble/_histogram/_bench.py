@@ -9,8 +9,8 @@ from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array
 from briskfit.ensemble._histogram._grow import Plans, grow
 from briskfit.ensemble._histogram._layout import (
+    AGENDA,
     NODE,
-    ORDER,
     RULES,
     STRIDE,
     Extras,
@@ -90,7 +90,7 @@ class Bench:
             leaves=np.empty(n_rows if raw is None else 0, np.int32),
             nodes=np.empty(2 * n_leaves, NODE),
             rules=rules.copy(),
-            order=np.zeros(1, ORDER),
+            agenda=np.zeros(1, AGENDA),
             totals=np.empty((shards, 2), np.int64),
             board=self.team.board,
         )

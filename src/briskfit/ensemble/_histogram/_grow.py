@@ -69,6 +69,28 @@ def _open_node(nodes: Array, index: int, parent: int, gradient: int, mass: int, 
 
 
 @helper
+def _open_root(work: Work, extras: Any) -> bool:
+    """Round the rows to integers, packed if that is fine enough. False if they are not finite."""
+    rules, n_rows = work.rules[0], len(work.table.by_row)
+    rules.packed = rules.unit_hessians
+    while True:
+        take_step(work, extras, MEASURE, 0, 0)
+        if not _choose_units(work.totals, n_rows, rules):
+            return False
+        take_step(work, extras, ROUND, 0, 0)
+        gradient = mass = 0
+        for shard in range(len(work.totals)):
+            gradient, mass = gradient + work.totals[shard, 0], mass + work.totals[shard, 1]
+        if rules.packed:
+            n_coarse, mass = mass, n_rows << rules.count_bits | n_rows  # as `pack` reports
+            if n_coarse > _COARSE_SHARE * n_rows:
+                rules.packed = 0
+                continue
+        _open_node(work.nodes, 0, -1, gradient, mass, rules)
+        return True
+
+
+@helper
 def _give_slot(nodes: Array, owners: Array, index: int, spared: int) -> None:
     """Find room for a histogram; if there is none, drop the one that is cheapest to rebuild."""
     chosen = -1
@@ -156,6 +178,20 @@ def _keep_trend(left: Any, right: Any, trend: int) -> None:
 
 
 @helper
+def _open_children(
+    nodes: Array, parent: int, left: int, gradient: int, mass: int, column: Any, rules: Any
+) -> tuple[int, int]:
+    """From the left one's sums. Returns the child with fewer rows, and then the other."""
+    node, right = nodes[parent], left + 1
+    node.left = left
+    _open_node(nodes, left, parent, gradient, mass, rules)
+    _open_node(nodes, right, parent, node.gradient - gradient, node.mass - mass, rules)
+    _keep_trend(nodes[left], nodes[right], column.trend)
+    fewer = 2 * count_of(mass, rules) < count_of(node.mass, rules)
+    return (left, right) if fewer else (right, left)
+
+
+@helper
 def _finish(nodes: Array, rules: Any) -> None:
     """Return to real units, give each node the gain of its subtree, and number them in preorder."""
     unit = rules.hessian_scale / rules.gradient_scale
@@ -190,23 +226,10 @@ def grow(work: Work, plans: Plans, extras: Any, score: int, key: int, member: in
             take_step(work, extras, 0, member, step)
         return 0
 
-    nodes, rules, order, sums = work.nodes, work.rules[0], work.order[0], work.histograms
-    order.score, rules.subsets_used = score, 0
-    n_rows, rules.packed = len(work.table.by_row), rules.unit_hessians
-    while True:
-        take_step(work, extras, MEASURE, 0, 0)
-        if not _choose_units(work.totals, n_rows, rules):
-            return 0
-        take_step(work, extras, ROUND, 0, 0)
-        gradient = mass = 0
-        for shard in range(len(work.totals)):
-            gradient, mass = gradient + work.totals[shard, 0], mass + work.totals[shard, 1]
-        if not rules.packed or mass <= _COARSE_SHARE * n_rows:  # in place of a mass, `pack` counts
-            break
-        rules.packed = 0
-    if rules.packed:
-        mass = n_rows << rules.count_bits | n_rows
-    _open_node(nodes, 0, -1, gradient, mass, rules)
+    nodes, rules, agenda, sums = work.nodes, work.rules[0], work.agenda[0], work.histograms
+    agenda.score, rules.subsets_used = score, 0
+    if not _open_root(work, extras):
+        return 0
     for slot in range(len(plans.owners)):
         plans.owners[slot] = -1
 
@@ -215,23 +238,18 @@ def grow(work: Work, plans: Plans, extras: Any, score: int, key: int, member: in
     while n_waiting and n_nodes < 2 * rules.max_leaves - 1:
         n_waiting -= 1
         index = plans.waiting[n_waiting]
-        node, small, large, order.parent = nodes[index], index, -1, -1
+        node, small, large, agenda.parent = nodes[index], index, -1, -1
         if node.slot >= 0:
             column = work.table.columns[node.feature]
             slot, sides = sums.slots[node.slot], work.rows.sides
             gradient, mass = _mark_sides(node, column, slot, rules, extras, sides)
-            left, right, n_nodes = n_nodes, n_nodes + 1, n_nodes + 2
-            _open_node(nodes, left, index, gradient, mass, rules)
-            _open_node(nodes, right, index, node.gradient - gradient, node.mass - mass, rules)
-            _keep_trend(nodes[left], nodes[right], column.trend)
-            fewer = 2 * count_of(mass, rules) < count_of(node.mass, rules)
-            small, large = (left, right) if fewer else (right, left)
-            node.left, order.parent = left, index
+            small, large = _open_children(nodes, index, n_nodes, gradient, mass, column, rules)
+            agenda.parent, n_nodes = index, n_nodes + 2
             nodes[large].slot, plans.owners[node.slot] = node.slot, large
         goes_on = n_nodes < 2 * rules.max_leaves - 1
         goes_on &= can_split(nodes[small if large < 0 else large], rules)
         many = count_of(nodes[small].mass, rules) >= _MANY_ROWS * len(work.totals)
-        order.small, order.large, order.by_rows = small, large, goes_on and many
+        agenda.small, agenda.large, agenda.by_rows = small, large, goes_on and many
         take_step(work, extras, DIVIDE, 0, 0)
         if not goes_on:
             if large >= 0:
@@ -248,6 +266,6 @@ def grow(work: Work, plans: Plans, extras: Any, score: int, key: int, member: in
             n_waiting = _queue(nodes, child, sums.offers[:, side], rules, plans, n_waiting)
 
     _finish(nodes[:n_nodes], rules)
-    order.n_nodes = n_nodes
+    agenda.n_nodes = n_nodes
     take_step(work, extras, UPDATE, 0, 0)
     return n_nodes

@@ -37,7 +37,8 @@ COLUMN = _record("size start stop wide categorical has_missing trend")
 
 #: The right child is ``left + 1``, and a leaf's ``left`` is 0. ``slot`` is where the node's
 #: histogram is, or -1. ``cut`` is the last bucket on the left, or the offset of a subset, and
-#: ``above`` the first on the right that holds any rows.
+#: ``above`` the first on the right that holds any rows. In a finished tree, ``place`` is the
+#: node's number in preorder, and ``size`` counts the nodes of its subtree.
 NODE = _record(
     "gradient mass parent left depth slot feature cut above flags place size",
     "value lower upper gain",
@@ -52,7 +53,8 @@ RULES = _record(
 
 #: The step that the team is on. It divides the node ``parent`` unless that is -1, and builds the
 #: histogram of ``small`` from its rows and that of ``large`` by subtraction, with the same proviso.
-ORDER = _record("kind score parent small large by_rows n_nodes")
+#: With ``by_rows`` each thread tallies its own shard, and otherwise its own columns.
+AGENDA = _record("kind score parent small large by_rows n_nodes")
 
 
 class Table(NamedTuple):

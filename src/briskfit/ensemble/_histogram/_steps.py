@@ -20,7 +20,11 @@ from briskfit.ensemble._histogram._tally import (
     tally_wide,
 )
 
-MEASURE, ROUND, DIVIDE, SCAN, UPDATE = range(5)
+MEASURE = 0  # bound the sums of gradients and of hessians
+ROUND = 1  # turn each row into a pair, or pack it
+DIVIDE = 2  # move a node's rows to its children
+SCAN = 3  # finish the children's histograms, and find each column's best cut
+UPDATE = 4  # give each row the value of its leaf
 
 
 class Work(NamedTuple):
@@ -33,7 +37,7 @@ class Work(NamedTuple):
     leaves: Array  # int32: unless empty, it receives the place of each row's leaf instead
     nodes: Array  # NODE
     rules: Array  # one RULES
-    order: Array  # one ORDER
+    agenda: Array  # one AGENDA
     totals: Array  # int64 (shards, 2): what each part of a step reports
     board: Array
 
@@ -71,38 +75,40 @@ def _scan_columns(
     extras: Any,
     nodes: Array,
     rules: Any,
-    order: Any,
+    agenda: Any,
     part: int,
 ) -> None:
     """Finish both histograms for this part's columns, and find what each column offers."""
-    tallies, shards, small = sums.tallies, len(sums.tallies), sums.slots[nodes[order.small].slot]
+    tallies, shards, small = sums.tallies, len(sums.tallies), sums.slots[nodes[agenda.small].slot]
     begin, end = sums.shares[part], sums.shares[part + 1]
     for feature in range(begin, end):
         column, in_group = table.columns[feature], (feature - begin) % GROUP
         start, stop = column.start, column.stop
-        tally = tallies[part][STRIDE * (feature if order.by_rows else in_group) :]
+        tally = tallies[part][STRIDE * (feature if agenda.by_rows else in_group) :]
         for shard in range(shards):
-            some = rows.order[_span(rows.spans, shard, order.small)]
-            if order.by_rows and shard != part:
+            some = rows.order[_span(rows.spans, shard, agenda.small)]
+            if agenda.by_rows and shard != part:
                 words = min((2 - rules.packed) * (stop - start), STRIDE)
                 move_tally(tallies[shard][STRIDE * feature :], tally, words)
-            elif not order.by_rows and in_group == 0:
+            elif not agenda.by_rows and in_group == 0:
                 last = min(feature + GROUP, end)
                 tally_columns(table.by_row, rows.pairs, rules.packed, some, feature, last, tally)
         if extras is not None and column.wide >= 0:
             tally[0] = tally[1] = 0  # its bytes are all zero
             tally = tallies[part][STRIDE * len(table.columns) :]
             for shard in range(shards):
-                some = rows.order[_span(rows.spans, shard, order.small)]
+                some = rows.order[_span(rows.spans, shard, agenda.small)]
                 tally_wide(extras.wide[column.wide], rows.pairs, rules.packed, some, tally)
-        accumulate(tally, rules, small[0][start:stop], small[1][start:stop])
-        for side in range(1 + (order.large >= 0)):
-            node = nodes[order.large if side else order.small]
-            slot = sums.slots[node.slot]
-            gradients, masses = slot[0][start:stop], slot[1][start:stop]
-            if side:
-                _subtract(gradients, small[0][start:stop])
-                _subtract(masses, small[1][start:stop])
+        gradients = small_gradients = small[0][start:stop]
+        masses = small_masses = small[1][start:stop]
+        accumulate(tally, rules, gradients, masses)
+        for side in range(1 + (agenda.large >= 0)):
+            node = nodes[agenda.large if side else agenda.small]
+            if side:  # the large node's slot still holds its parent's histogram
+                slot = sums.slots[node.slot]
+                gradients, masses = slot[0][start:stop], slot[1][start:stop]
+                _subtract(gradients, small_gradients)
+                _subtract(masses, small_masses)
             gain = cut = 0
             if can_split(node, rules) and (extras is None or extras.allowed[side, feature]):
                 gain, cut = offer_cut(gradients, masses, column, node, rules, extras, part)
@@ -131,41 +137,42 @@ def _update(rows: Rows, nodes: Array, shard: int, raw: Array, leaves: Array) -> 
 @helper(inline=False)
 def take_step(work: Work, extras: Any, kind: int, member: int, step: int) -> None:
     """Do every part of a step that is still free. The leader, member 0, opens and closes it."""
-    rows, rules, order, shards = work.rows, work.rules[0], work.order[0], len(work.totals)
+    rows, rules, agenda, shards = work.rows, work.rules[0], work.agenda[0], len(work.totals)
     if member == 0:
-        order.kind = kind
+        agenda.kind = kind
         step = announce(work.board)
     for turn in range(shards):
         part = (member + turn) % shards
         if not claim(work.board, part, step):
             continue
         start, stop, totals = rows.spans[part, 0, 0], rows.spans[part, 0, 1], work.totals[part]
-        gradients = work.gradients[order.score][start:stop]
-        hessians = work.hessians[order.score][start:stop]
-        if order.kind == MEASURE:
+        gradients = work.gradients[agenda.score][start:stop]
+        hessians = work.hessians[agenda.score][start:stop]
+        if agenda.kind == MEASURE:
             totals[0] = reinterpret(largest_tile(gradients), np.int64)
             totals[1] = 0 if rules.packed else reinterpret(largest_tile(hessians), np.int64)
-        elif order.kind == ROUND:
+        elif agenda.kind == ROUND:
             if rules.packed:
                 totals[0], totals[1] = pack(gradients, rules, rows.pairs[start:])
             else:
-                totals[0], totals[1] = make_pairs(
-                    gradients, hessians, rules, rows.pairs[2 * start :]
-                )
+                pairs = rows.pairs[2 * start :]
+                totals[0], totals[1] = make_pairs(gradients, hessians, rules, pairs)
             own = rows.order[start:stop]
             for place in range(len(own)):
                 own[place] = start + place
-        elif order.kind == DIVIDE:
-            if order.parent >= 0:
-                _divide_node(work.table, rows, extras, work.nodes, order.parent, part)
-            if order.by_rows:
-                some = rows.order[_span(rows.spans, part, order.small)]
+        elif agenda.kind == DIVIDE:
+            if agenda.parent >= 0:
+                _divide_node(work.table, rows, extras, work.nodes, agenda.parent, part)
+            if agenda.by_rows:
+                some = rows.order[_span(rows.spans, part, agenda.small)]
                 cells, tally = work.table.by_row, work.histograms.tallies[part]
                 tally_columns(cells, rows.pairs, rules.packed, some, 0, cells.shape[1], tally)
-        elif order.kind == SCAN:
-            _scan_columns(work.table, rows, work.histograms, extras, work.nodes, rules, order, part)
+        elif agenda.kind == SCAN:
+            _scan_columns(
+                work.table, rows, work.histograms, extras, work.nodes, rules, agenda, part
+            )
         else:
-            _update(rows, work.nodes[: order.n_nodes], part, work.raw[order.score], work.leaves)
+            _update(rows, work.nodes[: agenda.n_nodes], part, work.raw[agenda.score], work.leaves)
         hand_in(work.board, 1)
     if member == 0:
         meet(work.board, 0, step * shards)

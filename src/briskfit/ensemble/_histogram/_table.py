@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskfit._core.kernel import Array, kernel
+from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, run
 from briskfit.ensemble._histogram._layout import COLUMN, LANES, Table
 from briskfit.tree._buckets import MISSING, N_BUCKETS, _assign, bucket_column
 
 _CELLS_PER_TASK = 1 << 16
-_ROWS_PER_TILE = 256
 
 
 class Bucketed(NamedTuple):
@@ -101,8 +100,8 @@ def make_table(
     columns["stop"] = lengths.cumsum()
     columns["start"] = columns["stop"] - lengths
     by_row = np.empty((n_rows, n_columns), np.uint8)
-    tasks = blocks(n_rows, 16 * _CELLS_PER_TASK // n_columns)
-    run(lambda block: _transpose(by_column, *block, by_row), tasks, n_jobs)
+    tiles = [slice(*block) for block in blocks(n_rows, 16 * _CELLS_PER_TASK // n_columns)]
+    run(lambda rows: np.copyto(by_row[rows], by_column[:, rows].T), tiles, n_jobs)
     return Table(by_row, by_column, columns), wide
 
 
@@ -114,13 +113,3 @@ def _thresholds(low: Array, high: Array, columns: Array) -> Array:
     thresholds = np.where((under <= middle) & (middle < over), middle, under)
     thresholds[np.arange(N_BUCKETS) >= columns["size"][:, None] - 1] = np.inf
     return thresholds
-
-
-@kernel
-def _transpose(by_column: Array, start: int, stop: int, by_row: Array) -> None:
-    for first in range(start, stop, _ROWS_PER_TILE):
-        tile = by_row[first : min(first + _ROWS_PER_TILE, stop)]
-        for feature in range(len(by_column)):
-            codes = by_column[feature][first:]
-            for row in range(len(tile)):
-                tile[row, feature] = codes[row]
