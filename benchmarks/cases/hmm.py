@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.harness import Race, case
 
 
-def models(n_states, emissions, seed, **options):
+def models(n_states, emissions, seed, width=6, **options):
     """Both libraries' models, with the same random parameters."""
     from hmmlearn import hmm as peer
 
@@ -24,8 +24,8 @@ def models(n_states, emissions, seed, **options):
         values["emissionprob_"] = rng.dirichlet(np.ones(30), n_states)
     else:
         name, options["covariance_type"] = "GaussianHMM", emissions
-        values["means_"] = rng.normal(size=(n_states, 6))
-        values["covars_"] = [np.eye(6) if emissions == "full" else np.ones(6)] * n_states
+        values["means_"] = rng.normal(size=(n_states, width))
+        values["covars_"] = [np.eye(width) if emissions == "full" else np.ones(width)] * n_states
     found = {}
     for who, module in ("briskfit", hmm), ("hmmlearn", peer):
         found[who] = getattr(module, name)(n_states, implementation="scaling", **options)
@@ -34,21 +34,23 @@ def models(n_states, emissions, seed, **options):
     return found
 
 
-def register(label, n_states, emissions, n_sequences, length):
+def register(label, n_states, emissions, n_sequences, length, width=6):
     shape = f"{n_states} states, {emissions}, {n_sequences:,} × {length:,} steps"
+    shape += "" if emissions == "symbols" else f" of {width} columns"
     lengths = [length] * n_sequences
 
     def sample(seed):
-        return models(n_states, emissions, seed)["briskfit"].sample(sum(lengths), seed)[0]
+        return models(n_states, emissions, seed, width)["briskfit"].sample(sum(lengths), seed)[0]
 
     @case(f"hmm-{label}-fit", f"5 rounds of Baum-Welch from one start: {shape}", target=3)
     def fit(seed):
-        X, starts = sample(seed), models(n_states, emissions, seed + 1, n_iter=5, init_params="")
+        X = sample(seed)
+        starts = models(n_states, emissions, seed + 1, width, n_iter=5, init_params="")
         work = {who: lambda m=m: copy.deepcopy(m).fit(X, lengths) for who, m in starts.items()}
         return Race(work, lambda model: model.monitor_.history[-1], "log-likelihood")
 
     def answer(method, seed):
-        X, fitted = sample(seed), models(n_states, emissions, seed)
+        X, fitted = sample(seed), models(n_states, emissions, seed, width)
         work = {who: functools.partial(getattr(m, method), X, lengths) for who, m in fitted.items()}
         return Race(work, lambda found: found[0] if method == "decode" else found, "log-likelihood")
 
@@ -64,6 +66,7 @@ register("wide", 32, "symbols", 1, 50_000)
 register("short", 5, "symbols", 4000, 25)
 register("diag", 4, "diag", 1, 200_000)
 register("full", 6, "full", 100, 1000)
+register("columns", 4, "full", 10, 1000, width=80)
 
 
 @case("hmm-from-scratch", "GaussianHMM.fit with its own start: 4 states, 100,000 steps", target=3)

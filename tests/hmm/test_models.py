@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import briskfit
-from briskfit.hmm import CategoricalHMM, ConvergenceMonitor, GaussianHMM, _inference
+from briskfit.hmm import CategoricalHMM, ConvergenceMonitor, GaussianHMM, _inference, _normals
 
 KINDS = ["symbols", "diag", "spherical", "full", "tied"]
 LENGTHS = [1, 150, 2, 47]
@@ -93,6 +93,42 @@ def test_equals_hmmlearn_from_the_same_start(kind, priors, route):
         found, wanted = (model.decode(X, LENGTHS, algorithm) for model in (ours, theirs))
         assert_allclose(np.append(*found), np.append(*wanted))
     assert_allclose(ours.get_stationary_distribution(), theirs.get_stationary_distribution())
+
+
+@pytest.mark.parametrize("kind", ["full", "tied"])
+@pytest.mark.parametrize("lengths", [LENGTHS, [2]])
+def test_matrix_products_equal_the_kernels(kind, lengths, route, monkeypatch):
+    X, _ = random_model(kind, 5, 0).sample(sum(lengths), random_state=0)
+
+    def answers(n_jobs):
+        model = random_model(kind, 5, 1, init_params="", n_iter=1, n_jobs=n_jobs)
+        model.means_ += 1e6
+        score, posteriors = model.score_samples(X + 1e6, lengths)
+        return score, posteriors, model.fit(X + 1e6, lengths).means_ - 1e6, model.covars_
+
+    wanted = answers(1)
+    for name, value in {
+        "_MANY_COLUMNS": 3,
+        "_PANEL": 2,
+        "_CELLS_PER_BLOCK": 1,
+        "_FEWEST_ROWS": 7,
+    }.items():
+        monkeypatch.setattr(_normals, name, value)
+    for one, two, by_kernels in zip(answers(1), answers(2), wanted, strict=True):
+        assert_array_equal(one, two)
+        assert_allclose(one, by_kernels, atol=1e-8)
+    assert random_model(kind, 5, 0).score(np.full((4, 3), 1e300)) == -np.inf
+
+
+def test_symbols_that_far_outnumber_the_steps(route):
+    few = random_model("symbols", 3, 0, init_params="", n_iter=1)
+    many = clone(few).set_params(n_features=1000)
+    table = np.pad(few.emissionprob_, [(0, 0), (0, 996)])
+    assign(many, startprob_=few.startprob_, transmat_=few.transmat_, emissionprob_=table)
+    X, _ = few.sample(100, random_state=0)
+    unseen = np.vstack([X, [[500], [5000]], X])
+    assert_allclose(many.predict_proba(unseen), few.predict_proba(unseen))
+    assert_allclose(many.fit(X).emissionprob_[:, :4], few.fit(X).emissionprob_)
 
 
 def test_ten_million_steps_do_not_underflow():

@@ -37,9 +37,14 @@ def check_distributions(name: str, table: Any, *shape: int) -> Array:
 
 def most_probable(counts: Array, prior: Any, allowed: Any, before: Array) -> Array:
     """The mode of each row's Dirichlet posterior. A row with nothing to go on stays as it was."""
-    weights = np.maximum(np.asarray(prior) - 1 + counts, 0) * allowed
+    weights = np.add(counts, np.subtract(prior, 1.0), order="C")
+    np.maximum(weights, 0, out=weights)
+    weights *= allowed
     sums = weights.sum(axis=-1, keepdims=True)
-    return np.divide(weights, sums, out=before.copy(), where=sums > 0)
+    if not sums.all():
+        weights, sums = np.where(sums > 0, weights, before), np.where(sums > 0, sums, 1)
+    weights /= sums
+    return weights
 
 
 def cumulative(table: Array) -> Array:

@@ -25,14 +25,20 @@ _MOST_PROBABILITIES = 1 << 28
 class _Symbols(Emissions):
     """One frame for each symbol, and one more for those beyond the table.
 
-    A symbol that no state emits says nothing: its likelihood is 1 in every state.
+    A symbol that no state emits says nothing: its likelihood is 1 in every state. Where the
+    symbols far outnumber the steps, each step has a frame instead.
     """
 
     def __init__(self, symbols: Array, table: Array) -> None:
+        self._symbols = self._picks = symbols
+        self._n_symbols = table.shape[1]
+        if 2 * len(symbols) < self._n_symbols:
+            beyond = symbols == self._n_symbols
+            self._picks = np.where(beyond, len(symbols), np.arange(len(symbols)))
+            table = table.take(symbols, axis=1, mode="clip")
         likelihoods = np.ones((len(table), table.shape[1] + 1))
         np.copyto(likelihoods[:, :-1], table, where=table.any(axis=0))
-        self._symbols, self._likelihoods = symbols, pad(likelihoods.T)
-        self._largest = likelihoods.max(axis=0)
+        self._likelihoods, self._largest = pad(likelihoods.T), likelihoods.max(axis=0)
         self._offsets = np.log(self._largest)
 
     @functools.cached_property
@@ -45,10 +51,10 @@ class _Symbols(Emissions):
             return np.log(self._likelihoods)
 
     def frames(self, rows: slice, in_logs: bool) -> tuple[Array, Array, Array]:
-        return self._logs if in_logs else self._scaled, self._offsets, self._symbols[rows]
+        return self._logs if in_logs else self._scaled, self._offsets, self._picks[rows]
 
     def new_sums(self) -> Array:
-        return np.zeros_like(self._likelihoods)
+        return np.zeros((self._n_symbols + 1, self._likelihoods.shape[1]))
 
     def add(self, rows: slice, posteriors: Array, sums: Array) -> None:
         count_symbols(self._symbols[rows], posteriors, sums)

@@ -6,62 +6,17 @@ import numpy as np
 from sklearn.utils import check_array, check_random_state
 
 from briskfit._core import params as rules
-from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import check_finite
 from briskfit._core.kernel import Array, readonly
 from briskfit.cluster._k_means import KMeans
 from briskfit.hmm._base import PRIOR, HiddenMarkovModel
-from briskfit.hmm._emission_kernels import add_moments, gaussian_logs, subtract_largest
-from briskfit.hmm._inference import Emissions, pad
+from briskfit.hmm._inference import Emissions
 from briskfit.hmm._monitor import ConvergenceMonitor
-from briskfit.hmm._recursions import LANES
+from briskfit.hmm._normals import cholesky, normals
 
 _DIAGONAL = ("diag", "spherical")
-_RIDGE = 1e-7
+_COVARIANCE_RULE = {"covariance_type": rules.one_of(*_DIAGONAL, "full", "tied")}
 _CLUSTERED_ROWS_PER_STATE = 2000
-
-
-def _cholesky(matrices: Array) -> Array:
-    """The lower factors. A state that has collapsed onto a plane gets a little thickness."""
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        if matrices.ndim == 3:
-            return np.array([_cholesky(matrix) for matrix in matrices])
-        return np.linalg.cholesky(matrices + _RIDGE * np.diag(np.maximum(matrices.diagonal(), 1)))
-
-
-class _Normals(Emissions):
-    """``covars`` holds each state's variances, or each state's matrix."""
-
-    def __init__(self, X: Array, means: Array, covars: Array) -> None:
-        if covars.ndim == 2:
-            whiteners = diagonals = np.maximum(covars, np.finfo(np.float64).tiny) ** -0.5
-        else:
-            with serial_blas:
-                inverses = np.linalg.inv(_cholesky(covars))
-            whiteners = inverses[:, *np.tril_indices(X.shape[1])]
-            diagonals = inverses.diagonal(axis1=1, axis2=2)
-        self._X, self._means, self._whiteners = X, pad(means.T), pad(whiteners.T * np.sqrt(0.5))
-        self._peaks = pad(np.log(diagonals / np.sqrt(2 * np.pi)).sum(axis=1), -np.inf)
-
-    def frames(self, rows: slice, in_logs: bool) -> tuple[Array, Array, Array]:
-        block = self._X[rows]
-        frames, offsets = np.empty((len(block), len(self._peaks))), np.empty(len(block))
-        gaussian_logs(block, self._means, self._whiteners, self._peaks, self._scratch(), frames)
-        if not in_logs:
-            subtract_largest(frames, offsets)
-            np.exp(frames, out=frames)
-        return frames, offsets, np.arange(len(block))
-
-    def new_sums(self) -> Array:
-        return np.zeros((1 + len(self._means) + len(self._whiteners), len(self._peaks)))
-
-    def add(self, rows: slice, posteriors: Array, sums: Array) -> None:
-        add_moments(self._X[rows], self._means, posteriors, self._scratch(), sums)
-
-    def _scratch(self) -> Array:
-        return np.empty(LANES * len(self._means))
 
 
 class GaussianHMM(HiddenMarkovModel):
@@ -99,7 +54,7 @@ class GaussianHMM(HiddenMarkovModel):
 
     _rules = {
         **HiddenMarkovModel._rules,
-        "covariance_type": rules.one_of(*_DIAGONAL, "full", "tied"),
+        **_COVARIANCE_RULE,
         "min_covar": rules.real(0),
         **dict.fromkeys(["means_prior", "means_weight", "covars_prior", "covars_weight"], PRIOR),
     }
@@ -218,7 +173,7 @@ class GaussianHMM(HiddenMarkovModel):
         self.means_ = np.asarray(self.means_, np.float64)
         if self.means_.ndim != 2 or len(self.means_) != self.n_components or not self.means_.size:
             raise ValueError(f"means_ must have a row for each of the {self.n_components} states.")
-        self._check_params()
+        rules.check_values(type(self).__name__, vars(self), _COVARIANCE_RULE)
         self.n_features = self.means_.shape[1]
         self._check_finite()
 
@@ -227,7 +182,8 @@ class GaussianHMM(HiddenMarkovModel):
             raise ValueError("means_ and covars_ must be finite. If X is huge, rescale it.")
 
     def _emissions(self, X: Array) -> Emissions:
-        return _Normals(X, self.means_, self._state_covars())
+        covars = self._state_covars()
+        return normals(X, self.means_, covars[:1] if self.covariance_type == "tied" else covars)
 
     def _update_emissions(self, sums: Array) -> None:
         """The sums are of gaps from the old means, so that an offset in X costs no digits."""
@@ -266,7 +222,7 @@ class GaussianHMM(HiddenMarkovModel):
 
     def _draw(self, states: Array, random: np.random.RandomState) -> Array:
         X = random.standard_normal((len(states), self.n_features))
-        for state, factor in enumerate(_cholesky(self.covars_)):
+        for state, factor in enumerate(cholesky(self.covars_)):
             X[states == state] = self.means_[state] + X[states == state] @ factor.T
         return X
 

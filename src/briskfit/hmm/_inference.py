@@ -6,10 +6,12 @@ the result an upper bound. If the floor can be shown not to matter, the result i
 those sequences are done again in logs.
 """
 
+import functools
 import itertools
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,7 +162,7 @@ class Inference:
             return Expected(log_likelihood, starts[real], moves[:, real], emitted[..., real])
 
         parts = run(work, self._sequences.parts, self._n_jobs)
-        return Expected._make(map(sum, zip(*parts, strict=True)))
+        return Expected._make(functools.reduce(add, each) for each in zip(*parts, strict=True))
 
     def decode(self) -> tuple[float, Array]:
         """Viterbi: the most probable path through each sequence, and their log probability."""

@@ -76,9 +76,7 @@ class Relearning:
         for name, by_fold in self._without_fold.items():
             first = keys.index((name, "score 1"))
             for fold, effects in enumerate(by_fold):
-                rows, columns = (
-                    np.flatnonzero(folds == fold),
-                    slice(first, first + effects.shape[1]),
-                )
+                rows = np.flatnonzero(folds == fold)
+                columns = slice(first, first + effects.shape[1])
                 numbers[rows, columns] = scores(features.terms[name][rows], effects)
         return features._replace(numbers=numbers)
