@@ -1,3 +1,4 @@
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -212,3 +213,49 @@ def test_a_vanishing_penalty_gives_the_shortest_solution(shape, alpha):
     X[:, 0] = X[:, 1] + X[:, 2]
     shortest = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), 1e-10)[0]
     assert_allclose(Ridge(alpha).fit(X, y).coef_, shortest, atol=1e-9)
+
+
+def scattered(rows=2000, columns=400):
+    """A sparse table on which iteration is quicker than the Gram matrix."""
+    random = np.random.default_rng(0)
+    X = sp.csr_array(sp.random(rows, columns, 0.02, "csr", random_state=random))
+    return X, X @ random.normal(size=columns) + random.normal(size=rows)
+
+
+@pytest.mark.parametrize("change", ["none", "collinear", "small column", "many units"])
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(0.5)])
+def test_a_narrow_sparse_table_gives_the_dense_answer(model, change):
+    X, y = scattered()
+    if change == "collinear":
+        X = sp.hstack([X, X[:, [0]] + 2 * X[:, [1]]], "csr")
+    units = np.geomspace(1e-4, 1e4, X.shape[1]) ** (change == "many units")
+    units[0] *= 1e-7 if change == "small column" else 1
+    X, weights = sp.csr_array(X * units), np.arange(len(y)) % 3
+    exact = model.fit(X.toarray(), y, weights).coef_
+    assert_allclose(model.fit(X, y, weights).coef_ * units, exact * units, atol=1e-6)
+
+
+def test_standard_errors_that_were_put_off_come_from_the_rows_as_they_were():
+    X, y = scattered()
+    assert Ridge().fit(X, y).n_iter_ > 1
+    expected = LinearRegression().fit(X.toarray(), y).summary().standard_error
+    asked, stored = LinearRegression().fit(X, y), LinearRegression().fit(X, y)
+    X.data[:], y[:] = 0, 0
+    assert_allclose(asked.summary().standard_error, expected)
+    data = pickle.dumps(stored)
+    assert len(data) < X.data.nbytes / 4
+    assert_allclose(pickle.loads(data).summary().standard_error, expected)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, dense])
+@pytest.mark.parametrize("count", [2, 30])
+@pytest.mark.parametrize("unit", [1, 1e7])
+def test_every_route_to_leave_one_out_matches_fitting_again(form, count, unit):
+    X, y = scattered(600, 60)
+    X, alphas = sp.csr_array(X * np.append(unit, np.ones(59))), np.geomspace(0.1, 10, count)
+    weights = 1.0 + np.arange(600) % 2
+    found = RidgeCV(alphas, store_cv_results=True).fit(form(X), y, weights).cv_results_
+    for row in range(4):
+        others = Ridge(0.1).fit(X.toarray(), y, weights * (np.arange(600) != row))
+        error = y[row] - others.predict(X[[row]])[0]
+        assert found[row, 0] == pytest.approx(weights[row] * error**2, rel=1e-6)

@@ -1,5 +1,6 @@
 """Ordinary least squares."""
 
+import copy
 import math
 from typing import Any, Self
 
@@ -14,19 +15,33 @@ from briskfit._core.params import BOOLEAN, N_JOBS, real
 from briskfit.linear_model._base import LinearRegressor
 from briskfit.linear_model._digest import digest_rows
 from briskfit.linear_model._inputs import read_rows
-from briskfit.linear_model._squares.least_squares import Solution, solve, solve_positive
+from briskfit.linear_model._squares.least_squares import (
+    Solution,
+    solve,
+    solve_narrow,
+    solve_positive,
+)
 from briskfit.linear_model._squares.rows import Rows
 from briskfit.linear_model._summary import Summary, summarise
-from briskfit.linear_model._table.factors import Spectrum, row_lengths
+from briskfit.linear_model._table.factors import Cholesky, Spectrum, row_lengths
 
 _DEFAULT_TOL = 1e-6
+
+
+def _singular_values(rows: Rows, factor: Cholesky | Spectrum) -> Array:
+    """The Gram matrix's eigenvalues cost a third as much, but lose the digits of small ones."""
+    units = factor.scales.max() / factor.scales.min()
+    if factor.rank < rows.width or units * math.sqrt(factor.condition) > 1e4:
+        return np.linalg.svdvals(factor.root())
+    return np.sqrt(np.linalg.eigvalsh(rows.moments.scatter[: rows.width, : rows.width])[::-1])
 
 
 class LinearRegression(LinearRegressor):
     """Least squares: minimise Σ weight · (y - x·w - b)².
 
     The answer is as accurate as a QR factorisation's, whatever the columns' units and offsets.
-    Where columns are collinear it is the shortest of the solutions.
+    Where columns are collinear it is the shortest of the solutions. Large sparse input is solved
+    by iteration: to about eight digits on up to 1,000 columns, and to ``tol`` on more.
 
     Parameters
     ----------
@@ -83,7 +98,7 @@ class LinearRegression(LinearRegressor):
             raise TypeError("positive=True needs dense data, and X is sparse: pass X.toarray().")
         batches = as_batches(X, y, sample_weight)
         rows = digest_rows(self, batches) if batches else read_rows(self, X, y, sample_weight)
-        for name in ("rank_", "singular_", "_standard_errors", "_degrees_of_freedom"):
+        for name in ("rank_", "singular_", "_standard_errors", "_degrees_of_freedom", "_rows"):
             self.__dict__.pop(name, None)
         with serial_blas:
             if self.positive:
@@ -95,13 +110,27 @@ class LinearRegression(LinearRegressor):
             self.coef_, self.intercept_ = rows.attributes(solution.coef, flat=rows.flat)
             if solution.squares is not None:
                 self._record_errors(rows, solution)
+            elif rows.narrow and solution.steps is not None:
+                # The standard errors would cost several such fits, and few users ask for them.
+                self._rows = copy.deepcopy(rows)
         return self
+
+    def _finish_errors(self) -> None:
+        """Find the standard errors if ``fit`` has put that off, and let go of the rows."""
+        if (rows := vars(self).get("_rows")) is not None:
+            with serial_blas:
+                self._record_errors(rows, solve_narrow(rows, 0.0))
+            vars(self).pop("_rows", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._finish_errors()  # so that no training row is stored
+        return super().__getstate__()
 
     def _record_spectrum(self, rows: Rows, solution: Solution) -> None:
         if "triangle" in vars(rows):
             values = np.linalg.svdvals(rows.triangle[:, : rows.width])
         elif solution.factor is not None:
-            values = np.linalg.svdvals(solution.factor.root())
+            values = _singular_values(rows, solution.factor)
         elif solution.singular_values is not None:
             values = solution.singular_values
         else:
@@ -132,6 +161,7 @@ class LinearRegression(LinearRegressor):
         (['intercept', 'x0'], [0.183, 0.055])
         """
         self._require("coef_")
+        self._finish_errors()
         if getattr(self, "_degrees_of_freedom", 0) < 1e-9:
             raise ValueError(
                 "summary() needs more rows (or total weight) than coefficients, positive=False, "

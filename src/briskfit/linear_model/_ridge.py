@@ -125,7 +125,7 @@ class Ridge(_Ridge, LinearRegressor):
     max_iter : int, default=None
     tol : float, default=1e-4
         Limits on the iterative solvers, which serve sparse input of more than 1,000 columns and
-        wide input with ``positive=True``. All else is solved exactly.
+        wide input with ``positive=True``. All else is solved to about eight digits or more.
     solver : str, default="auto"
         Any of scikit-learn's names. They share one answer, so the route is chosen by the data.
     positive : bool, default=False

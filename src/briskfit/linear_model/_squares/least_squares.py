@@ -5,8 +5,9 @@ that no column's unit matters. Their error grows with the square of the conditio
 answer is kept as it is only when a QR factorisation could do little better. Otherwise it is refined
 against the rows themselves, and past the reach of that, the rows are factorised by QR.
 
-With more columns than rows the same is done with the matrix of products between rows, and a large
-sparse table goes to conjugate gradients.
+With more columns than rows the same is done with the matrix of products between rows, and a wide
+sparse table goes to conjugate gradients. A narrow sparse one tries them first, if they may be done
+before the Gram matrix would be.
 """
 
 import warnings
@@ -14,20 +15,20 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg.blas import daxpy
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
-from briskfit._core.inputs import compressed
-from briskfit._core.kernel import Array, readonly
-from briskfit._core.threads import checkpoint, run
+from briskfit._core.kernel import Array
+from briskfit.linear_model._squares import conjugate_gradients
 from briskfit.linear_model._squares.rows import Rows
-from briskfit.linear_model._table.design import Design
 from briskfit.linear_model._table.factors import Cholesky, Spectrum, square_root
-from briskfit.linear_model._table.sparse import add_normal_product
 
 _EPSILON = np.finfo(np.float64).eps
 _REFINABLE = 1e11  # the largest condition number of a Gram matrix that refinement makes good
+_UNDERFLOW = 1e-280  # a smaller sum of squares may have lost terms
+# For conjugate gradients in place of a Gram matrix:
+_LOOSEST_TOL, _FEWEST_STEPS = 1e-8, 25
+_WORTH_TRYING = 5e5  # nanoseconds
 
 
 class Solution(NamedTuple):
@@ -45,24 +46,44 @@ def solve(
 ) -> Solution:
     """Singular values of the scaled columns below ``cutoff`` times the largest count as zero."""
     if rows.narrow:
-        found = _through_gram(rows, alpha, cutoff) if _squares_are_sound(rows) else None
-        return found or _through_qr(rows, alpha, cutoff)
+        found = None if cutoff else _sooner_than_gram(rows, alpha, tol)
+        return found or solve_narrow(rows, alpha, cutoff)
     if not rows.design.sparse:
         return _through_rows(rows, alpha, cutoff)
-    weights = rows.design.row_weights()
-    Y = rows.Y - rows.means[1]
-    coef, steps, done = _conjugate_gradients(
-        rows.design, Y, weights, rows.spread, alpha, tol, max_iter
-    )
-    if not done:
+    coef, steps, converged = conjugate_gradients.solve_to_tolerance(rows, alpha, tol, max_iter)
+    if not converged:
         message = "Conjugate gradients did not reach tol. Raise max_iter, tol or alpha."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     return Solution(coef, steps=steps)
 
 
+def solve_narrow(rows: Rows, alpha: float, cutoff: float = 0.0) -> Solution:
+    """By a factorisation, which the solution includes."""
+    found = _through_gram(rows, alpha, cutoff) if _squares_are_sound(rows) else None
+    return found or _through_qr(rows, alpha, cutoff)
+
+
+def _sooner_than_gram(rows: Rows, alpha: float, tol: float) -> Solution | None:
+    """Conjugate gradients, for as long as they promise to beat a factorisation."""
+    design, width = rows.design, rows.width
+    if not design.sparse or "moments" in vars(rows):
+        return None
+    gram_work = design.gram_work() + 0.008 * width**3 + 5 * width**2
+    steps = gram_work / conjugate_gradients.step_work(design) / rows.Y.shape[1]
+    if steps < _FEWEST_STEPS or gram_work < _WORTH_TRYING:
+        return None
+    means, squares = rows.spread
+    if means[squares < _UNDERFLOW].any():
+        return None
+    # Going below the rounding of the cells would make independent columns of collinear ones.
+    tol = max(min(tol, _LOOSEST_TOL), 4 * float(np.finfo(design.dtype).eps))
+    found = conjugate_gradients.solve_if_quick(rows, alpha, tol, steps)
+    return Solution(found.coef, steps=found.steps) if found.converged else None
+
+
 def _squares_are_sound(rows: Rows) -> bool:
     """False if a column varies, but so little that its squares underflow."""
-    tiny = rows.moments.scatter.diagonal() < 1e-280
+    tiny = rows.moments.scatter.diagonal() < _UNDERFLOW
     return not (tiny.any() and rows.moments.means[tiny].any())
 
 
@@ -156,63 +177,3 @@ def solve_positive(rows: Rows, alpha: float) -> Solution:
     X = both[:, :width] / scales
     columns = [nnls(X, target, maxiter=30 * width)[0] / scales for target in both[:, width:].T]
     return Solution(np.column_stack(columns))
-
-
-def _preconditioner(design: Design, squares: Array, alpha: float) -> Array:
-    if alpha:
-        # All of the diagonal suits columns in different units, and none of it suits text.
-        return alpha + 0.01 * squares
-    # Preconditioning changes which solution is shortest, so it only evens out very unlike units.
-    peaks = np.zeros(design.width)
-    np.maximum.at(peaks, design.X.indices, np.abs(design.X.data))
-    stored = peaks > 0
-    if not stored.any():
-        return np.ones(len(peaks))
-    peaks[~stored] = peaks.max()
-    return 1e8 ** np.trunc(np.log10(peaks / np.median(peaks[stored])) / 4)
-
-
-def _conjugate_gradients(
-    design: Design,
-    Y: Array,
-    weights: Array,
-    spread: tuple[Array, Array],
-    alpha: float,
-    tol: float,
-    max_iter: int | None,
-) -> tuple[Array, Array, bool]:
-    """Coefficients for centred targets, the steps each took, and whether all reached ``tol``."""
-    matrix, (means, squares), weights = compressed(design.X), spread, readonly(weights)
-    inverse = 1 / _preconditioner(design, squares, alpha)
-    limit = max_iter or 10 * min(design.X.shape) + 100
-
-    def times_hessian(vector: Array) -> Array:
-        offset = means @ vector
-
-        def add(start: int, stop: int) -> Array:
-            product = np.zeros(design.width) if start else alpha * vector
-            add_normal_product(matrix, weights, vector, offset, start, stop, product)
-            return product
-
-        return design.add_up(add, 1.5 * design.cells, design.width)
-
-    def solve(target: Array) -> tuple[Array, int]:
-        coef, descent = np.zeros(design.width), design.X.T @ (weights * target)
-        direction = inverse * descent
-        size = descent @ direction
-        design.expect_finite(size)
-        goal = max(tol, 1e-15) ** 2 * size
-        for step in range(limit):
-            if size <= goal:
-                return coef, step
-            checkpoint()
-            change = times_hessian(direction)
-            length = size / (direction @ change)
-            coef, descent = daxpy(direction, coef, a=length), daxpy(change, descent, a=-length)
-            scaled = inverse * descent
-            previous, size = size, descent @ scaled
-            direction = daxpy(direction, scaled, a=size / previous)
-        return coef, limit
-
-    coefs, steps = zip(*run(solve, list(Y.T), design.n_jobs), strict=True)
-    return np.column_stack(coefs), np.array(steps, np.int32), max(steps) < limit

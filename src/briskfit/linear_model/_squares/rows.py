@@ -147,7 +147,7 @@ class Rows:
     @_cached
     def means(self) -> tuple[Array, Array]:
         """Of the shifted X and Y."""
-        if self.narrow:
+        if self.narrow and "spread" not in vars(self):
             return self.moments.means[: self.width], self.moments.means[self.width :]
         return self.spread[0], np.average(self.Y, 0, self.design.weights) * self.centred
 
