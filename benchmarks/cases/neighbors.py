@@ -91,7 +91,17 @@ def image_columns(seed):
     return _classify(*_generated(20_000, 784, 2000, seed), with_faiss=True)
 
 
-@case("knn-manhattan", "Manhattan k-NN, 20,000 × 40, 1,000 queries")
+@case("knn-100-wide", "k-NN, 600 × 1,500, 600 queries, k = 100")
+def many_neighbours_of_wide_rows(seed):
+    return _classify(*_generated(600, 1500, 600, seed), n_neighbors=100)
+
+
+@case("knn-1000", "k-NN, 20,000 × 4, 1,000 queries, k = 1,000")
+def very_many_neighbours(seed):
+    return _classify(*_generated(20_000, 4, 1000, seed), n_neighbors=1000)
+
+
+@case("knn-manhattan", "Manhattan k-NN, 20,000 × 40, 1,000 queries", target=2)
 def manhattan(seed):
     return _classify(*_generated(20_000, 40, 1000, seed), p=1)
 

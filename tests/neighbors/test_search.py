@@ -26,7 +26,7 @@ def searchers(X, power):
 @given(
     oracle.tables(),
     st.sampled_from([2, 2, 1, np.inf]),
-    st.sampled_from([1, 5, 8, 40, 256, 257, 10**6]),
+    st.sampled_from([1, 5, 8, 40, 80, 81, 10**6]),
 )
 def test_every_algorithm_gives_the_oracles_neighbours(rows, power, k):
     X, queries = rows
@@ -76,6 +76,29 @@ def test_a_tree_built_in_pieces_on_any_threads(dtype):
     one, two = (NearestNeighbors(n_jobs=n).fit(X).kneighbors(queries) for n in (1, 2))
     assert_array_equal(one, two)
     assert_array_equal(two[1][::250], oracle.nearest(oracle.distances(queries[::250], X), 5)[1])
+
+
+@pytest.mark.parametrize("k", [5, 129, 700])
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("values", [2, 1000])
+def test_many_neighbours_of_wide_rows(k, power, values):
+    X = np.random.default_rng(0).integers(values, size=(1500, 141)).astype(float)
+    table = oracle.distances(X[:6] + 1, X, power)
+    radius = np.sort(table[0])[k]
+    for model in searchers(X, power):
+        assert_array_equal(model.kneighbors(X[:6] + 1, k), oracle.nearest(table, k))
+        found = model.radius_neighbors(X[:6] + 1, radius, sort_results=True)[1]
+        for line, rows in zip(table, found, strict=True):
+            assert_array_equal(rows, line.argsort(kind="stable")[: (line <= radius).sum()])
+
+
+def test_wide_sparse_rows_keep_their_digits_beside_a_large_offset():
+    X = sp.random(200, 300, 0.05, random_state=0).toarray()
+    X[::2, 0] = 1.7e9
+    distances, rows = NearestNeighbors().fit(sp.csr_array(X)).kneighbors(X[:20])
+    expected = oracle.nearest(oracle.distances(X[:20], X), 5)
+    assert_allclose(distances, expected[0], rtol=1e-12)
+    assert_array_equal(rows, expected[1])
 
 
 @pytest.mark.parametrize("latent", [2, 20])

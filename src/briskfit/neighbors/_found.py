@@ -12,17 +12,19 @@ from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.lanes import slide
 from briskfit._core.simd import load, maximum, minimum, reinterpret, select, splat, store
+from briskfit.neighbors._ranking import COUNTED, precedes, select_nearest, sort
 
 NO_ROW = 2**31 - 1
 
-_SHORT = 256  # up to this many entries, a pass in vectors beats a heap
+_SHORT = 80  # up to this k, it pays to keep a list in order
 
 
 class Found(NamedTuple):
     """The neighbours of a block of queries. Query q owns ``starts[q]:starts[q + 1]``.
 
-    With ``k`` above 0, that range holds the k nearest so far, the farthest first: as a falling
-    list padded to whole vectors or, for a large k, as a heap.
+    With a small ``k``, that range holds the k nearest so far, the farthest first, padded to whole
+    vectors. With a large one, ``counts`` entries gather in no order, and whenever the range is full
+    they are cut to the k nearest, of which the last is the farthest.
 
     With ``k`` of 0, rows within a fixed limit are counted, and listed as far as there is room.
     """
@@ -36,7 +38,7 @@ class Found(NamedTuple):
 
 
 def nearest(n_queries: int, k: int) -> Found:
-    room = -(-k // 8) * 8 if k <= _SHORT else k
+    room = -(-k // 8) * 8 if k <= _SHORT else 2 * k
     distances = aligned_zeros((n_queries, room), np.float64)
     rows = aligned_zeros((n_queries, room), np.int64)
     distances[:, :k], distances[:, k:], rows[:] = np.inf, -np.inf, NO_ROW
@@ -48,7 +50,7 @@ def ranked(found: Found) -> tuple[Array, Array]:
     """The k distances and rows of each query, the nearest first."""
     if found.k > _SHORT:
         put_in_order(found)
-    columns = slice(None) if found.k > _SHORT else slice(found.k - 1, None, -1)
+    columns = slice(found.k) if found.k > _SHORT else slice(found.k - 1, None, -1)
     shape = len(found.limits), -1
     return found.distances.reshape(shape)[:, columns], found.rows.reshape(shape)[:, columns]
 
@@ -67,32 +69,11 @@ def snap(distance: Any, grain: int) -> Any:
 
 
 @helper
-def _precedes(distance: Any, row: Any, other_distance: Any, other_row: Any) -> Any:
-    return (distance < other_distance) | ((distance == other_distance) & (row < other_row))
-
-
-@helper(inline=False)
-def _sink(distances: Array, rows: Array, hole: Any, distance: float, row: int) -> None:
-    """Fill a hole in a heap, moving farther entries up past it."""
-    last = len(rows) - 1
-    while 2 * hole < last:
-        left, right = np.uint64(2 * hole + 1), np.uint64(min(2 * hole + 2, last))
-        child = left + np.uint64(
-            _precedes(distances[left], rows[left], distances[right], rows[right])
-        )
-        if not _precedes(distance, row, distances[child], rows[child]):
-            break
-        distances[np.uint64(hole)], rows[np.uint64(hole)] = distances[child], rows[child]
-        hole = np.int64(child)
-    distances[np.uint64(hole)], rows[np.uint64(hole)] = distance, row
-
-
-@helper
 def could_enter(found: Found, query: int, distance: float, row: int) -> bool:
     if found.k == 0:
         return distance <= found.limits[query]
-    top = np.uint64(found.starts[query])
-    return _precedes(distance, row, found.distances[top], found.rows[top])
+    top = np.uint64(found.starts[query] + (found.k - 1 if found.k > _SHORT else 0))
+    return precedes(distance, row, found.distances[top], found.rows[top])
 
 
 @helper
@@ -105,23 +86,41 @@ def _insert(distances: Array, rows: Array, distance: float, row: int) -> None:
         if at + 8 < len(rows):
             more, more_rows = load(distances, at + 8, 8), load(rows, at + 8, 8)
         after, after_rows = slide(own, more), slide(own_rows, more_rows)
-        enters = _precedes(new, new_row, own, own_rows)
-        passes = _precedes(new, new_row, after, after_rows)
+        enters = precedes(new, new_row, own, own_rows)
+        passes = precedes(new, new_row, after, after_rows)
         store(distances, at, minimum(own, maximum(new, after)))
         store(rows, at, select(passes, after_rows, select(enters, new_row, own_rows)))
         own, own_rows = more, more_rows
 
 
+@helper(inline=False)
+def _keep_nearest(distances: Array, rows: Array, k: int) -> float:
+    select_nearest(distances, rows, k)
+    return distances[k - 1]
+
+
+@helper
+def tighten(found: Found, query: int) -> None:
+    """Cut a long list down to its k nearest, and lower the limit to match."""
+    if _SHORT < found.k <= found.counts[query]:
+        own = slice(found.starts[query], found.starts[query] + found.counts[query])
+        found.limits[query] = _keep_nearest(found.distances[own], found.rows[own], found.k)
+        found.counts[query] = found.k
+
+
 @helper
 def offer(found: Found, query: int, distance: float, row: int) -> None:
     start, stop = found.starts[query], found.starts[query + 1]
-    if found.k:
-        distances, rows = found.distances[start:stop], found.rows[start:stop]
-        if found.k <= _SHORT:
-            _insert(distances, rows, distance, row)
-        elif _precedes(distance, row, distances[0], rows[0]):
-            _sink(distances, rows, 0, distance, row)
-        found.limits[query] = distances[0]
+    if found.k > _SHORT:
+        if could_enter(found, query, distance, row):
+            place = start + found.counts[query]
+            found.distances[place], found.rows[place] = distance, row
+            found.counts[query] += 1
+            if found.counts[query] == found.k or place + 1 == stop:
+                tighten(found, query)
+    elif found.k:
+        _insert(found.distances[start:stop], found.rows[start:stop], distance, row)
+        found.limits[query] = found.distances[start]
     elif distance <= found.limits[query]:
         place = start + found.counts[query]
         if place < stop:
@@ -129,37 +128,18 @@ def offer(found: Found, query: int, distance: float, row: int) -> None:
         found.counts[query] += 1
 
 
-@helper
-def _rank_by_counting(distances: Array, rows: Array, spare: Array, spare_rows: Array) -> None:
-    """Quadratic, but in vectors and free of branches, which wins on short lists."""
-    for place in range(len(rows)):
-        spare[place], spare_rows[place] = distances[place], rows[place]
-    for place in range(len(rows)):
-        distance, row, rank = spare[place], spare_rows[place], 0
-        for other in range(len(rows)):
-            rank += _precedes(spare[other], spare_rows[other], distance, row)
-        distances[rank], rows[rank] = distance, row
-
-
 @kernel
-def _sort(found: Found, spare: Array, spare_rows: Array) -> None:
+def _sort(found: Found, spare: Array, spare_rows: Array, stops: Array) -> None:
     for query in range(len(found.limits)):
-        start, stop = found.starts[query], found.starts[query + 1]
-        distances, rows = found.distances[start:stop], found.rows[start:stop]
-        if len(rows) <= len(spare):
-            _rank_by_counting(distances, rows, spare, spare_rows)
-        else:
-            for hole in range(len(rows) // 2 - 1, -1, -1):
-                _sink(distances, rows, hole, distances[hole], rows[hole])
-            for last in range(len(rows) - 1, 0, -1):
-                distance, row = distances[last], rows[last]
-                distances[last], rows[last] = distances[0], rows[0]
-                _sink(distances[:last], rows[:last], 0, distance, row)
+        tighten(found, query)
+        own = slice(found.starts[query], found.starts[query] + found.counts[query])
+        sort(found.distances[own], found.rows[own], spare, spare_rows, stops)
 
 
 def put_in_order(found: Found) -> None:
-    """Sort each query's neighbours, the nearest first."""
-    _sort(found, np.empty(_SHORT), np.empty(_SHORT, np.int64))
+    """Sort each query's neighbours, the nearest first. Those of a radius must have had room."""
+    stops = np.empty(found.counts.max() + 1, np.int64)
+    _sort(found, np.empty(COUNTED), np.empty(COUNTED, np.int64), stops)
 
 
 def put_in_row_order(found: Found) -> None:

@@ -132,11 +132,13 @@ class Index:
 
     def _map(self, task: Callable[[Any], Any], queries: Any, k: int, n_jobs: Any) -> list[Any]:
         """Run ``task`` on slices of the queries that are long enough to be worth a thread."""
-        count, cost = queries.shape[0], self.route.cost + 60 * k
+        count, cost = queries.shape[0], self.route.cost + self.route.cost_per_neighbour * k
         if count == 1:
             return [task(slice(None))]
         size = max(int(_TASK_NANOSECONDS / cost), min(128, int(50 * _TASK_NANOSECONDS / cost)))
-        parts = [slice(*block) for block in blocks(count, min(size, 4096))]
+        pieces = -(-count // min(max(size, 1), 4096))
+        pieces += pieces > 1 and pieces % 2  # an odd one would leave a thread idle
+        parts = [slice(*block) for block in blocks(count, -(-count // pieces))]
         return run(task, parts, 1 if self.foreign else n_jobs)
 
     def nearest(
@@ -152,9 +154,9 @@ class Index:
             part = part if order is None else order[part]
             block = queries[part] if order is None else queries.take(part, axis=0)
             found = nearest(block.shape[0], k)
-            (self.route.search_rows if rows_only else self.route.search)(block, found)
-            self._check_overflow(found)
+            self.route.search(block, found)
             reduced, rows[part] = ranked(found)
+            self._check_overflow(found)
             if not rows_only:
                 distances[part] = self.metric.finish(np.ascontiguousarray(reduced))
 
@@ -173,7 +175,7 @@ class Index:
 
         def search(part: slice) -> Array:
             found = within(limits[part], 0)
-            self.route.search_rows(queries[part], found)
+            self.route.search(queries[part], found)
             return found.counts
 
         typical = search(slice(None, None, len(limits) // 8)).mean() if len(limits) > 256 else 0

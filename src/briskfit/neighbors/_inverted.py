@@ -1,17 +1,20 @@
 """Search sparse rows through an inverted index, under the Euclidean or the Manhattan norm.
 
 A distance is size(x) + size(y) - 2 overlap(x, y), and only shared columns add to the overlap. That
-form cancels, so it serves as a bound; rows that pass it are measured column by column.
+form can cancel, so it serves as a bound, and rows that pass it are measured column by column. In a
+wide table, where that is slow, it stands as the distance unless it has cancelled.
 """
 
 import numpy as np
 
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit.neighbors._found import Found, offer, snap
+from briskfit._core.simd import prefetch
+from briskfit.neighbors._found import Found, offer, snap, tighten
 
-_SHRINK = 1 - 1e-9  # covers the rounding of sums of millions of terms
-_DOUBT = 1 / _SHRINK**2 - 1
+_DOUBT = 1e-9  # covers the rounding of sums of millions of terms
+_LEAST_KEPT = 2**-8  # of the sizes: a difference that keeps this share has lost under 3 digits
+_WIDEST_MEASURED = 128
 
 
 @helper
@@ -25,7 +28,7 @@ def row_sizes(rows: Compressed, squared: bool, sizes: Array) -> None:
         size = 0.0
         for value in rows.data[rows.indptr[row] : rows.indptr[row + 1]]:
             size += _term(value, squared)
-        sizes[row] = size * _SHRINK
+        sizes[row] = size
 
 
 @helper
@@ -59,57 +62,45 @@ def _add_overlaps(values: Array, rows: Array, own: float, squared: bool, overlap
 
 
 @helper
-def _prove_order(ceilings: Found, query: int, floors: Array, found: Found) -> bool:
-    """If the bounds alone settle the k nearest rows and their order, take them from ``ceilings``.
-
-    That is so when no row's range of distances meets another's.
-    """
-    first, passed = ceilings.starts[query], 0
-    for row in range(len(floors)):
-        passed += floors[row] <= ceilings.limits[query]
-    if passed != found.k:
-        return False
-    for place in range(first, first + found.k - 1):
-        if floors[ceilings.rows[place]] <= ceilings.distances[place + 1]:
-            return False
-    for place in range(first, first + found.k):
-        found.distances[place], found.rows[place] = ceilings.distances[place], ceilings.rows[place]
-    found.limits[query] = ceilings.limits[query]
-    return True
+def _fetch(columns: Compressed, wanted: Array, place: int) -> None:
+    """Ask for the first cells of a coming column, and for where a later one starts."""
+    prefetch(columns.indptr, wanted[min(place + 8, len(wanted) - 1)])
+    start = columns.indptr[wanted[min(place + 4, len(wanted) - 1)]]
+    for line in range(2):
+        prefetch(columns.indices, start + 16 * line)
+    for line in range(4):
+        prefetch(columns.data, start + 8 * line)
 
 
 @kernel
 def search_inverted(
     rows: Compressed, columns: Compressed, sizes: Array, squared: bool, grain: int,
-    queries: Compressed, query_sizes: Array, found: Found, ceilings: Found, floors: Array,
-    rows_only: bool,
+    queries: Compressed, query_sizes: Array, found: Found, ceilings: Found, overlaps: Array,
 ) -> None:  # fmt: skip
-    """``ceilings`` collects upper bounds, so that little more than k rows are measured.
-
-    With ``rows_only``, a bound stands in for a distance wherever it gives the same rows.
-    """
-    overlaps = floors
+    """``ceilings`` collects upper bounds, so that few rows of a narrow table are measured."""
+    wide = len(columns.indptr) - 1 > _WIDEST_MEASURED
     for query in range(len(query_sizes)):
         for row in range(len(overlaps)):
             overlaps[row] = 0.0
         for place in range(queries.indptr[query], queries.indptr[query + 1]):
+            _fetch(columns, queries.indices, place)
             column = queries.indices[place]
             start, stop = columns.indptr[column], columns.indptr[column + 1]
             values, owners = columns.data[start:stop], columns.indices[start:stop]
             _add_overlaps(values, owners, queries.data[place], squared, overlaps)
-        size, bar = query_sizes[query], ceilings.limits[query]
+        size, bar, estimates = query_sizes[query], ceilings.limits[query], overlaps
         for row in range(len(sizes)):
-            floors[row] = size + sizes[row] - 2 * overlaps[row]
-        for row in range(len(sizes) if found.k else 0):
-            bound = floors[row] + _DOUBT * (size + sizes[row])
-            if bound < bar:
-                offer(ceilings, query, bound, row)
+            estimates[row] = size + sizes[row] - 2 * overlaps[row]
+        for row in range(len(sizes) if found.k and not wide else 0):
+            if estimates[row] < bar:
+                offer(ceilings, query, estimates[row] + _DOUBT * (size + sizes[row]), row)
                 bar = ceilings.limits[query]
-        if rows_only and found.k and _prove_order(ceilings, query, floors, found):
-            continue
+        tighten(ceilings, query)
+        bar = ceilings.limits[query]
         for row in range(len(sizes)):
-            if floors[row] <= bar:
-                distance = floors[row] + _DOUBT * (size + sizes[row])
-                if not rows_only or found.k or distance > bar:
-                    distance = snap(_distance(rows, row, queries, query, squared), grain)
-                offer(found, query, distance, row)
+            distance, both = estimates[row], size + sizes[row]
+            if distance - _DOUBT * both <= bar:
+                if not (wide and distance >= _LEAST_KEPT * both):
+                    distance = _distance(rows, row, queries, query, squared)
+                offer(found, query, snap(distance, grain), row)
+                bar = min(bar, found.limits[query])

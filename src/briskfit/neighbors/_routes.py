@@ -42,17 +42,14 @@ class Effort:
 
 
 class Route(ABC):
-    #: Roughly the nanoseconds that a query takes.
+    #: Roughly the nanoseconds that a query takes, and that each neighbour adds.
     cost: float
+    cost_per_neighbour = 60.0
     #: If given, the routes that a search tree can take keep it up to date.
     effort: Effort | None = None
 
     @abstractmethod
     def search(self, queries: Any, found: Found) -> None: ...
-
-    def search_rows(self, queries: Any, found: Found) -> None:
-        """`search`, for a caller who will not read the distances."""
-        self.search(queries, found)
 
     def arrange(self, queries: Any, n_jobs: int | None) -> Array | None:
         """A better order in which to take the queries, if there is one."""
@@ -113,7 +110,7 @@ class ScreenRoute(Route):
     def __init__(self, X: Array, norm: Norm, n_jobs: int | None) -> None:
         self.X, self.grain, self.origin = readonly(X), norm.grain, middle(X)
         self.panels = panels(self.X, self.origin, n_jobs)
-        self.cost = self.estimate(X)
+        self.cost, self.cost_per_neighbour = self.estimate(X), 60 + 0.2 * X.shape[1]
 
     @staticmethod
     def estimate(X: Array) -> float:
@@ -122,9 +119,10 @@ class ScreenRoute(Route):
     def search(self, queries: Any, found: Found) -> None:
         queries = _doubles(queries)
         sketches, count = sketch(queries, self.origin, 1), len(queries)
-        shape = count, 32 + 10 * found.k
+        room = 10 * found.k or min(int(np.diff(found.starts).max()), 1024)
+        shape = count, 32 + min(room, len(self.X)) // 8 * 8
         rows, counts = np.empty(shape, np.int64), np.zeros(count, np.int64)
-        waiting = Waiting(rows, np.empty(shape), counts, _ceilings(found), np.empty(64))
+        waiting = Waiting(rows, np.empty(shape), counts, _ceilings(found))
         scratch = np.arange(count), score_room(sketches.codes.shape[1])
         screen(self.X, self.panels, self.grain, queries, sketches, found, waiting, *scratch)
 
@@ -143,14 +141,11 @@ class InvertedRoute(Route):
         row_sizes(rows, self.squared, sizes)
         return sizes
 
-    def search_rows(self, queries: Any, found: Found) -> None:
-        self.search(queries, found, rows_only=True)
-
-    def search(self, queries: Any, found: Found, rows_only: bool = False) -> None:
+    def search(self, queries: Any, found: Found) -> None:
         queries = compressed(queries if sp.issparse(queries) else sp.csr_array(queries), np.float64)
         index = self.rows, self.columns, self.sizes, self.squared, self.grain
         scratch = _ceilings(found), np.empty(len(self.sizes))
-        search_inverted(*index, queries, self._sizes(queries), found, *scratch, rows_only)
+        search_inverted(*index, queries, self._sizes(queries), found, *scratch)
 
 
 class TableRoute(Route):

@@ -14,7 +14,6 @@ from briskfit._core.lanes import LANES
 from briskfit._core.simd import (
     bitmask,
     convert,
-    lane,
     load,
     splat,
     store,
@@ -22,17 +21,18 @@ from briskfit._core.simd import (
     with_lane,
 )
 from briskfit._core.sketch import TILE, Panels, Sketch, cutoff, doubt, floor, score_tile
-from briskfit.neighbors._found import Found, offer, snap
+from briskfit.neighbors._across import add_across
+from briskfit.neighbors._found import Found, offer, snap, tighten
 
 _STRIDE = 64  # scores tested at once
+_CACHED_CELLS = 1 << 16
 
 
 class Waiting(NamedTuple):
-    rows: Array  # (queries, room)
+    rows: Array  # (queries, room), where room is a multiple of 8
     floors: Array
     counts: Array
     ceilings: Found  # the k lowest upper bounds
-    terms: Array  # scratch for 8 columns of 8 rows
 
 
 def score_room(n_pairs: int) -> Array:
@@ -47,23 +47,33 @@ def _bar(found: Found, waiting: Waiting, query: int) -> float:
 
 
 @helper
-def _measure_eight(X: Array, rows: Array, point: Array, terms: Array) -> Any:
-    """The squared distances to the first 8 rows, a lane each. The last repeats if need be.
+def _squares(X: Array, row: int, column: int, own: Any) -> Any:
+    gaps = convert(load(X, row * X.shape[1] + column, 8), np.float64) - own
+    return gaps * gaps
 
-    Columns are added in order, as in the tree, so squares taken along the rows are summed across.
+
+@helper
+def _add_squares(X: Array, rows: Array, point: Array, start: int, stop: int, sums: Any) -> Any:
+    """Add some columns' part of the squared distances to the first 8 rows, a lane each.
+
+    The last row repeats if need be. Columns are added in order, as in the tree, so squares taken
+    along the rows are summed across.
     """
-    sums, width, last = splat(0.0, 8), len(point), len(rows) - 1
-    for column in range(0, width - 7, 8):
+    last = len(rows) - 1
+    for column in range(start, stop - 7, 8):
         own = load(point, column, 8)
-        for each in range(8):
-            gaps = convert(load(X, rows[min(each, last)] * width + column, 8), np.float64) - own
-            store(terms, 8 * each, gaps * gaps)
-        for offset in range(8):
-            across = sums
-            for each in range(8):
-                across = with_lane(across, each, terms[8 * each + offset])
-            sums = sums + across
-    for column in range(width & -8, width):
+        terms = (
+            _squares(X, rows[0], column, own),
+            _squares(X, rows[min(1, last)], column, own),
+            _squares(X, rows[min(2, last)], column, own),
+            _squares(X, rows[min(3, last)], column, own),
+            _squares(X, rows[min(4, last)], column, own),
+            _squares(X, rows[min(5, last)], column, own),
+            _squares(X, rows[min(6, last)], column, own),
+            _squares(X, rows[min(7, last)], column, own),
+        )
+        sums = add_across(sums, terms)
+    for column in range(stop & -8, stop):
         gaps = sums
         for each in range(8):
             gaps = with_lane(
@@ -73,18 +83,49 @@ def _measure_eight(X: Array, rows: Array, point: Array, terms: Array) -> Any:
     return sums
 
 
-@helper(inline=False)
-def _settle(X: Array, point: Array, grain: int, found: Found, waiting: Waiting, query: int) -> None:
-    """Measure the waiting rows that are still in the running, and empty the list."""
-    rows, bar, count = waiting.rows[query], _bar(found, waiting, query), 0
+@helper
+def _drop_beaten(found: Found, waiting: Waiting, query: int) -> None:
+    """Keep the rows that are still in the running. Their floors become sums, from 0."""
+    tighten(waiting.ceilings, query)
+    rows, floors, bar, count = (
+        waiting.rows[query],
+        waiting.floors[query],
+        _bar(found, waiting, query),
+        0,
+    )
     for place in range(waiting.counts[query]):
         rows[count] = rows[place]
-        count += waiting.floors[query, place] <= bar
+        count += floors[place] <= bar
     for place in range(0, count, 8):
-        distances = snap(_measure_eight(X, rows[place:count], point, waiting.terms), grain)
-        for each in range(min(8, count - place)):
-            offer(found, query, lane(distances, each), rows[place + each])
-    waiting.counts[query] = 0
+        store(floors, place, splat(0.0, 8))
+    waiting.counts[query] = count
+
+
+@helper(inline=False)
+def _settle(
+    X: Array, queries: Array, grain: int, found: Found, waiting: Waiting, first: int, last: int
+) -> None:
+    """Measure the rows that wait for these queries, and empty their lists."""
+    pairs = 0
+    for query in range(first, last):
+        _drop_beaten(found, waiting, query)
+        pairs += waiting.counts[query]
+    # Where rows are read again and again, take as many columns at a time as stay in the cache.
+    band = (_CACHED_CELLS // len(X)) & -8
+    band = band if band >= 32 and pairs > 2 * len(X) else X.shape[1]
+    for start in range(0, X.shape[1], band):
+        stop = min(start + band, X.shape[1])
+        for query in range(first, last):
+            rows, sums = waiting.rows[query, : waiting.counts[query]], waiting.floors[query]
+            for place in range(0, len(rows), 8):
+                so_far = load(sums, place, 8)
+                so_far = _add_squares(X, rows[place:], queries[query], start, stop, so_far)
+                store(sums, place, so_far)
+    for query in range(first, last):
+        for place in range(waiting.counts[query]):
+            distance = snap(waiting.floors[query, place], grain)
+            offer(found, query, distance, waiting.rows[query, place])
+        waiting.counts[query] = 0
 
 
 @kernel
@@ -93,7 +134,7 @@ def screen(
     waiting: Waiting, numbers: Array, scores: Array,
 ) -> None:  # fmt: skip
     """Search for every query. ``numbers`` counts them, and ``scores`` is from `score_room`."""
-    span = scores.shape[1] // LANES
+    span, only_counts = scores.shape[1] // LANES, not len(found.rows)
     for first in range(0, len(others.codes), span):
         last = min(first + span, len(others.codes))
         size = min((last - first) * LANES, len(X) - first * LANES)
@@ -110,14 +151,16 @@ def screen(
                         if place >= size or own[place] > highest:
                             continue
                         row, count = first * LANES + place, waiting.counts[query]
-                        waiting.rows[query, count] = row
-                        waiting.floors[query, count] = bound = floor(others, length, own[place])
+                        bound = floor(others, length, own[place])
+                        ceiling = bound + doubt(others, length, others.lengths[row])
+                        if only_counts and ceiling <= found.limits[query]:
+                            found.counts[query] += 1
+                            continue
+                        waiting.rows[query, count], waiting.floors[query, count] = row, bound
                         waiting.counts[query] = count + 1
                         if found.k:
-                            bound += doubt(others, length, others.lengths[row])
-                            offer(waiting.ceilings, query, bound, row)
+                            offer(waiting.ceilings, query, ceiling, row)
                         if count + 1 == waiting.rows.shape[1]:
-                            _settle(X, queries[query], grain, found, waiting, query)
+                            _settle(X, queries, grain, found, waiting, query, query + 1)
                         highest = cutoff(others, length, _bar(found, waiting, query))
-    for query in range(len(queries)):
-        _settle(X, queries[query], grain, found, waiting, query)
+    _settle(X, queries, grain, found, waiting, 0, len(queries))

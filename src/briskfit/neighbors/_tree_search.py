@@ -92,6 +92,31 @@ def _measure(lows: Array, highs: Array, group: int, point: Array, norm: Norm, bo
 
 
 @helper
+def _add_term(total: Any, points: Array, at: int, value: float, squared: bool) -> Any:
+    gaps = load(points, at, 8) - value
+    return total + (gaps * gaps if squared else _sizes(gaps))
+
+
+@helper
+def _measure_four(
+    points: Array, group: int, point: Array, squared: bool, grain: int, out: Array
+) -> None:
+    """`_measure` for four groups of rows, so that no addition waits for the last."""
+    first = second = third = fourth = splat(0.0, 8)
+    step = 8 * len(point)
+    for column in range(len(point)):
+        at, value = group * step + 8 * column, point[column]
+        first = _add_term(first, points, at, value, squared)
+        second = _add_term(second, points, at + step, value, squared)
+        third = _add_term(third, points, at + 2 * step, value, squared)
+        fourth = _add_term(fourth, points, at + 3 * step, value, squared)
+    store(out, 0, snap(first, grain))
+    store(out, 8, snap(second, grain))
+    store(out, 16, snap(third, grain))
+    store(out, 24, snap(fourth, grain))
+
+
+@helper
 def _scan(
     tree: Tree,
     start: int,
@@ -105,7 +130,16 @@ def _scan(
     """Measure up to 64 rows at a time, and then offer those that are close enough."""
     for first in range(start & -8, stop, _BATCH):
         close, limit = np.uint64(0), found.limits[query]
-        for at in range(0, min(stop - first, _BATCH), 8):
+        count = min(stop - first, _BATCH)
+        in_fours = count & -32 if norm.kind <= SIZES and len(point) >= 8 else 0
+        for at in range(0, in_fours, 32):
+            group, out = (first + at) >> 3, scratch[at:]
+            if norm.kind == SQUARES:
+                _measure_four(tree.points, group, point, True, norm.grain, out)
+            else:
+                _measure_four(tree.points, group, point, False, norm.grain, out)
+            close |= bitmask(load(out, 0, 32) <= limit) << np.uint64(at)
+        for at in range(in_fours, count, 8):
             distances = _measure(tree.points, tree.points, (first + at) >> 3, point, norm, False)
             store(scratch, at, distances)
             close |= bitmask(distances <= limit) << np.uint64(at)
