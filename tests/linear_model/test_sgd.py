@@ -248,3 +248,35 @@ def test_a_wide_score_is_fitted_in_place_without_touching_the_start():
     model = SGDRegressor(**IN_ORDER).fit(wide, NUMBERS, coef_init=start)
     assert_allclose(model.coef_[:12], SGDRegressor(**IN_ORDER).fit(wide[:, :12], NUMBERS).coef_)
     assert not start.any()
+
+
+def hashed(table):
+    """The table's columns, spread among very many empty ones."""
+    cells = sp.csr_array(table)
+    return sp.csr_array((cells.data, cells.indices * 1001, cells.indptr), (len(table), 20_000))
+
+
+@pytest.mark.parametrize("options", [{}, {"average": True}, {"penalty": "elasticnet"}])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_leaving_out_empty_columns_changes_no_fit_or_stream(options, standardize, monkeypatch):
+    def learn():
+        model = SGDClassifier(alpha=0.01, standardize=standardize, random_state=0, **options)
+        model.fit(hashed(X * 9), MANY_CLASSES)
+        for absent in 0, 5:  # a column that a batch lacks still shrinks
+            model.partial_fit(hashed(X[:50] * (np.arange(12) != absent)), MANY_CLASSES[:50])
+        return model
+
+    quick = learn()
+    monkeypatch.setattr(_sgd_fit, "used_columns", lambda *_: None)
+    plain = learn()
+    assert quick.t_ == plain.t_
+    assert_allclose(quick.coef_, plain.coef_, atol=1e-9)
+    assert_allclose(quick.intercept_, plain.intercept_, atol=1e-9)
+
+
+def test_a_fit_to_hashed_rows_leaves_the_given_start_alone():
+    for level in 0.0, 1.0:
+        start = np.full(20_000, level)
+        model = SGDRegressor(**IN_ORDER).fit(hashed(X), NUMBERS, start)
+        assert (start == level).all()
+        assert (0 < model.coef_[1] < 1) if level else model.coef_[1] == 0

@@ -24,6 +24,7 @@ from briskfit.linear_model._sgd_state import (
     OPTIMAL,
     PROGRESS,
     SIZE,
+    STEPS_AT_ONCE,
     Data,
     Model,
     Plan,
@@ -66,6 +67,8 @@ class Descent:
         plan: Plan,
         verbose: int,
     ) -> None:
+        if scaling is not None and not scaling.offset.any() and (scaling.scale == 1).all():
+            scaling = None  # only the target needed it
         scaled = X if scaling is None else scaling.apply(X)
         self._data = Data(
             as_rows(scaled),
@@ -99,7 +102,8 @@ class Descent:
         means = iterates
         if plan.average_from < np.inf:
             means = Weights(np.zeros(iterates.coef.shape), np.zeros(len(labels)))
-        together = X.columns is not None or X.width <= _WIDEST_IN_LANES
+        # Laying coefficients side by side must not cost more than the steps that it speeds up.
+        together = X.width <= (_WIDEST_IN_LANES if X.columns is None else X.cells.size)
         lanes = LANES if together and len(labels) > 3 and plan.schedule != ADAPTIVE else 1
 
         groups = [slice(*block) for block in blocks(len(labels), lanes)]
@@ -120,7 +124,7 @@ class Descent:
         self, labels: Sequence[int], width: int, iterates: Weights, means: Weights, start: Start
     ) -> Iterator[int]:
         """Yields the number of epochs so far, every few milliseconds."""
-        data, plan, rates = self._data, self._plan, np.empty(256)
+        data, plan, rates = self._data, self._plan, np.empty(STEPS_AT_ONCE)
         order = self._rows.copy() if self._shares_rows else self._rows
         # A spare lane repeats the last, so it never needs a step when the others don't.
         padded = tuple(labels[min(lane, len(labels) - 1)] for lane in range(width))
@@ -168,6 +172,7 @@ class Descent:
             aligned_zeros(size, float) if plan.l1 else _NOTHING,
             _NOTHING if self._scaling is None else 1 / self._scaling.scale,
             tally.ravel(),
+            *np.empty((2, STEPS_AT_ONCE * len(labels))),
         )
 
     def _weights(self, label: int, rows: Any) -> Array:

@@ -1,5 +1,6 @@
 """The fit that ``SGDClassifier``, ``SGDRegressor`` and ``Perceptron`` share."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -13,6 +14,7 @@ from briskfit._core.aligned import aligned_zeros
 from briskfit._core.batches import Batch, Batches
 from briskfit._core.epochs import fit_in_epochs
 from briskfit._core.estimator import expect_array
+from briskfit._core.inputs import FLOATS
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.online import encode_among, hold_out, weighty_rows
 from briskfit._core.params import (
@@ -27,6 +29,7 @@ from briskfit._core.params import (
 )
 from briskfit._core.random import key_from
 from briskfit.linear_model._base import SparseCoefficients
+from briskfit.linear_model._sgd_columns import UsedColumns, is_zero, used_columns
 from briskfit.linear_model._sgd_descent import Descent, Start, Weights
 from briskfit.linear_model._sgd_state import SCHEDULES, Plan
 from briskfit.linear_model._sgd_units import Units, choose_units
@@ -115,23 +118,15 @@ class StochasticDescent(SparseCoefficients):
             warnings.warn(message, FutureWarning, stacklevel=3)
 
     def _start(self, shape: tuple[int, int], coef: Any, intercept: Any, partial: bool) -> Weights:
-        """The first iterate, in new arrays."""
+        """The first iterate. Its ``coef`` may be the caller's array, or the last fit's."""
         if hasattr(self, "coef_") and (partial or self.warm_start):
             if partial and hasattr(self, "_iterate"):
                 coef, intercept = self._iterate
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
-        start = Weights(aligned_zeros(shape), np.zeros(shape[0]))
-        for name, given, place in zip(Weights._fields, (coef, intercept), start, strict=True):
-            if given is not None:
-                given = np.asarray(given.toarray() if sp.issparse(given) else given, float)
-                if given.shape != place.shape and (shape[0] > 1 or given.size != place.size):
-                    raise ValueError(
-                        f"Provided {name}_init does not match dataset: its shape is "
-                        f"{given.shape}, not {place.shape}."
-                    )
-                place[...] = given.reshape(place.shape)
-        return start
+        return Weights(
+            _given("coef", coef, shape), _given("intercept", intercept, shape[:1]).astype(float)
+        )
 
     def _plan(self, X: Any, units: Units) -> Plan:
         intercept_rate = _SPARSE_INTERCEPT_RATE if sp.issparse(X) and not units.scaling else 1.0
@@ -179,14 +174,24 @@ class StochasticDescent(SparseCoefficients):
             rows.sort()
         X = X if sp.issparse(X) else readonly(X)
         units = choose_units(self, X, y if labels[0] < 0 else None, rows, own, partial)
-        if units.intercept and not (start.coef.any() or start.intercept.any()):
+        if units.intercept and is_zero(start.coef) and not start.intercept.any():
             start.intercept.fill(units.intercept)
         plan, t = self._plan(X, units), getattr(self, "t_", 1.0) if partial else 1.0
-        descent = Descent(X, y, others, own, rows, held, units.scaling, plan, self.verbose)
         # Bottou's schedule starts with a step as long as a typical coefficient.
         eta = self.alpha**-0.25 if self.learning_rate == "optimal" else self.eta0
         clock = Start(t, eta, key_from(self.random_state), 1 if partial else int(self.max_iter))
-        n_iter, last, means = descent.fit(labels, start, clock, self.n_jobs)
+
+        def descend(table: Any, scaling: Any, coef: Array) -> tuple[int, Weights, Weights]:
+            descent = Descent(table, y, others, own, rows, held, scaling, plan, self.verbose)
+            return descent.fit(labels, start._replace(coef=coef), clock, self.n_jobs)
+
+        # Under several epochs, or a report of one, every coefficient counts in the objective.
+        if used := used_columns(X, start.coef, partial and not (units.scaling or self.verbose)):
+            few = used.table, used.of_scaling(units.scaling), used.of_coef(start.coef)
+            n_iter, last, means = descend(*few)
+            last, means = self._restore_columns(used, start.coef, last, means)
+        else:
+            n_iter, last, means = descend(X, units.scaling, _own(start.coef))
         if not partial and self.tol is not None and n_iter == self.max_iter:
             message = (
                 f"{type(self).__name__} used all max_iter={self.max_iter} epochs without "
@@ -200,6 +205,17 @@ class StochasticDescent(SparseCoefficients):
         self._keep("_iterate", tuple(last) if self.average else None)
         self.t_, self.n_iter_ = last_t, n_iter
         return means.coef.astype(X.dtype, copy=False), means.intercept.astype(X.dtype)
+
+    def _restore_columns(
+        self, used: UsedColumns, start: Array, last: Weights, means: Weights
+    ) -> tuple[Weights, Weights]:
+        """A stream's iterate changes in place, since a copy would cost more than the batch."""
+        in_place = start.flags.writeable
+        if self.average:
+            means = means._replace(coef=used.restore(means.coef, start).astype(float, copy=False))
+            in_place &= hasattr(self, "_iterate")  # `_blend` has yet to read ``coef_``
+        last = last._replace(coef=used.restore(last.coef, start, in_place=in_place))
+        return last, means if self.average else last
 
     def _fit_batches(self, batches: Batches, coef: Any, intercept: Any) -> Self:
         passes.refuse(self, coef_init=coef is not None, intercept_init=intercept is not None)
@@ -222,10 +238,10 @@ class StochasticDescent(SparseCoefficients):
     def _blend(self, means: Weights, share: float) -> Weights:
         """The mean over this call's steps and the earlier ones, which have this share."""
         coef = self.coef_.toarray() if sp.issparse(self.coef_) else self.coef_
-        return Weights(
-            means.coef + share * (coef - means.coef),
-            means.intercept + share * (self.intercept_ - means.intercept),
-        )
+        for found, earlier in zip(means, (coef, self.intercept_), strict=True):
+            found *= 1 - share
+            found += share * earlier
+        return means
 
     def _keep(self, name: str, value: Any) -> None:
         """Store what a later ``partial_fit`` needs, or forget it."""
@@ -238,3 +254,23 @@ class StochasticDescent(SparseCoefficients):
         super()._check_state()
         if hasattr(self, "_moments"):
             expect_array("_moments", self._moments, np.float64, 3, self.n_features_in_)
+
+
+def _given(name: str, given: Any, shape: tuple[int, ...]) -> Array:
+    """Starting weights as floats of this shape, not copied if they are that already."""
+    if given is None:
+        return np.broadcast_to(0.0, shape)
+    given = np.asarray(given.toarray() if sp.issparse(given) else given)
+    if given.shape != shape and (shape[0] > 1 or given.size != math.prod(shape)):
+        raise ValueError(
+            f"Provided {name}_init does not match dataset: its shape is {given.shape}, not {shape}."
+        )
+    return (given if given.dtype in FLOATS else given.astype(float)).reshape(shape)
+
+
+def _own(coef: Array) -> Array:
+    """A copy for the kernel. Zeros are not written, so that they take no memory yet."""
+    copy = aligned_zeros(coef.shape)
+    if not is_zero(coef):
+        copy[...] = coef
+    return copy

@@ -16,12 +16,14 @@ from briskfit._core.simd import (
     Vector,
     bitmask,
     convert,
+    lane,
     load,
     multiply_add,
     select,
     splat,
     store,
     total,
+    with_lane,
 )
 
 LANES = 8
@@ -88,42 +90,107 @@ def _is_nonzero(entry: Any) -> Any:
     return eight if isinstance(entry, Vector) else one
 
 
-def _start_dot(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
-    """For one score and a dense row, vectors run along the row. Returns (cells done, their sum)."""
+@helper
+def _gather(columns: Array, first: int, coef: Array) -> Any:
+    """The coefficients of 8 cells."""
+    entries = splat(0.0, LANES)
+    for each in range(LANES):
+        entries = with_lane(entries, each, coef[np.uint32(columns[np.uint64(first + each)])])
+    return entries
+
+
+@helper
+def _last_cells(cells: Array) -> Any:
+    """A row's last 8 cells, with 0 for those that whole vectors from its start also cover.
+
+    A loop over the rest would be mispredicted.
+    """
+    last, lanes = len(cells) - LANES, splat(0, LANES)
+    for each in range(LANES):
+        lanes = with_lane(lanes, each, each)
+    values = convert(load(cells, last, LANES), np.float64)
+    return select(lanes >= (-last & (LANES - 1)), values, splat(0.0, LANES))
+
+
+@helper
+def advance(at: int, by: int, stop: int) -> int:
+    """A step that the compiler cannot count, and so does not unroll into hard-to-guess branches."""
+    return min(at + by, stop)
+
+
+@helper
+def _dot_along_sparse(cells: Array, columns: Array, start: int, coef: Array) -> Any:
+    at, last = 0, len(cells) - LANES
+    sums = _last_cells(cells) * _gather(columns, start + last, coef)
+    while at < last:
+        values = convert(load(cells, at, LANES), np.float64)
+        sums = multiply_add(values, _gather(columns, start + at, coef), sums)
+        at = advance(at, LANES, last)
+    return total(sums)
+
+
+@helper
+def _scatter(columns: Array, first: int, coef: Array, terms: Any) -> None:
+    for each in range(LANES):
+        coef[np.uint32(columns[np.uint64(first + each)])] += lane(terms, each)
+
+
+@helper
+def _add_along_sparse(cells: Array, columns: Array, start: int, coef: Array, factor: float) -> None:
+    at, last = 0, len(cells) - LANES
+    _scatter(columns, start + last, coef, _last_cells(cells) * factor)
+    while at < last:
+        _scatter(columns, start + at, coef, convert(load(cells, at, LANES), np.float64) * factor)
+        at = advance(at, LANES, last)
+
+
+def _start_dot(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
+    """For one score, vectors run along the row. Returns (cells done, their sum)."""
 
 
 @overload(_start_dot, jit_options=_INLINE)
-def _choose_start_dot(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
-    def along(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
+def _choose_start_dot(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
+    def dense(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
         done, even, odd = len(cells) & -LANES, splat(0.0, LANES), splat(0.0, LANES)
         for at in range(0, done, LANES):
             values = convert(load(cells, at, LANES), np.float64)
             even, odd = odd, multiply_add(values, load(coef, at, LANES), even)
         return done, total(even + odd)
 
-    def skip(cells: Any, columns: Any, coef: Any, zero: Any) -> Any:
+    def sparse(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
+        if len(cells) < LANES:
+            return 0, zero
+        return len(cells), _dot_along_sparse(cells, columns, start, coef)
+
+    def skip(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
         return 0, zero
 
-    return along if columns == types.none and not isinstance(zero, Vector) else skip
+    return skip if isinstance(zero, Vector) else dense if columns == types.none else sparse
 
 
-def _start_add(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+def _start_add(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
     """Likewise. It must cut the row as `_start_dot` does, or loads would wait for stores."""
 
 
 @overload(_start_add, jit_options=_INLINE)
-def _choose_start_add(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
-    def along(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+def _choose_start_add(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
+    def dense(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
         done = len(cells) & -LANES
         for at in range(0, done, LANES):
             values = convert(load(cells, at, LANES), np.float64)
             store(coef, at, multiply_add(values, factor, load(coef, at, LANES)))
         return done
 
-    def skip(cells: Any, columns: Any, coef: Any, factor: Any) -> Any:
+    def sparse(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
+        if len(cells) < LANES:
+            return 0
+        _add_along_sparse(cells, columns, start, coef, factor)
+        return len(cells)
+
+    def skip(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
         return 0
 
-    return along if columns == types.none and not isinstance(factor, Vector) else skip
+    return skip if isinstance(factor, Vector) else dense if columns == types.none else sparse
 
 
 @helper
@@ -144,7 +211,9 @@ def _add_if(
 @helper
 def dot(cells: Array, columns: Any, start: int, coef: Array, zero: Any) -> Any:
     """The row times the coefficients, as four sums so that no addition waits for the last."""
-    index, first = _start_dot(cells, columns, coef, zero)
+    index, first = _start_dot(cells, columns, start, coef, zero)
+    if index == len(cells):
+        return first
     second = third = fourth = zero
     while index + 4 <= len(cells):
         first = _add_term(cells, columns, start, coef, index, first)
@@ -167,6 +236,6 @@ def dot(cells: Array, columns: Any, start: int, coef: Array, zero: Any) -> Any:
 @helper
 def add(cells: Array, columns: Any, start: int, coef: Array, factor: Any) -> None:
     """``coef += factor * row``."""
-    for index in range(_start_add(cells, columns, coef, factor), len(cells)):
+    for index in range(_start_add(cells, columns, start, coef, factor), len(cells)):
         column, cell = column_of(columns, start, index), cells[np.uint64(index)]
         put(coef, column, multiply_add(factor, cell, get(coef, column, factor)))

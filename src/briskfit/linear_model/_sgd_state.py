@@ -10,6 +10,8 @@ from briskfit._core.rows import Rows
 SCHEDULES = ("constant", "adaptive", "optimal", "invscaling", "pa1", "pa2")
 CONSTANT, ADAPTIVE, OPTIMAL, INVSCALING, PA1, PA2 = range(len(SCHEDULES))
 
+STEPS_AT_ONCE = 256
+
 
 class Plan(NamedTuple):
     """What stays the same through a fit."""
@@ -48,6 +50,8 @@ class Model(NamedTuple):
     paid: Array  # the L1 penalty applied so far; empty without one
     leverage: Array  # one number per standardised column, 1 / its scale; or empty
     tally: Array  # the entries named below
+    margins: Array  # scratch for the logistic loss, with an entry for each of `STEPS_AT_ONCE`
+    weights: Array  # likewise
 
 
 LABEL, INTERCEPT, INTERCEPT_SUM, LOSS, SCORE, SIZE = range(6)

@@ -15,10 +15,10 @@ import numpy as np
 
 from briskfit._core.fastmath import exp
 from briskfit._core.kernel import Array, helper
-from briskfit._core.losses import HINGE, PERCEPTRON, evaluate
+from briskfit._core.losses import HINGE, LOG, PERCEPTRON, evaluate, log_loss
 from briskfit._core.rows import column_of, span
 from briskfit._core.simd import prefetch, select
-from briskfit.linear_model._sgd_lanes import add, dot, get, is_nonzero, put, zero_for
+from briskfit.linear_model._sgd_lanes import add, advance, dot, get, is_nonzero, put, zero_for
 from briskfit.linear_model._sgd_state import (
     INTERCEPT,
     INTERCEPT_SUM,
@@ -33,9 +33,9 @@ from briskfit.linear_model._sgd_state import (
     Plan,
 )
 
-_ROWS_AHEAD = 8
+_ROWS_AHEAD = 12
 _CELLS_AHEAD = 256
-_CACHED_CELLS = 1 << 16
+_CACHED_CELLS = 1 << 13
 _STEEPEST = 1e12
 
 
@@ -46,16 +46,22 @@ def _fetch(data: Data, columns: Any, order: Array, step: int) -> None:
     row = order[np.uint64(min(step + _ROWS_AHEAD, last))]
     start, stop = span(X.starts, X.width, row)
     stop = min(stop, start + _CELLS_AHEAD)
-    for index in range(start, stop, 8):
-        prefetch(X.cells, index)
-    prefetch(X.cells, stop - 1)
     prefetch(data.targets, row)
     if len(data.weights):
         prefetch(data.weights, row)
-    if columns is not None:
+    prefetch(X.cells, stop - 1)
+    if columns is None:
+        for index in range(start, stop, 8):
+            prefetch(X.cells, index)
+    else:
         prefetch(X.starts, order[np.uint64(min(step + 2 * _ROWS_AHEAD, last))])
-        for index in range(start, stop, 16):
-            prefetch(columns, index)
+        prefetch(columns, stop - 1)
+        while start < stop:  # in long strides, so that their number is easy to guess
+            for line in range(4):
+                prefetch(X.cells, start + 8 * line)
+            prefetch(columns, start)
+            prefetch(columns, start + 16)
+            start = advance(start, 32, stop)
 
 
 @helper(reorder=True)
@@ -118,6 +124,45 @@ def _step_size(plan: Plan, rate: float, terms: Any, weight: float, cells: Array)
 
 
 @helper
+def _sides(data: Data, row: int, tally: Array, zero: Any) -> Any:
+    """For each lane: 1 if the row is of its class and otherwise -1, and the row's weight there."""
+    weight = data.weights[row] if len(data.weights) else 1.0
+    own_weight = data.own_weights[row] if len(data.own_weights) else weight
+    own = get(tally, LABEL, zero) == data.targets[row]
+    return select(own, zero + 1.0, zero - 1.0), select(own, zero + own_weight, zero + weight)
+
+
+@helper
+def _respond_to_hinge(gap: Any, sign: Any, weight: Any, rate: float, zero: Any) -> Any:
+    """Most rows clear the margin, and the sooner that is known, the less a wrong guess costs."""
+    if not is_nonzero(select(gap < 0, zero, zero + 1.0)):
+        return zero, zero
+    return select(gap < 0, zero, gap * weight), select(gap < 0, zero, sign * weight * rate)
+
+
+@helper
+def _logistic_slopes(model: Model, step: int, lanes: int) -> None:
+    """Set each lane's `SIZE` to the chance of the wrong side, given this step's margins.
+
+    The next step waits for this, so it takes the shortest formula.
+    """
+    margins, sizes = model.margins[step * lanes :], model.tally[SIZE * lanes :]
+    for lane in range(lanes):
+        sizes[lane] = 1 / (1 + exp(margins[lane]))
+
+
+@helper
+def _logistic_loss(model: Model, steps: int, lanes: int, zero: Any) -> Any:
+    """No step needs the loss itself, so it is found afterwards, in a loop that vectorises."""
+    margins, weights, total = model.margins, model.weights, zero
+    for at in range(steps * lanes):
+        weights[at] *= log_loss(1.0, margins[at])[0]
+    for step in range(steps):
+        total += get(weights, step, zero)
+    return total
+
+
+@helper
 def _respond(
     data: Data,
     row: int,
@@ -128,28 +173,15 @@ def _respond(
     tally: Array,
     labels: Any,
 ) -> Any:
-    """(weighted loss, step size) of each lane."""
+    """(weighted loss, step size) of each lane, under any loss and schedule."""
     target, zero = data.targets[row], zero_for(labels)
-    weight = data.weights[row] if len(data.weights) else 1.0
-    own_weight = data.own_weights[row] if len(data.own_weights) else weight
-    if plan.loss in (HINGE, PERCEPTRON) and plan.schedule < PA1:  # the defaults: all lanes at once
-        own = get(tally, LABEL, zero) == target
-        sign, weights = (
-            select(own, zero + 1.0, zero - 1.0),
-            select(own, zero + own_weight, zero + weight),
-        )
-        gap = zero + np.float64(plan.loss == HINGE) - sign * score
-        return select(gap < 0, zero, gap * weights), select(gap < 0, zero, sign * weights * rate)
+    put(tally, SIZE, _sides(data, row, tally, zero)[1])
     put(tally, SCORE, score)
     for lane in range(len(labels)):
-        own, at = target == labels[lane], SCORE * len(labels) + lane
-        y = target if labels[0] < 0 else select(own, 1.0, plan.miss)
-        terms, lane_weight = (
-            evaluate(plan.loss, plan.epsilon, y, tally[at]),
-            select(own, own_weight, weight),
-        )
-        tally[at] = lane_weight * terms[0]
-        tally[SIZE * len(labels) + lane] = _step_size(plan, rate, terms, lane_weight, cells)
+        y = target if labels[0] < 0 else select(target == labels[lane], 1.0, plan.miss)
+        cost, size = SCORE * len(labels) + lane, SIZE * len(labels) + lane
+        terms, weight = evaluate(plan.loss, plan.epsilon, y, tally[cost]), tally[size]
+        tally[cost], tally[size] = weight * terms[0], _step_size(plan, rate, terms, weight, cells)
     return get(tally, SCORE, zero), get(tally, SIZE, zero)
 
 
@@ -174,7 +206,18 @@ def visit(
         start, stop = span(X.starts, X.width, row)
         cells = X.cells[np.uint64(start) : np.uint64(stop)]
         score = dot(cells, X.columns, start, model.coef, zero) * clock["scale"] + intercept
-        cost, size = _respond(data, np.uint64(row), cells, score, rate, plan, tally, labels)
+        if plan.loss in (HINGE, PERCEPTRON) and plan.schedule < PA1:
+            sign, weight = _sides(data, np.uint64(row), tally, zero)
+            gap = zero + np.float64(plan.loss == HINGE) - sign * score
+            cost, size = _respond_to_hinge(gap, sign, weight, rate, zero)
+        elif plan.loss == LOG:
+            sign, weight = _sides(data, np.uint64(row), tally, zero)
+            put(model.weights, step, weight)
+            put(model.margins, step, sign * score)
+            _logistic_slopes(model, step, len(labels))
+            cost, size = zero, get(tally, SIZE, zero) * (sign * weight * rate)
+        else:
+            cost, size = _respond(data, np.uint64(row), cells, score, rate, plan, tally, labels)
         loss += cost
 
         if len(model.leverage):
@@ -195,6 +238,8 @@ def visit(
         if t + step >= plan.average_from:
             clock["scale_sum"] += clock["scale"]
             put(tally, INTERCEPT_SUM, get(tally, INTERCEPT_SUM, zero) + intercept)
+    if plan.loss == LOG:
+        loss += _logistic_loss(model, len(rates), len(labels), zero)
     put(tally, INTERCEPT, intercept)
     put(tally, LOSS, loss)
     clock["t"] = t + len(rates)
