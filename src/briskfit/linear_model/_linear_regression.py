@@ -120,7 +120,7 @@ class LinearRegression(LinearRegressor):
         if (rows := vars(self).get("_rows")) is not None:
             with serial_blas:
                 self._record_errors(rows, solve_narrow(rows, 0.0))
-            vars(self).pop("_rows", None)
+            self.__dict__.pop("_rows", None)
 
     def __getstate__(self) -> dict[str, Any]:
         self._finish_errors()  # so that no training row is stored

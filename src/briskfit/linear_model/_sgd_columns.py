@@ -35,6 +35,7 @@ class UsedColumns(NamedTuple):
 
     def restore(self, few: Array, start: Array, *, in_place: bool = False) -> Array:
         """All the coefficients, from those that the fit found and those that it started with."""
+        coef: Any
         if self.from_zero:
             coef = np.zeros(start.shape)
         else:

@@ -15,10 +15,11 @@ import numpy as np
 
 from briskfit._core.fastmath import exp
 from briskfit._core.kernel import Array, helper
-from briskfit._core.losses import HINGE, LOG, PERCEPTRON, evaluate, log_loss
+from briskfit._core.losses import HINGE, LOG, PERCEPTRON, evaluate
 from briskfit._core.rows import column_of, span
 from briskfit._core.simd import prefetch, select
 from briskfit.linear_model._sgd_lanes import add, advance, dot, get, is_nonzero, put, zero_for
+from briskfit.linear_model._sgd_logistic import note_margin, noted_loss
 from briskfit.linear_model._sgd_state import (
     INTERCEPT,
     INTERCEPT_SUM,
@@ -141,28 +142,6 @@ def _respond_to_hinge(gap: Any, sign: Any, weight: Any, rate: float, zero: Any) 
 
 
 @helper
-def _logistic_slopes(model: Model, step: int, lanes: int) -> None:
-    """Set each lane's `SIZE` to the chance of the wrong side, given this step's margins.
-
-    The next step waits for this, so it takes the shortest formula.
-    """
-    margins, sizes = model.margins[step * lanes :], model.tally[SIZE * lanes :]
-    for lane in range(lanes):
-        sizes[lane] = 1 / (1 + exp(margins[lane]))
-
-
-@helper
-def _logistic_loss(model: Model, steps: int, lanes: int, zero: Any) -> Any:
-    """No step needs the loss itself, so it is found afterwards, in a loop that vectorises."""
-    margins, weights, total = model.margins, model.weights, zero
-    for at in range(steps * lanes):
-        weights[at] *= log_loss(1.0, margins[at])[0]
-    for step in range(steps):
-        total += get(weights, step, zero)
-    return total
-
-
-@helper
 def _respond(
     data: Data,
     row: int,
@@ -212,10 +191,8 @@ def visit(
             cost, size = _respond_to_hinge(gap, sign, weight, rate, zero)
         elif plan.loss == LOG:
             sign, weight = _sides(data, np.uint64(row), tally, zero)
-            put(model.weights, step, weight)
-            put(model.margins, step, sign * score)
-            _logistic_slopes(model, step, len(labels))
-            cost, size = zero, get(tally, SIZE, zero) * (sign * weight * rate)
+            chance = note_margin(model, step, sign * score, weight, len(labels))
+            cost, size = zero, chance * (sign * weight * rate)
         else:
             cost, size = _respond(data, np.uint64(row), cells, score, rate, plan, tally, labels)
         loss += cost
@@ -239,7 +216,7 @@ def visit(
             clock["scale_sum"] += clock["scale"]
             put(tally, INTERCEPT_SUM, get(tally, INTERCEPT_SUM, zero) + intercept)
     if plan.loss == LOG:
-        loss += _logistic_loss(model, len(rates), len(labels), zero)
+        loss += noted_loss(model, len(rates), len(labels), zero)
     put(tally, INTERCEPT, intercept)
     put(tally, LOSS, loss)
     clock["t"] = t + len(rates)

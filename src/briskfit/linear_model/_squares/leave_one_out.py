@@ -65,7 +65,7 @@ def _by_inverses(rows: Rows, alphas: Array) -> Array | None:
         _add_quadratic_forms(compressed(design.X), root @ root.T, leverage)
         return _errors(rows, slice(None), (design.X @ coef - level)[:, :, None], leverage[:, None])
 
-    found = run(errors_under, alphas, design.n_jobs if rows.width > 100 else 1)
+    found: list[Any] = run(errors_under, alphas, design.n_jobs if rows.width > 100 else 1)
     return None if any(each is None for each in found) else np.concatenate(found, axis=2)
 
 
