@@ -243,6 +243,7 @@ def test_a_pair_after_a_month_is_a_year_only_where_it_can_hardly_be_a_day():
     for days in year, year[::7], year[59:90], year[20:50], year[:1]:
         cells = [day.strftime("%b-%d") for day in days]
         assert column(cells) == cells
+    assert column(tickets := [f"DEC-{number}" for number in range(10, 60)]) == tickets
     assert column(["2024-03-0" + day for day in "12345"] + ["Mar-06"])[-1] is None
 
 

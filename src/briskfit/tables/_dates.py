@@ -71,16 +71,20 @@ def with_whole_years(text: pl.Series) -> pl.Series:
 def ends_with_years(text: pl.Series) -> bool:
     """Whether cells such as Mar-24 are months of some years, and not days of no year.
 
-    They are if a figure cannot be a day. Otherwise they must fill the years that they span at
-    least as quarters would, and span too few for the days of a month.
+    One name alone may be a prefix of codes. With several, they are if a figure cannot be a day.
+    Otherwise they must fill the years that they span at least as quarters would, and span too few
+    for the days of a month.
     """
     cells = text.filter(text.str.contains(_NAME_AND_PAIR)).unique()
-    if not len(cells) or not len(dates := parse_dates(with_marked_years(cells), True).drop_nulls()):
+    if len(cells) < 2:
+        return False
+    dates = parse_dates(with_marked_years(cells), True).drop_nulls()
+    if dates.dt.month().n_unique() < 2:
         return False
     if not (dates.dt.year() % 100).is_between(1, 31).all():
         return True
     months = (12 * dates.dt.year() + dates.dt.month()).unique().sort()
-    return len(months) > 1 and months[-1] - months[0] < min(3 * len(months), 12 * 28)
+    return months[-1] - months[0] < min(3 * len(months), 12 * 28)
 
 
 def with_marked_years(text: pl.Series) -> pl.Series:
