@@ -243,9 +243,8 @@ class HiddenMarkovModel(Estimator, ABC):
         letters = set()
         for letter, name in self._attributes.items():
             if letter in self.init_params and hasattr(self, name):
-                _log.warning(
-                    "%s is set, but will be overwritten: init_params has %r.", name, letter
-                )
+                message = "%s is set, but will be overwritten: init_params has %r."
+                _log.warning(message, name.lstrip("_"), letter)
             if letter in self.init_params or not hasattr(self, name):
                 letters.add(letter)
         return letters
