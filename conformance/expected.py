@@ -13,6 +13,7 @@ REASONS = {
     "private": "tests a private detail",
     "stream": "pins a random stream",
     "wording": "pins a message's wording",
+    "quoted": "pins it in a plain assert, which cannot be told to accept any",
     "wrong": "pins an answer that we correct",
     "differs": "meets another deliberate difference",
     "gap": "a known fault of ours",
@@ -38,7 +39,7 @@ def read_expected():
     for suite, entries in suites.items():
         for pattern, text in entries.items():
             reason, _, note = text.partition(": ")
-            if reason not in REASONS or not (note or reason == "wording"):
+            if reason not in REASONS or not (note or reason in ("wording", "quoted")):
                 raise ValueError(f"{suite} {pattern}: expected 'REASON: why', not {text!r}.")
             expected.setdefault(suite, []).append(Expected(pattern, reason))
     return expected
