@@ -1,4 +1,4 @@
-"""Time every estimator beside its twin in scikit-learn, and list the cases from worst to best.
+"""Time every estimator and function beside its twin in scikit-learn, and list the worst first.
 
 A case is named ESTIMATOR/SIZE/INTERFACE/STEP. Arrays are timed at each size; the other interfaces
 take turns at the sizes, unless --all is given. Run it on an otherwise idle machine.
@@ -8,6 +8,7 @@ import argparse
 import fnmatch
 import os
 import statistics
+import sys
 import warnings
 
 os.environ.pop("OPENBLAS_CORETYPE", None)  # it can hold BLAS to an old kernel
@@ -15,6 +16,7 @@ os.environ.pop("OPENBLAS_CORETYPE", None)  # it can hold BLAS to an old kernel
 from benchmarks.harness import settle
 from benchmarks.page import duration
 from benchmarks.sweep.first_fit import compile_seconds
+from benchmarks.sweep.functions import Function, find_functions
 from benchmarks.sweep.tables import INTERFACES, SIZES
 from benchmarks.sweep.timing import best_time, calls
 from benchmarks.sweep.twins import find_twins
@@ -46,12 +48,13 @@ def choose_inputs(twin, options) -> list[tuple[str, str]]:
 
 def time_twin(twin, library: str, options) -> dict[str, float]:
     settle()
+    steps = Function.calls if isinstance(twin, Function) else calls
     return {
         f"{twin.name}/{size}/{interface}/{step}": best_time(
             call, options.seconds, compiles=library == "briskfit"
         )
         for size, interface in choose_inputs(twin, options)
-        for step, call in calls(twin, library, size, interface, options.seed)
+        for step, call in steps(twin, library, size, interface, options.seed)
     }
 
 
@@ -61,7 +64,7 @@ def report(ours: dict[str, float], theirs: dict[str, float], worst: int | None) 
     for name in sorted(ratios, key=ratios.get)[:worst]:
         times = f"{duration(ours[name]):>10}{duration(theirs[name]):>14}"
         print(f"{name:<62}{times}{ratios[name]:>9.2f}×")
-    for step in ("fit", "predict", "row", ""):
+    for step in ("fit", "predict", "proba", "row", "call", ""):
         if found := [ratio for name, ratio in ratios.items() if name.endswith(step)]:
             median, slower = statistics.median(found), sum(ratio < 1 for ratio in found)
             print(f"{step or 'all'}: {len(found)} cases, median {median:.1f}×, {slower} below 1×")
@@ -79,7 +82,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     twins = [
         twin
-        for twin in find_twins()
+        for twin in find_twins() + ([] if options.compile else find_functions())
         if any(fnmatch.filter([twin.name, twin.module], each) for each in options.patterns)
     ]
     if not twins:
@@ -89,8 +92,10 @@ def main() -> None:
         return
     ours, theirs = {}, {}
     for twin in twins:
+        print(twin.name, end=" ", file=sys.stderr, flush=True)
         ours |= time_twin(twin, "briskfit", options)
         theirs |= time_twin(twin, "sklearn", options)
+    print(file=sys.stderr)
     report(ours, theirs, options.worst)
 
 

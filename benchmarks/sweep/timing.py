@@ -55,6 +55,8 @@ def calls(twin: Twin, library: str, size: str, interface: str, seed: int):
         return
     many, one = X[:_QUERIES], X[:1]
     yield "predict", lambda: answer(many)
+    if hasattr(model, "predict_proba"):
+        yield "proba", lambda: model.predict_proba(many)
     if threaded:
         core.set_params(n_jobs=None)
     yield "row", lambda: answer(one)

@@ -44,7 +44,7 @@ class Twin:
 
     def make(self, library: str):
         """The estimator of "briskfit" or "sklearn", with members from the same library."""
-        kind = _find(library, self.module, self.kind)
+        kind = find(library, self.module, self.kind)
         model = kind(*_members(library, self.kind))
         known = model.get_params(deep=False)
         model.set_params(**{name: value for name, value in _SETTINGS.items() if name in known})
@@ -59,11 +59,11 @@ class Twin:
         tuned = next((name for name in _GRIDS if name in model.get_params(deep=False)), None)
         if tuned is None or not hasattr(model, "score") or self.variant:
             return None
-        search = _find(library, "model_selection", "GridSearchCV")
+        search = find(library, "model_selection", "GridSearchCV")
         return search(model, {tuned: _GRIDS[tuned]}, cv=3)
 
 
-def _find(library: str, module: str, name: str):
+def find(library: str, module: str, name: str):
     return getattr(importlib.import_module(f"{library}.{module}"), name, None)
 
 
@@ -71,10 +71,10 @@ def _members(library: str, kind: str) -> list:
     if not kind.startswith(("Voting", "Stacking", "OneVsRest")):
         return []
     role = "Classifier" if kind.endswith("Classifier") else "Regressor"
-    linear = _find(
+    linear = find(
         library, "linear_model", "LogisticRegression" if role == "Classifier" else "Ridge"
     )
-    tree = _find(library, "tree", f"DecisionTree{role}")(max_depth=4, random_state=0)
+    tree = find(library, "tree", f"DecisionTree{role}")(max_depth=4, random_state=0)
     return [linear() if kind.startswith("OneVsRest") else [("linear", linear()), ("tree", tree)]]
 
 
@@ -87,7 +87,7 @@ def find_twins() -> list[Twin]:
         if not importlib.util.find_spec(f"sklearn.{module}"):
             continue
         for name in getattr(importlib.import_module(f"briskfit.{module}"), "__all__", []):
-            peer = _find("sklearn", module, name)
+            peer = find("sklearn", module, name)
             if isinstance(peer, type) and issubclass(peer, BaseEstimator) and name[:4] != "Base":
                 twins += [Twin(module, name, each) for each in ["", *_VARIANTS.get(name, {})]]
     return twins
