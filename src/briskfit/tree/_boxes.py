@@ -14,6 +14,7 @@ from briskfit._core.kernel import Array
 from briskfit.tree._outline import Condition, Node, Outline, printable
 
 _LINE_WIDTH = 40  # for lists of categories
+_SURELY_ONE_LINE = 40  # characters of a list of values
 
 _SWITCHES = "filled impurity node_ids proportion rounded leaves_parallel rotate special_characters"
 _RULES = {
@@ -124,6 +125,8 @@ class Boxes:
         value = value.astype(int) if whole else value.round(self.options["precision"])
         if value.size == 1:
             return str(value[0, 0])
+        if len(value) == 1 and len(line := ", ".join(map(str, value[0]))) <= _SURELY_ONE_LINE:
+            return f"[{line}]"
         # NumPy breaks the lines, where it would for an array of bytes.
         printed = str((value[0] if len(value) == 1 else value).astype(bytes))
         bare = re.sub("b?'", "", printed.replace("' b'", ", "))

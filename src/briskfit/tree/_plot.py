@@ -1,5 +1,6 @@
 """A tree on Matplotlib axes."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -149,8 +150,13 @@ def _fit_font(ax: Any, rooms: dict[Any, Any], grid: Array) -> None:
 
     ruler, cell = RendererAgg(1, 1, ax.figure.dpi), ax.get_window_extent().size / grid
     sizes = []
+    measured: set[Any] = set()
     for annotation, room in rooms.items():
-        if room is not None:
+        # Measuring is slow, and digits are equally wide: so most boxes have nothing new to tell.
+        lines = re.sub("[0-9]", "0", annotation.get_text()).split("\n")
+        shapes = {(room, each) for each in [*lines, len(lines)]}
+        if room is not None and not shapes <= measured:
+            measured |= shapes
             annotation.update_bbox_position_size(ruler)
             extent = annotation.get_bbox_patch().get_window_extent().size
             sizes.append(annotation.get_fontsize() * (cell * room / extent).min())
