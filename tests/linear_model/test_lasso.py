@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from sklearn import linear_model as peer
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit.linear_model import ElasticNet, ElasticNetCV, Lasso, LassoCV, enet_path, lasso_path
+from briskfit.linear_model._squares.coordinate_descent import Terms
+from briskfit.linear_model._squares.exact_step import exact_step
 from tests.linear_model.tables import SHAPES, table
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -140,3 +143,38 @@ def test_a_fold_may_draw_as_many_rows_as_there_are():
     found = LassoCV(alphas=[0.1], cv=[(train, test)], **TIGHT).fit(X, y).mse_path_
     alone = Lasso(0.1, **TIGHT).fit(X[train], y[train])
     assert found == pytest.approx(np.mean((alone.predict(X[test]) - y[test]) ** 2))
+
+
+@pytest.mark.parametrize("shape", [(60, 12), (15, 40)])
+@pytest.mark.parametrize("l2", [0.0, 0.5])
+def test_an_exact_step_solves_for_the_columns_that_keep_their_signs(shape, l2):
+    random = np.random.default_rng(0)
+    X, y = (
+        random.normal(size=shape) + random.normal(size=(shape[0], 1)),
+        random.normal(size=shape[0]),
+    )
+    start = random.normal(size=shape[1]) / 10
+    coef = exact_step(X.T.copy(), y - X @ start, start, Terms(0.3, l2, False), most_drops=100)
+    kept = coef != 0
+    assert 0 < kept.sum() < len(coef) - 1
+    assert (np.sign(coef) == np.sign(start))[kept].all()
+    slope = X.T @ (y - X @ coef) - 0.3 * np.sign(coef) - l2 * coef
+    assert_allclose(slope[kept], 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("positive", [False, True])
+def test_each_fit_of_a_path_is_within_its_tolerance_of_the_optimum(form, positive):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(120, 90)) * (random.random((120, 90)) < 0.05)
+    y = X @ random.normal(size=90) + random.normal(size=120)
+    alphas, coefs, _ = lasso_path(form(X), y, alphas=60, positive=positive)
+    best = peer.lasso_path(X, y, alphas=alphas, positive=positive, tol=1e-12, max_iter=10**5)[1]
+
+    def objective(coefs):
+        return ((y[:, None] - X @ coefs) ** 2).sum(axis=0) / 2 + 120 * alphas * abs(coefs).sum(
+            axis=0
+        )
+
+    assert (objective(coefs) - objective(best)).max() <= 1e-4 * (y @ y)
+    assert not positive or coefs.min() >= 0

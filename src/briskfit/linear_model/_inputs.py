@@ -51,12 +51,16 @@ def read_features(estimator: Any, X: Any) -> Any:
     return X
 
 
-def read_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Rows:
+def read_rows(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, keep_sparse: bool = False
+) -> Rows:
     """A regressor's training input."""
     X = read_features(estimator, X)
     y = check_target(estimator, y, X.shape[0], numeric=True, multi_output=True)
     weights = check_weights(sample_weight, len(y))
-    return Rows.of(X, y, weights, estimator.fit_intercept, estimator.n_jobs)
+    return Rows.of(
+        X, y, weights, estimator.fit_intercept, estimator.n_jobs, keep_sparse=keep_sparse
+    )
 
 
 def read_labelled(

@@ -16,7 +16,14 @@ from briskfit.linear_model._base import LinearRegressor
 from briskfit.linear_model._cross_validation import CV, CrossValidated
 from briskfit.linear_model._inputs import read_features
 from briskfit.linear_model._lasso import ElasticNet
-from briskfit.linear_model._lasso_path import alpha_grid, enet_path, lasso_path, penalties
+from briskfit.linear_model._lasso_path import (
+    alpha_grid,
+    count_alphas,
+    enet_path,
+    lasso_path,
+    penalties,
+    prefer_columns,
+)
 from briskfit.linear_model._shared import fold_rows
 from briskfit.linear_model._squares.lasso import Descent, lasso_problem
 from briskfit.linear_model._squares.rows import Rows
@@ -84,6 +91,7 @@ class _PathCV(CrossValidated, LinearRegressor):
         rows = Rows.of(X, y, check_weights(sample_weight, len(y)), self.fit_intercept, self.n_jobs)
         folds = list(check_cv(self.cv).split(X, y, **split_params))
         with serial_blas:
+            prefer_columns(rows, count_alphas(self.alphas) * len(ratios) * len(folds))
             grids = np.array(
                 [alpha_grid(rows, self.alphas, each, self.eps, self.positive) for each in ratios]
             )

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils import check_array, check_scalar
 
 from briskfit._core.blas import serial_blas
@@ -45,10 +46,15 @@ def penalties(rows: Rows, alpha: float, l1_ratio: float) -> tuple[float, float]:
     return strength * l1_ratio, strength * (1 - l1_ratio)
 
 
+def _is_thin(X: Any) -> bool:
+    """Whether to sweep the stored cells, each at the cost of 8 of the Gram matrix's root."""
+    return sp.issparse(X) and 8 * X.nnz < X.shape[-1] ** 2
+
+
 def prefer_columns(rows: Rows, fits: int) -> None:
     """Do without the Gram matrix, if it would cost more than a few fits to the columns."""
     widest = min(max(len(rows.design) / 2, 64), 300) * np.sqrt(fits)
-    if "moments" not in vars(rows) and rows.width > widest:
+    if "moments" not in vars(rows) and (rows.width > widest or _is_thin(rows.design.X)):
         rows.narrow = False
 
 
@@ -71,6 +77,10 @@ def check_gram(gram: Any, rows: Rows) -> None:
             "The Gram matrix in precompute is not X.T @ X: its diagonal is not the columns' sums "
             "of squares. Leave precompute unset, and it is worked out."
         )
+
+
+def count_alphas(alphas: Any) -> int:
+    return int(alphas) if isinstance(alphas, Integral) else np.size(alphas)
 
 
 def alpha_grid(rows: Rows, alphas: Any, l1_ratio: float, eps: float, positive: bool) -> Array:
@@ -151,7 +161,8 @@ def enet_path(
     check_values("enet_path", locals() | params, _RULES)
     if unknown := sorted(params.keys() - _OPTIONS):
         raise ValueError(f"A path takes no parameters named {unknown}.")
-    rows = read_rows(_Path(params.get("n_jobs")), X, y, params.get("sample_weight"))
+    reader, weights = _Path(params.get("n_jobs")), params.get("sample_weight")
+    rows = read_rows(reader, X, y, weights, keep_sparse=_is_thin(X))
     check_gram(precompute, rows)
     shape = (rows.width,) if rows.flat else (rows.Y.shape[1], rows.width)
     if coef_init is not None and (np.shape(coef_init) != shape or not np.isfinite(coef_init).all()):
@@ -160,8 +171,8 @@ def enet_path(
         raise ValueError("positive=True takes a single column as y.")
     descent = Descent(params.get("tol", 1e-4), params.get("max_iter", 1000), positive)
     with serial_blas:
+        prefer_columns(rows, count_alphas(alphas))
         alphas = alpha_grid(rows, alphas, l1_ratio, eps, positive)
-        prefer_columns(rows, len(alphas))
         steps = [penalties(rows, alpha, l1_ratio) for alpha in alphas]
         if rows.flat:
             source, targets = lasso_problem(rows)

@@ -1,8 +1,8 @@
 """Coordinate descent on |r|² / 2 + l1 · |w|₁ + l2 · |w|² / 2, where r = y - X w.
 
-Sweeps visit only the columns that are in the model or that want to enter it. A new order for each
-sweep, and momentum from one to the next, are what make correlated columns bearable. The duality
-gap, an upper bound on the distance to the optimum, decides the end.
+Sweeps visit only the columns that are in the model or that want to enter it. Once they gain slowly,
+as on correlated columns, each gets momentum from the last, and later a new order. The duality gap,
+an upper bound on the distance to the optimum, decides the end.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,10 @@ from briskfit._core.random import shuffle
 from briskfit.linear_model._table.single_rows import add_row, dot, fetch, momentum_after
 from briskfit.linear_model._table.tiles import inner
 
+SAME_PENALTY = -1.0  # in place of a lead
 _LEAST_COST = 0.05  # of a sweep, in passes
+_IN_ORDER = 12  # sweeps; a fixed order is the faster, unless the columns are correlated
+_SLOW = 0.5  # a sweep's squared move, as a share of the one before
 
 
 class Columns(NamedTuple):
@@ -42,6 +45,9 @@ class State(NamedTuple):
     #: The same after the last sweep, before momentum carried them on.
     swept_coef: Array
     swept_residual: Array
+    #: The same at the penalty before the last, on a path.
+    earlier_coef: Array
+    earlier_residual: Array
     pulls: Array  # Xᵀr
     active: Array
 
@@ -56,26 +62,26 @@ class Limits(NamedTuple):
 
 
 @helper(inline=False, reorder=True)
-def _add(target: Array, factor: float, source: Array) -> None:
+def add_multiple(target: Array, factor: float, source: Array) -> None:
     for index in range(len(source)):
         target[index] += factor * source[index]
 
 
-@helper(inline=False)
+@helper
 def _correlate(columns: Columns, column: int, residual: Array) -> float:
     if len(columns.unit):
         return dot(columns.stored, column, residual)
     return inner(residual, columns.stored.data[column * len(residual) :], len(residual))
 
 
-@helper(inline=False)
+@helper
 def _subtract(columns: Columns, column: int, factor: float, residual: Array) -> float:
     """Take a multiple of the stored values away. Returns the multiple of ``unit`` still owed."""
     if len(columns.unit):
         add_row(columns.stored, column, -factor, residual)
     else:
         start = column * len(residual)
-        _add(residual, -factor, columns.stored.data[start : start + len(residual)])
+        add_multiple(residual, -factor, columns.stored.data[start : start + len(residual)])
     return factor * columns.offsets[column]
 
 
@@ -97,11 +103,11 @@ def _sweep(columns: Columns, terms: Terms, state: State, count: int) -> tuple[fl
         if change != 0:
             moved += (square + l2) * change * change
             owed += _subtract(columns, column, change, residual)
-    _add(residual, owed, columns.unit)
+    add_multiple(residual, owed, columns.unit)
     return moved, penalty + inner(residual, residual, len(residual)) / 2
 
 
-@helper
+@helper(inline=False)
 def _carry_on(columns: Columns, state: State, count: int, momentum: float) -> int:
     """Repeat a share of the last move, but take no coefficient past 0.
 
@@ -119,7 +125,7 @@ def _carry_on(columns: Columns, state: State, count: int, momentum: float) -> in
             coef[column] = 0.0
         state.swept_coef[column], state.active[kept] = swept, column
         kept += swept != 0
-    _add(residual, owed, columns.unit)
+    add_multiple(residual, owed, columns.unit)
     return kept
 
 
@@ -159,13 +165,34 @@ def _review(columns: Columns, terms: Terms, state: State) -> int:
     return count
 
 
+@helper(inline=False)
+def _copy(source: Array, target: Array) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+@helper
+def _lead_on(columns: Columns, state: State, lead: float) -> None:
+    """Repeat a share of the move between the last two penalties: a path is piecewise straight."""
+    _copy(state.earlier_coef, state.swept_coef)
+    _copy(state.earlier_residual, state.swept_residual)
+    if lead != SAME_PENALTY:
+        _copy(state.coef, state.earlier_coef)
+        _copy(state.residual, state.earlier_residual)
+    for column in range(len(state.coef)):
+        state.active[column] = column
+    _carry_on(columns, state, len(state.coef), max(lead, 0.0))
+
+
 @kernel
 def descend(
-    columns: Columns, terms: Terms, limits: Limits, state: State
+    columns: Columns, terms: Terms, limits: Limits, state: State, lead: float
 ) -> tuple[float, float, float, bool]:
     """Update the state. Returns the passes, the gap, the goal for it, and whether all is done."""
     coef, residual, goal = state.coef, state.residual, limits.gap
     passes, sweeps, streak, first, best, stalled = 0.0, 0, 0, 0.0, np.inf, False
+    slow, before = False, np.inf
+    _lead_on(columns, state, lead)
     while True:
         count = _review(columns, terms, state)
         gap = duality_gap(state.pulls, columns.squares, coef, residual, terms)
@@ -176,15 +203,16 @@ def descend(
         enough = 0.01 * goal * min(goal / length, 1.0)  # the gap shrinks as the root of this
         for turn in range(20):
             passes += max(count / len(coef), _LEAST_COST) if turn else 1.0
-            shuffle(state.active[:count], sweeps)
+            shuffle(state.active[: count * (sweeps >= _IN_ORDER)], sweeps)
             moved, value = _sweep(columns, terms, state, count)
             first, sweeps = first if sweeps else value + moved / 2, sweeps + 1
             if limits.gain_share and 0 <= best - value < limits.gain_share * (first - value):
                 return passes, gap, goal, True
             stalled = turn == 0 and moved <= 1e-30 * length
             last = moved <= enough or stalled or passes >= limits.passes
+            slow, before = slow or moved > _SLOW * before, moved
             momentum = momentum_after(streak) * (value < best and not last)
-            streak, best = streak + 1 if value < best else 0, value
+            streak, best = streak + 1 if slow and value < best else 0, value
             count = _carry_on(columns, state, count, momentum)
             if last or (turn - 6) * count >= len(coef):  # by now a review adds little to the cost
                 break

@@ -5,9 +5,10 @@ more rows than columns. Of a wide table, only the columns that come close to ent
 model are ever copied.
 """
 
+import itertools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from briskfit.linear_model._squares.columns import (
     subtract_fit,
 )
 from briskfit.linear_model._squares.coordinate_descent import (
+    SAME_PENALTY,
     Columns,
     Limits,
     State,
@@ -30,13 +32,16 @@ from briskfit.linear_model._squares.coordinate_descent import (
     descend,
     duality_gap,
 )
+from briskfit.linear_model._squares.exact_step import exact_step
 from briskfit.linear_model._squares.rows import Rows
-from briskfit.linear_model._table.factors import Cholesky, square_root
+from briskfit.linear_model._table.factors import square_root
 
 _FEW_CELLS = 1 << 18
 _CELLS_PER_CALL = 1 << 28
 _ROUNDING = 1e-14
+_TIGHT = 1e-6  # a tol that asks for precision before speed
 _PATIENCE = 20  # passes before the first exact step
+_FEW_COLUMNS, _MOST_COLUMNS = 64, 2000  # in an exact step
 
 
 class Fit(NamedTuple):
@@ -85,15 +90,18 @@ class Descent:
             state = _WorkingSet(source, coef, target, often=len(penalties) > 1)
         else:
             state = Iterate(source, coef, subtract_fit(source, coef, target))
-        for l1, l2 in np.array(penalties, np.float64).tolist():
+        steps = np.array(penalties, np.float64)
+        for (l1, l2), lead in zip(steps.tolist(), _leads(steps.sum(axis=1).tolist()), strict=True):
             terms = Terms(l1, l2, bool(self.positive))
-            iterations, gap, done = state.minimise(terms, Limits(self.max_iter, goal))
-            if fits and not iterations and gap > _ROUNDING * size:
+            iterations, gap, done = state.minimise(terms, Limits(self.max_iter, goal), lead)
+            moved = iterations or (lead and isinstance(state, Iterate))
+            if fits and not moved and gap > _ROUNDING * size:
                 # The last fit would pass for this one, and the two penalties would score alike.
                 closer = Limits(min(_PATIENCE, self.max_iter), gap / 10)
                 iterations, gap, _ = state.minimise(terms, closer)
             if done and iterations and len(penalties) == 1 and isinstance(state, Iterate):
-                gap = state.polish(terms, goal, gap)
+                budget = iterations / 2 if self.tol > _TIGHT else np.inf
+                gap = state.polish(terms, goal, gap, budget)
             if not done:
                 warnings.warn(
                     f"Objective did not converge in {self.max_iter} iterations. Duality gap: "
@@ -105,61 +113,63 @@ class Descent:
         return fits
 
 
+def _leads(strengths: list[float]) -> Iterator[float]:
+    """Each fall of the penalty as a share of the fall before it, or 0 if they don't compare."""
+    last = 0.0
+    for before, after in itertools.pairwise([strengths[0], *strengths]):
+        fall = before - after
+        yield fall / last if 0 < fall < 2 * last else 0.0
+        last = fall
+
+
 class Iterate:
     """Coefficients of some columns and their residual, both updated in place."""
 
     def __init__(self, columns: Columns, coef: Array, residual: Array) -> None:
         self.columns, self.coef, self.residual = columns, coef, residual
-        self._scratch = np.empty(len(coef)), np.empty(len(coef) + 1, np.int64)
+        swept, earlier = (coef.copy(), residual.copy()), (coef.copy(), residual.copy())
+        scratch = np.empty(len(coef)), np.empty(len(coef) + 1, np.int64)
+        self._state = State(coef, residual, *swept, *earlier, *scratch)
+        self._passes_per_call = 1 + _CELLS_PER_CALL // (1 + len(columns.stored.data))
 
-    def minimise(self, terms: Terms, limits: Limits) -> tuple[int, float, bool]:
+    def minimise(
+        self, terms: Terms, limits: Limits, lead: float = SAME_PENALTY
+    ) -> tuple[int, float, bool]:
         """The passes, the gap, and whether anything but the number of passes ended the descent."""
-        per_call, taken = 1 + _CELLS_PER_CALL // (1 + len(self.columns.stored.data)), 0
         most, goal, gap_share, gain_share = map(float, limits)
+        taken, patience = 0, np.inf if len(self.columns.unit) else self._price()
         while True:
             checkpoint()
-            coef, residual = self.coef, self.residual
-            state = State(coef, residual, coef.copy(), residual.copy(), *self._scratch)
-            patience = np.inf if len(self.columns.unit) else max(_PATIENCE, taken // 2)
-            part = Limits(float(min(per_call, patience, most - taken)), goal, gap_share, gain_share)
-            passes, gap, goal, done = descend(self.columns, terms, part, state)
+            passes = float(min(self._passes_per_call, patience, most - taken))
+            part = Limits(passes, goal, gap_share, gain_share)
+            passes, gap, goal, done = descend(self.columns, terms, part, self._state, lead)
+            lead = SAME_PENALTY
             taken, gap_share = min(taken + math.ceil(passes), int(most)), 0.0
             if done or taken >= most:
                 return taken, gap, done
-            self._jump(terms, sweeps=3 * taken)
+            if taken >= (price := self._price()) or taken >= most / 2:
+                self._jump(terms, most_drops=10 * taken)
+            patience = max(patience, price, taken // 2)
 
-    def polish(self, terms: Terms, goal: float, gap: float) -> float:
-        """Go from close to the optimum to the optimum itself, if that is cheap. Returns the gap."""
-        if not self._jump(terms, sweeps=10):
+    def polish(self, terms: Terms, goal: float, gap: float, budget: float) -> float:
+        """Go from near the optimum to the optimum, within a budget of passes. Returns the gap."""
+        cheap = np.count_nonzero(self.coef) <= _FEW_COLUMNS or self._price() <= budget
+        if not (cheap and self._jump(terms, most_drops=_PATIENCE)):
             return gap
         return self.minimise(terms, Limits(_PATIENCE, goal))[1]
 
-    def _jump(self, terms: Terms, sweeps: int) -> bool:
-        """Solve exactly for the present signs, dropping each column whose sign would change.
+    def _price(self) -> int:
+        """About how many passes cost as much as an exact step."""
+        return _PATIENCE + int(np.count_nonzero(self.coef)) // 8
 
-        No correlation between columns slows this down. It may cost as much as ``sweeps`` would.
-        """
-        (l1, l2, positive), active = terms, np.flatnonzero(self.coef)
-        if len(self.columns.unit) or not 0 < len(active) <= min(30 * sweeps, 2000):
+    def _jump(self, terms: Terms, most_drops: int) -> bool:
+        """Take an exact step, if the columns are dense and not too many."""
+        active = np.flatnonzero(self.coef)
+        if len(self.columns.unit) or not 0 < len(active) <= _MOST_COLUMNS:
             return False
-        X = self.columns.stored.data.reshape(len(self.coef), -1)[active]
-        gram, coef = X @ X.T + l2 * np.eye(len(X)), self.coef[active]
-        slope = X @ self.residual - l1 * np.sign(coef) - l2 * coef
-        # Where solutions tie, the step among them is rounding divided by the jitter.
-        jitter = 1e-9 if Cholesky.damped(gram).condition > 1e12 else 1e-12
-        for _ in range(1 + 100 * sweeps // len(active)):
-            free = np.flatnonzero(coef)
-            step = Cholesky.damped(gram[np.ix_(free, free)], jitter).solve(slope[free])
-            reach = np.divide(
-                -coef[free], step, np.full(len(step), np.inf), where=step * coef[free] < 0
-            )
-            length = min(reach.min(), 1.0) if l1 or positive else 1.0
-            coef[free] = np.where(reach == length, 0, coef[free] + length * step)
-            slope[free] *= 1 - length
-            if length == 1 or not coef.any():
-                break
-        self.residual -= (coef - self.coef[active]) @ X
-        self.coef[active] = coef
+        X, before = self.columns.stored.data.reshape(len(self.coef), -1)[active], self.coef[active]
+        self.coef[active] = after = exact_step(X, self.residual, before, terms, most_drops)
+        self.residual -= (after - before) @ X
         return True
 
 
@@ -205,7 +215,9 @@ class _WorkingSet:
         self._add(new)
         return np.count_nonzero(excess > 0) == len(new)
 
-    def minimise(self, terms: Terms, limits: Limits) -> tuple[int, float, bool]:
+    def minimise(
+        self, terms: Terms, limits: Limits, lead: float = SAME_PENALTY
+    ) -> tuple[int, float, bool]:
         taken, settled = 0, False
         while True:
             gap = duality_gap(self._pulls, self._rows.spread[1], self.coef, self._residual, terms)

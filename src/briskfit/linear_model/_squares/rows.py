@@ -115,9 +115,16 @@ class Rows:
 
     @classmethod
     def of(
-        cls, X: Any, y: Array, weights: Array | None, centred: bool, n_jobs: int | None
+        cls,
+        X: Any,
+        y: Array,
+        weights: Array | None,
+        centred: bool,
+        n_jobs: int | None,
+        *,
+        keep_sparse: bool = False,
     ) -> "Rows":
-        design = Design(X, weights, centred, n_jobs)
+        design = Design(X, weights, centred, n_jobs, keep_sparse=keep_sparse)
         Y = y.reshape(len(y), -1)[design.kept]
         origin = np.sort(Y[:: -(-len(Y) // 9)], axis=0)
         origin = origin[len(origin) // 2] * centred
