@@ -124,5 +124,5 @@ def test_the_dual_converges_on_many_rows_to_a_column(model, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(_routes.Machines, "_primal")
         dual = objective(model.set_params(random_state=0).fit(X, y, weights), X, y, weights)
-    monkeypatch.setattr(_routes.Machines, "_suits_dual", lambda self: False)
+    monkeypatch.setattr(_routes.Machines, "_dual_passes", lambda *arguments: 0)
     assert dual == pytest.approx(objective(model.fit(X, y, weights), X, y, weights), rel=1e-4)

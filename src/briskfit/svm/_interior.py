@@ -10,17 +10,26 @@ down together by Newton steps. A step costs one weighted Gram matrix, some twent
 the columns' units do not matter.
 """
 
+from typing import Any
+
 import numpy as np
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._base import multiply
 from briskfit.linear_model._smooth.newton import Result
-from briskfit.linear_model._table.design import Design
-from briskfit.linear_model._table.factors import solver_with_outer
+from briskfit.linear_model._table.design import Design, gram_work
+from briskfit.linear_model._table.factors import factor_work, solver_with_outer
 from briskfit.svm import _barrier
 
 _SMALL_GRAM = 2e6  # rows · columns², below which Python would be most of a step
+
+
+def interior_work(X: Any, sides: int) -> float:
+    """Nanoseconds for a whole fit, roughly."""
+    (rows, width), sparse = X.shape, not isinstance(X, np.ndarray)
+    python = 1.5e5 * (sparse or rows * width**2 > _SMALL_GRAM)
+    return 15 * (gram_work(rows, X.size, sparse) + factor_work(width) + 30 * sides * rows + python)
 
 
 class InteriorPoint:

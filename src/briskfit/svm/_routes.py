@@ -1,6 +1,7 @@
 """Which solver fits a linear support vector machine, for a rising list of C."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.proximal import ProximalNewton
 from briskfit.linear_model._table.design import Design, with_constant
 from briskfit.svm._dual import Dual
-from briskfit.svm._interior import InteriorPoint
+from briskfit.svm._interior import InteriorPoint, interior_work
+from briskfit.svm._sweeps import Loss
 
-_NARROW = 300  # columns for which a Gram matrix per step is cheap
-_FEW_COLUMNS = 64  # for which it is cheap even beside sweeps over few rows
+_FEW_COLUMNS = 64  # for which a Gram matrix per step is cheap even beside sweeps over few rows
 _WIDEST_GRAM = 2500
-_PATIENCE = 200  # dual sweeps, after which Newton's method is likely to be faster
+_PATIENCE = 200  # dual passes on a wide table, after which Newton's method is likely to be faster
 
 
 @dataclasses.dataclass
@@ -40,34 +41,60 @@ class Machines:
         self._constant_column = self.l1 and self.scaling is not None
         if self._constant_column:
             self.X = with_constant(self.X, self.scaling or 0)
-        self._dual = None
-        if not self.l1 and self._suits_dual():
-            self._rescuable = self.squared or self.X.shape[1] <= _WIDEST_GRAM
-            patience = _PATIENCE * (1 if self.squared else 4) if self._rescuable else self.max_iter
-            self._dual = self._by_rows(min(self.max_iter, patience))
+        self._has_primal = self.squared or self.X.shape[1] <= _WIDEST_GRAM
 
-    def _suits_dual(self) -> bool:
-        """With few rows to a column it needs few sweeps, and Newton's method many steps."""
+    @functools.cached_property
+    def _dual(self) -> Dual:
+        return Dual(self.X, self.scaling or 0, self.tol, self.key)
+
+    @functools.cached_property
+    def _mean_square(self) -> float:
+        """Of the rows with their constant, roughly."""
+        rows = self.X.shape[0]
+        dense = isinstance(self.X, np.ndarray)
+        cells = self.X[:: -(-rows // 64)] if dense else self.X.data
+        square = float(np.vdot(cells, cells)) / (len(cells) if dense else rows)
+        return square + (self.scaling or 0) ** 2
+
+    def _dual_passes(self, cost: float, sides: int) -> int:
+        """How many to try before a primal method takes over, if the dual is likely to win at all.
+
+        With few rows to a column it needs few. Otherwise it needs more as a row's dual, going from
+        bound to bound, moves the row's own score further. ``cost`` is C in units of the targets.
+        """
         (rows, width), dense = self.X.shape, isinstance(self.X, np.ndarray)
-        if width > max(_FEW_COLUMNS, rows / (2 if dense else 4)):
-            return True
-        return not dense and width > _WIDEST_GRAM if self.squared else width > _NARROW
-
-    def _by_rows(self, max_iter: int) -> Dual:
-        return Dual(self.X, self.scaling or 0, self.tol, max_iter, self.key)
+        wide = width > max(_FEW_COLUMNS, rows / (2 if dense else 4))
+        if self.l1:
+            return 0
+        if self.squared:
+            return _PATIENCE * (wide or (not dense and width > _WIDEST_GRAM))
+        if not self._has_primal:
+            return self.max_iter
+        one_pass = 35 * rows + (0.4 if dense else 1.2) * self.X.size
+        affordable = int(interior_work(self.X, sides) / one_pass)
+        if wide:
+            return max(affordable, _PATIENCE)
+        needed = 10 + 8 * sides**1.5 * np.sqrt(cost * self._mean_square)
+        return 2 * affordable if needed < affordable else 0
 
     def path(
         self, y: Array, weights: Array | None, Cs: list[float], epsilon: float | None = None
     ) -> list[Result]:
         """With no ``epsilon`` this is classification, and y is true for the class."""
+        costs = np.ones(len(y)) if weights is None else weights
+        unit, sides = (1.0, 1) if epsilon is None else (np.abs(y - y.mean()).mean() or 1.0, 2)
         found: list[Result] = []
-        if self._dual is not None:
-            targets = 2.0 * y - 1 if epsilon is None else y
-            costs = np.ones(len(y)) if weights is None else weights
-            for result in self._dual.path(targets, costs, Cs, self.squared, epsilon):
-                if self._rescuable and not result.converged:
-                    break
-                found.append(result)
+        for C in Cs:
+            most = min(self._dual_passes(C * costs.mean() / unit, sides), self.max_iter)
+            if not most and self._has_primal:
+                break
+            if not found:
+                loss = Loss(self.squared, epsilon is None, float(epsilon or 0))
+                follow = self._dual.follower(2.0 * y - 1 if epsilon is None else y, costs, loss)
+            result = follow(C, most)
+            if not result.converged and self._has_primal:
+                break
+            found.append(result)
         left = Cs[len(found) :]
         return found + self._primal(y, weights, left, epsilon) if left else found
 
@@ -80,7 +107,7 @@ class Machines:
             return dataclasses.replace(self, squared=False).path(
                 codes, weights, [2 * C for C in Cs]
             )
-        return self._by_rows(self.max_iter).joint_path(codes, classes, costs, Cs)
+        return self._dual.joint_path(codes, classes, costs, Cs, self.max_iter)
 
     def _primal(
         self, y: Array, weights: Array | None, Cs: list[float], epsilon: float | None

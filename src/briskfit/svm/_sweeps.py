@@ -11,6 +11,9 @@ import numpy as np
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
 from briskfit.linear_model._table.single_rows import add_row, dot, fetch, momentum_after
+from briskfit.linear_model._table.tiles import inner
+
+REVIEW_PASSES = 4  # after which the rows that were set aside come back
 
 
 class Machine(NamedTuple):
@@ -39,6 +42,11 @@ class Progress(NamedTuple):
 
 
 @helper
+def share_of_pass(swept: int, rows: int) -> float:
+    return max(swept / rows, 0.01)
+
+
+@helper
 def _score(machine: Machine, row: int, coef: Array) -> float:
     return machine.constant * coef[-1] + dot(machine.source, row, coef)
 
@@ -50,17 +58,24 @@ def _add_row(machine: Machine, row: int, factor: float, coef: Array) -> None:
 
 
 @helper
+def _own_value(machine: Machine, loss: Loss, row: int, dual: float) -> float:
+    """The row's term in the dual objective, which is their sum less |w|² / 2."""
+    ridge = 0.5 / machine.costs[row] if loss.squared else 0.0
+    return dual * (machine.y[row] - 0.5 * ridge * dual) - loss.epsilon * abs(dual)
+
+
+@helper
 def _sweep(
     machine: Machine, loss: Loss, active: Array, patience: float, key: int, point: Point
-) -> tuple[int, float, float]:
-    """Minimise |w|² / 2 + Σ (ridge · d² / 2 + epsilon · |d| - y · d) over each active dual d.
+) -> tuple[int, float, float, float]:
+    """Maximise the dual objective over each active dual in turn.
 
-    A row that is held at a bound by more than ``patience`` leaves ``active``. Returns how many
-    remain, the gap, and the worst violation.
+    A row that is held at a bound by more than ``patience`` goes to the end of ``active``. Returns
+    how many come before those, the gap, the worst violation, and the gain in the rows' own terms.
     """
     (squared, one_sided, epsilon), (duals, coef) = loss, point
     shuffle(active, key)
-    kept, gap, worst = 0, 0.0, 0.0
+    kept, gap, worst, gain = 0, 0.0, 0.0, 0.0
     for at in range(len(active)):
         fetch(machine.source, active[min(at + 2, len(active) - 1)])
         row = active[at]
@@ -77,47 +92,41 @@ def _sweep(
         )
         if held > patience:
             continue
-        active[kept] = row
+        active[at], active[kept] = active[kept], row
         kept += 1
         stiffness = max(machine.squares[row] + ridge, 1e-300)
         pull = error + machine.squares[row] * dual
-        duals[row] = min(
-            max(np.copysign(max(abs(pull) - epsilon, 0.0), pull) / stiffness, low), high
-        )
-        change = duals[row] - dual
-        if change != 0:
-            worst = max(worst, abs(change) * stiffness)
-            _add_row(machine, row, change, coef)
-    return kept, gap, worst
-
-
-@helper(inline=False, reorder=True)
-def _dual_value(machine: Machine, loss: Loss, point: Point) -> float:
-    value, (duals, coef) = 0.0, point
-    for row in range(len(duals)):
-        value += machine.y[row] * duals[row] - loss.epsilon * abs(duals[row])
-    for row in range(len(duals) * loss.squared):
-        value -= duals[row] ** 2 / (4 * machine.costs[row] + 1e-300)
-    for column in range(len(coef)):
-        value -= coef[column] ** 2 / 2
-    return value
+        best = min(max(np.copysign(max(abs(pull) - epsilon, 0.0), pull) / stiffness, low), high)
+        if best != dual:
+            worst, duals[row] = max(worst, abs(best - dual) * stiffness), best
+            gain += _own_value(machine, loss, row, best) - _own_value(machine, loss, row, dual)
+            _add_row(machine, row, best - dual, coef)
+    return kept, gap, worst, gain
 
 
 @helper
-def _carry_on(machine: Machine, loss: Loss, momentum: float, point: Point, before: Point) -> None:
-    """Repeat a share of the move since ``before``, but take no dual past 0 or its limit."""
-    duals, coef = point
+def _carry_on(
+    machine: Machine, loss: Loss, swept: Array, momentum: float, point: Point, before: Point
+) -> float:
+    """Repeat a share of the move since ``before``, but take no dual past 0 or its limit.
+
+    Returns the gain in the rows' own terms.
+    """
+    (duals, coef), gain = point, 0.0
     for column in range(len(coef)):
         move, before.coef[column] = coef[column] - before.coef[column], coef[column]
         coef[column] += momentum * move
-    for row in range(len(duals)):
+    for row in swept:
         dual = duals[row]
         if dual != before.duals[row]:
             wanted, sign = dual + momentum * (dual - before.duals[row]), np.sign(dual)
             limit = np.inf if loss.squared else machine.costs[row]
-            before.duals[row], duals[row] = dual, sign * min(max(sign * wanted, 0.0), limit)
-            if duals[row] != wanted:
-                _add_row(machine, row, duals[row] - wanted, coef)
+            best = sign * min(max(sign * wanted, 0.0), limit)
+            before.duals[row], duals[row] = dual, best
+            gain += _own_value(machine, loss, row, best) - _own_value(machine, loss, row, dual)
+            if best != wanted:
+                _add_row(machine, row, best - wanted, coef)
+    return gain
 
 
 @kernel
@@ -126,36 +135,39 @@ def converge(
     loss: Loss,
     tol: float,
     key: int,
-    most: int,
+    most: float,
     rows: Array,
-    active: Array,
     progress: Progress,
     point: Point,
     before: Point,
-) -> tuple[int, bool, Progress]:
-    """Sweep until the gap is small. Returns the sweeps, whether it is, and the progress.
+) -> tuple[float, bool, Progress]:
+    """Sweep until the gap is small. Returns the passes, whether it is, and the progress.
 
-    Unless ``before`` is empty, momentum builds up for as long as each sweep gains (Nesterov's).
+    The active ``rows`` are kept first. Unless ``before`` is empty, momentum builds up for as long
+    as each sweep gains (Nesterov's).
     """
     (count, patience, review), streak, best = progress, 0, -np.inf
-    for sweeps in range(1, most + 1):
-        whole = count == len(rows)
-        count, gap, patience = _sweep(machine, loss, active[:count], patience, key + sweeps, point)
-        value = _dual_value(machine, loss, point) if whole or len(before.coef) else 0.0
-        if whole:
+    passes, reviewed, terms = 0.0, 0.0, 0.0
+    for row in rows:
+        terms += _own_value(machine, loss, row, point.duals[row])
+    while passes < most:
+        swept, key = rows[:count], key + 1
+        count, gap, worst, gain = _sweep(machine, loss, swept, patience, key, point)
+        passes += share_of_pass(len(swept), len(rows))
+        terms, patience = terms + gain, 0.15 * worst
+        value = terms - inner(point.coef, point.coef, len(point.coef)) / 2
+        if len(swept) == len(rows):
             goal = tol * value * (0.1 if loss.squared else 0.2)
-            if gap <= goal or patience == 0:
-                return sweeps, True, progress
-            review = max(goal / 2, 1e-3 * gap)
+            if gap <= goal or worst == 0:
+                return passes, True, progress
+            review, reviewed = max(goal / 2, 0.01 * gap), passes
         if len(before.coef):
             momentum = momentum_after(streak) if value > best else 0.0
             streak, best = streak + 1 if value > best else 0, value
-            _carry_on(machine, loss, momentum, point, before)
-        if gap <= review or not count:
+            terms += _carry_on(machine, loss, swept, momentum, point, before)
+        if gap <= review or passes > reviewed + REVIEW_PASSES or not count:
             count = len(rows)
-            for at in range(count):
-                active[at] = rows[at]
-    return most, False, Progress(count, patience, review)
+    return passes, False, Progress(count, patience, review)
 
 
 @helper
@@ -176,14 +188,16 @@ def _water_level(heights: Array, volume: float) -> float:
 @kernel
 def joint_sweep(
     machine: Machine, order: Array, key: int, heights: Array, duals: Array, coef: Array
-) -> float:
+) -> tuple[int, float]:
     """Crammer and Singer's dual: a row has one variable per class, and they add up to 0.
 
-    ``duals`` has shape (rows, classes) and ``coef`` (classes, columns + 1). Returns the gap.
+    ``duals`` has shape (rows, classes) and ``coef`` (classes, columns + 1). Rows that do not move
+    go to the end of ``order``. Returns how many come before those, and the gap.
     """
     shuffle(order, key)
-    gap = 0.0
-    for row in order:
+    kept, gap = 0, 0.0
+    for at in range(len(order)):
+        row, moved = order[at], False
         own, cost, square = int(machine.y[row]), machine.costs[row], machine.squares[row]
         if square == 0:
             continue
@@ -200,6 +214,8 @@ def joint_sweep(
             best = cost * (label == own) - max(heights[label] - level, 0.0) / square
             change = best - duals[row, label]
             if abs(change) > 1e-14 * cost:
-                duals[row, label] = best
+                duals[row, label], moved = best, True
                 _add_row(machine, row, change, coef[label])
-    return gap
+        order[at], order[kept] = order[kept], row
+        kept += moved
+    return kept, gap

@@ -4,7 +4,7 @@ Each is built from the curvatures at the last evaluation. Where rows are many, a
 them: drawn in proportion to curvature, it is spent on the rows near the decision boundary.
 """
 
-from collections.abc import Callable
+import functools
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from briskfit._core.kernel import Array
 from briskfit._core.threads import run
 from briskfit.linear_model._smooth.objective import Objective, Penalty, sample_rows
 from briskfit.linear_model._smooth.passes import scale_centred
+from briskfit.linear_model._smooth.recent_steps import Inverse
+from briskfit.linear_model._table.common_factors import loadings
 from briskfit.linear_model._table.design import Design
-from briskfit.linear_model._table.factors import Cholesky, Spectrum, plus_outer, solver_with_outer
+from briskfit.linear_model._table.factors import Cholesky, Spectrum, factor_work, plus_outer, solver_with_outer
 
-Inverse = Callable[[Array], Array]
 _LARGEST_MATRIX = 2500**2  # numbers
 _WIDEST_WHOLE = 200  # columns
 
@@ -41,13 +42,20 @@ def _penalised(hessian: Array, objective: Objective, penalty: Penalty) -> Array:
 
 
 class Diagonal:
-    """The columns' spreads, times the mean curvature. Centring makes it blind to offsets."""
+    """The columns' spreads and common factors, times the mean curvature.
+
+    Centring makes it blind to offsets.
+    """
 
     #: Whether it is the Hessian itself, up to sampling, so that its steps need no rescaling.
     faithful = False
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
+
+    @functools.cached_property
+    def loadings(self) -> Array:
+        return loadings(self.objective.design, *self.objective.spread())
 
     def work(self, size: float) -> float:
         """Nanoseconds to build it from ``size`` rows, roughly; infinite if it would not fit."""
@@ -67,17 +75,33 @@ class Diagonal:
         if self.objective.design.sparse and penalty.l2:
             # In text, rare words share few rows, and evening out their curvature does harm.
             stiffness *= 0.03
+        common = self.loadings * np.sqrt(stiffness)[:, None]
+        if common.size:
+            stiffness *= np.maximum(1 - np.square(self.loadings).sum(axis=1), 1e-3)
         stiffness += penalty.l2
         scales = np.append(1 / np.where(stiffness > 0, stiffness, np.inf), 1 / total)
+        relief = _woodbury(scales[:-1], common, means) if common.size else None
 
         def apply(gradient: Array) -> Array:
             step = np.empty(gradient.shape)
             scale_centred(gradient, means, scales, step)
+            if relief is not None:
+                step -= relief @ (relief.T @ gradient)
             return step
 
         if (direction := self.objective.intercept_direction(penalty)) is not None:
             return plus_outer(apply, np.sqrt(penalty.l2) * direction[:, None])
         return apply
+
+
+def _woodbury(scales: Array, common: Array, means: Array) -> Array:
+    """The R for which adding ``common commonᵀ`` to a diagonal takes R Rᵀ from its inverse.
+
+    That inverse is ``scales``. The last row of R is the intercept's, which undoes the centring.
+    """
+    scaled = common * scales[:, None]
+    relief = scaled @ Cholesky.damped(np.eye(common.shape[1]) + common.T @ scaled).inverse_root()
+    return np.vstack([relief, -means @ relief])
 
 
 class PerClass:
@@ -92,7 +116,7 @@ class PerClass:
         design, (width, classes) = self.objective.design, self.objective.shape
         if classes == 1 or classes * width**2 > 3 * _LARGEST_MATRIX:
             return np.inf
-        return classes * (design.gram_work() * min(size / 2 / len(design), 1) + _factor_work(width))
+        return classes * (design.gram_work() * min(size / 2 / len(design), 1) + factor_work(width))
 
     def measure(self, size: float) -> None:
         objective, design = self.objective, self.objective.design
@@ -130,8 +154,8 @@ class Whole:
         if count**2 > _LARGEST_MATRIX:
             return np.inf
         if classes == 1:
-            return design.gram_work() * rows / len(design) + _factor_work(count)
-        return rows * count * (1.5 + 0.01 * count) + _factor_work(count)
+            return design.gram_work() * rows / len(design) + factor_work(count)
+        return rows * count * (1.5 + 0.01 * count) + factor_work(count)
 
     def measure(self, size: float) -> None:
         objective = self.objective
@@ -167,10 +191,6 @@ class Whole:
         else:
             solve = solver_with_outer(hessian, np.sqrt(penalty.l2) * direction)
         return lambda gradient: solve(gradient.ravel()).reshape(gradient.shape)
-
-
-def _factor_work(size: int) -> float:
-    return size**2 * (6 + 0.005 * size)
 
 
 def _multinomial_hessian(objective: Objective, rows: Array, weights: Array) -> Array:

@@ -34,9 +34,8 @@ def dual_start(
     (means, spreads), classes = objective.spread(), max(outputs, 2)
     scaling = penalty.intercept_scaling if objective.intercept else None
     # Centring helps the sweeps to converge, but it is not worth its cost near the origin.
-    near_origin = (
-        200 * np.square(means + design.shift).sum() * design.total_weight() < spreads.sum()
-    )
+    distance = np.square(means + design.shift).sum() * design.total_weight()
+    near_origin = distance * min(200, rows / 3) < spreads.sum()
     offsets = -design.shift if scaling or near_origin else means * (not design.sparse)
     source, squares = design.single_rows(offsets)
     # A free intercept is a penalised one whose anchor moves after each sweep (the method of
@@ -45,7 +44,7 @@ def dual_start(
     duals = Duals(
         costs=design.row_weights() / penalty.l2,
         squares=squares,
-        constant=float(scaling**2 if scaling else 4 * rival * objective.intercept),
+        constant=float(scaling**2 if scaling else 2 * rival * objective.intercept),
         chances=(objective.y[:, None] == np.arange(classes)).astype(np.float64),
         coef=np.zeros((outputs, size)),
         totals=np.zeros(outputs),
@@ -58,7 +57,7 @@ def dual_start(
         checkpoint()
         gaps.append(sweep(source, duals, order, len(gaps), 0.1 * gaps[-1] / (rows * classes)))
         if scaling is None:
-            duals.coef[:, -1] += duals.constant * duals.totals
+            duals.coef[:, -1] += duals.constant * duals.totals / 2  # a whole move would overshoot
         least_loss = duals.costs @ (1 - duals.chances.take(own))
         value = least_loss + np.square(duals.coef[:, :-1]).sum() / 2
         near = bool(gaps[-1] <= share * (value + floor / penalty.l2))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from briskfit._core.fastmath import sigmoid
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
-from briskfit.linear_model._table.single_rows import add_row, dot, fetch
+from briskfit.linear_model._table.single_rows import add_then_dot, dot, fetch
 
 
 class Duals(NamedTuple):
@@ -78,17 +78,20 @@ def sweep(source: Any, duals: Duals, order: Array, key: int, negligible: float) 
     """
     shuffle(order, key)
     coef, first = duals.coef, len(duals.scores) - len(duals.coef)
-    gap = 0.0
+    gap, scores = 0.0, duals.scores
+    for output in range(len(coef)):
+        scores[first + output] = dot(source, order[0], coef[output]) + coef[output, -1]
     for at in range(len(order)):
-        row, duals.scores[0] = order[at], 0.0
-        fetch(source, order[min(at + 1, len(order) - 1)])
-        for output in range(len(coef)):
-            duals.scores[first + output] = dot(source, row, coef[output]) + coef[output, -1]
+        row, following = order[at], order[min(at + 1, len(order) - 1)]
+        fetch(source, order[min(at + 2, len(order) - 1)])
+        scores[0] = 0.0 if first else scores[0]
         gap += _balance(duals, row, negligible)
         for output in range(len(coef)):
-            move = duals.moves[first + output]
-            if move != 0:
-                add_row(source, row, move, coef[output])
-                coef[output, -1] += move * duals.constant
-                duals.totals[output] += move
+            move, own = duals.moves[first + output], coef[output]
+            own[-1] += move * duals.constant
+            duals.totals[output] += move
+            if move == 0:
+                scores[first + output] = dot(source, following, own) + own[-1]
+            else:
+                scores[first + output] = add_then_dot(source, row, move, following, own) + own[-1]
     return gap

@@ -9,7 +9,6 @@ The end is decided by the Newton decrement, gᵀ H⁻¹ g: twice the fall in the
 to come. Unlike the size of the gradient, it does not depend on the columns' units.
 """
 
-import collections
 import dataclasses
 import math
 import warnings
@@ -17,14 +16,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import daxpy, ddot
+from scipy.linalg.blas import daxpy
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
-from briskfit.linear_model._smooth.curvature import Diagonal, Inverse, PerClass, Whole
+from briskfit.linear_model._smooth.curvature import Diagonal, PerClass, Whole
 from briskfit.linear_model._smooth.dual_start import dual_start, suits_dual
 from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.recent_steps import Inverse, RecentSteps
 from briskfit.linear_model._smooth.small_newton import Limits
 
 #: Called after each iteration with the parameters and the objective. True stops the solver.
@@ -175,43 +175,13 @@ class Solver:
         raise NotImplementedError
 
 
-class _Memory:
-    """The last few steps and the changes in the gradient that they made."""
-
-    def __init__(self, length: int) -> None:
-        self.pairs: collections.deque[tuple[Array, Array, float]] = collections.deque(maxlen=length)
-        self.scale = 1.0
-
-    def add(self, step: Array, change: Array, inverse: Inverse | None) -> None:
-        """With ``inverse``, also rescale that to the curvature along the step."""
-        agreement = float(np.vdot(step, change))
-        if agreement > 1e-300:
-            self.pairs.append((step.ravel(), change.ravel(), agreement))
-            if inverse is not None:
-                self.scale = agreement / float(np.vdot(change, inverse(change)))
-
-    def direction(self, gradient: Array, inverse: Inverse) -> Array:
-        """The two-loop recursion of L-BFGS."""
-        if not self.pairs:
-            return inverse(gradient)
-        vector, shares = gradient.flatten(), []
-        for step, change, agreement in reversed(self.pairs):
-            shares.append(ddot(step, vector) / agreement)
-            vector = daxpy(change, vector, a=-shares[-1])
-        vector = inverse(vector.reshape(gradient.shape)).ravel()
-        vector *= self.scale
-        for step, change, agreement in self.pairs:
-            vector = daxpy(step, vector, a=shares.pop() - ddot(change, vector) / agreement)
-        return vector.reshape(gradient.shape)
-
-
 class Newton(Solver):
     def __init__(
         self, objective: Objective, tol: float, max_iter: int, start: Array | None = None
     ) -> None:
         super().__init__(objective, tol, max_iter, start)
         self._ladder: list[Any] = [kind(objective) for kind in (Diagonal, PerClass, Whole)]
-        self._pass_work = objective.work() + 30.0 * math.prod(objective.shape) + _OVERHEAD
+        self._pass_work = objective.work() + 20.0 * math.prod(objective.shape) + _OVERHEAD / 2
         self._passes, self._to_come = 0, np.inf  # those made, and a guess at those left
         self._by_dual = start is None and max_iter > 0 and suits_dual(objective)
         self._hessian: Any = None
@@ -221,7 +191,7 @@ class Newton(Solver):
         return hessian.work(self._sample) / self._pass_work
 
     def _renew(self) -> None:
-        budget = min(max(8, self._passes), self._to_come)
+        budget = min(max(4, 2 * self._passes), self._to_come / 2)
         affordable = [each for each in self._ladder if self._price(each) <= budget]
         if self._hessian is None or self._hessian in affordable:
             self._hessian = affordable[-1]
@@ -237,7 +207,7 @@ class Newton(Solver):
         if outputs > 1 or objective.design.sparse or objective.is_sample or self._point is not None:
             return None
         sample = max(rows / 8, 60.0 * size, 1500.0)
-        if max(objective.work(), self._ladder[-1].work(sample)) > 4 * _OVERHEAD:
+        if max(objective.work(), self._ladder[-1].work(sample) * (1 + size / 40)) > 4 * _OVERHEAD:
             return None
         most = min(int(self.max_iter), _MOST_SMALL_STEPS)
         limits = Limits(self._share(False), self._share(True), self._floor, most, sample)
@@ -253,27 +223,26 @@ class Newton(Solver):
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         if watch is None and (result := self._minimise_small(penalty)):
             return result
-        if self._by_dual and penalty.l2:
+        if self._by_dual and penalty.l2 and not self._ladder[0].loadings.size:
             limits = self._share(exact=False), self._floor
             start, self._by_dual = dual_start(self.objective, penalty, *limits)
             if start is not None:
                 self._point, self._start = None, start
         self._begin(penalty)
-        memory = _Memory(min(max(1_000_000 // self._point.params.size, 4), 12))
+        memory = RecentSteps(self._point.params.size)
         for iteration in range(1, self.max_iter + 1):
             if iteration > 1 or self._hessian is None or self._price(self._hessian) < 1:
                 previous = self._hessian
                 self._renew()
                 if self._hessian.faithful or self._hessian is not previous:
-                    memory.pairs.clear()
-                    memory.scale = 1.0
+                    memory.clear()
             params, converged = self._take_steps(self._hessian.inverse(self._damped()), memory)
             stopped = watch is not None and watch(params, self._point.value)
             if converged is not None or stopped:
                 return Result(params, iteration, bool(converged or stopped))
         return Result(self._point.params, self.max_iter, False)
 
-    def _take_steps(self, inverse: Inverse, memory: _Memory) -> tuple[Array, bool | None]:
+    def _take_steps(self, inverse: Inverse, memory: RecentSteps) -> tuple[Array, bool | None]:
         """Step while the Hessian serves. The second result is None if there is more to do."""
         faithful, price = self._hessian.faithful, self._price(self._hessian)
         sampled = faithful and self._sample < len(self.objective.y)
@@ -300,8 +269,8 @@ class Newton(Solver):
                 break
             there, length = self._search(direction, fall) if fall > 0 else (None, 0.0)
             if there is None:
-                restart = bool(memory.pairs)
-                memory.pairs.clear()
+                restart = bool(memory)
+                memory.clear()
                 return here.params, None if restart else False
             self._point, self._passes, previous = there, self._passes + 1, fall
             if not damped and fall <= _ROUNDING * here.value and there.value >= here.value:

@@ -55,6 +55,8 @@ class Objective:
         outputs: int = 1,
         epsilon: float = 0.0,
     ) -> None:
+        if len(design) < 100 * design.width:  # then passes are many, and pay for a copy
+            design.order_by_rows()
         self.design = design
         self.loss = loss
         self.intercept = intercept
@@ -116,8 +118,9 @@ class Objective:
 
     def work(self) -> float:
         """Nanoseconds for `evaluate`, roughly."""
-        per_cell = 1.5 + self.outputs / 2 if self.design.sparse else padded(self.outputs) / 32
-        return self.design.cells * per_cell + (3 + 1.2 * self.outputs) * len(self.y)
+        per_cell = 0.2 if self.outputs == 1 else 0.3 + padded(self.outputs) / 24
+        per_cell = 1.0 + self.outputs / 2 if self.design.sparse else per_cell
+        return self.design.cells * per_cell + (3 + 2 * self.outputs) * len(self.y)
 
     def evaluate(self, params: Array) -> tuple[float, Array]:
         """The loss and its gradient."""
@@ -149,8 +152,11 @@ class Objective:
 
     def _dense_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
         size, source = len(params), (self._source, self._targets)
-        by_rows = self._source[2] == 1
-        height = TILE_ROWS if self.outputs > 1 or not by_rows else 32 if size < 100 else 8
+        if self.outputs == 1 and self.design.has_long_rows:
+            arrays = np.zeros(32 if size < 400 else 8 if size < 2000 else 4), np.zeros(size)
+            loss = passes.long_rows_pass(*source, params.ravel(), start, stop, *arrays)
+            return loss, arrays[1][:, None]
+        height = 32 if self.outputs == 1 and self.design.X.flags.c_contiguous else TILE_ROWS
         tile = padded_zeros(height, size)
         tile[:, size - 1] = 1
         if self.outputs == 1:
@@ -161,13 +167,13 @@ class Objective:
         matrix = padded_zeros(size, self.outputs)
         gradient = padded_zeros(padded(size), self.outputs)
         matrix[:size, : self.outputs] = params
-        arrays = (
+        more = (
             tile,
             padded_zeros(height, self.outputs),
             gradient,
             losses.class_scratch(self.slopes),
         )
-        loss = passes.dense_classes_pass(*source, matrix, start, stop, *arrays, self._values)
+        loss = passes.dense_classes_pass(*source, matrix, start, stop, *more, self._values)
         return loss, gradient[:size, : self.outputs].copy()
 
     def descend(

@@ -12,6 +12,7 @@ from briskfit._core import losses
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import load, multiply_add, prefetch, splat, store, total
+from briskfit.linear_model._table.long_rows import add_and_score
 from briskfit.linear_model._table.sparse import add_row, dot
 from briskfit.linear_model._table.tiles import LANES, Table, add_to, fetch, multiply_block, pack
 
@@ -132,6 +133,29 @@ def dense_pass(
                 sum2 = multiply_add(load(tile, at + 2 * width, LANES), scores[row + 2], sum2)
                 sum3 = multiply_add(load(tile, at + 3 * width, LANES), scores[row + 3], sum3)
             add_to(gradient, column, (sum0 + sum1) + (sum2 + sum3))
+    return loss
+
+
+@kernel
+def long_rows_pass(
+    table: Table,
+    targets: Targets,
+    params: Array,
+    start: int,
+    stop: int,
+    scores: Array,
+    gradient: Array,
+) -> float:
+    """`dense_pass` without a tile. ``scores`` starts as zeros, and its length is a multiple of 4."""
+    loss, height = 0.0, len(scores)
+    for first in range(start, stop + height, height):
+        count = min(height, max(stop - first, 0))
+        for row in range(0, height, 4):
+            before = max(first - height, start) + row
+            add_and_score(table, before, first + row, stop, params, scores[row:], gradient)
+        loss += differentiate(targets, first, scores[:count])
+        for row in range(count, height):
+            scores[row] = 0.0
     return loss
 
 

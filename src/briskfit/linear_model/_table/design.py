@@ -18,7 +18,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import check_finite, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, checkpoint, run
-from briskfit.linear_model._table import single_rows, sparse, tiles
+from briskfit.linear_model._table import long_rows, single_rows, sparse, tiles
 from briskfit.linear_model._table.tiles import TILE_ROWS, Table, padded_zeros
 
 _ROW = np.uint32
@@ -36,6 +36,12 @@ def with_constant(X: Any, value: float) -> Any:
         if sp.issparse(X)
         else np.hstack([X, constant])
     )
+
+
+def gram_work(rows: int, cells: int, sparse: bool) -> float:
+    """Nanoseconds for `Design.gram`, roughly."""
+    per_row = cells / rows + 8
+    return rows * per_row * (0.5 * per_row if sparse else 0.4 + 0.015 * per_row)
 
 
 class Design:
@@ -109,6 +115,15 @@ class Design:
     def cells(self) -> int:
         return self.X.nnz if self.sparse else len(self) * self.width
 
+    @property
+    def has_long_rows(self) -> bool:
+        return not self.sparse and self.width >= long_rows.SHORTEST and self.X.flags.c_contiguous
+
+    def order_by_rows(self) -> None:
+        """Copy a table in Fortran order, if that gives it long rows."""
+        if not self.sparse and self.width >= long_rows.SHORTEST:
+            self.X = np.ascontiguousarray(self.X)
+
     def take(self, positions: Array, weights: Array | None = None) -> Self:
         """Some of the rows, with the same shift. By default they keep their weights."""
         part = copy.copy(self)
@@ -121,6 +136,12 @@ class Design:
         """The same rows with other weights."""
         other = copy.copy(self)
         other.weights = weights
+        return other
+
+    def shifted_by(self, offsets: Array) -> Self:
+        """The same dense rows, less ``offsets``."""
+        other = copy.copy(self)
+        other.shift = self.shift + offsets
         return other
 
     def positions(self, subsets: Sequence[Any]) -> list[Array]:
@@ -191,9 +212,7 @@ class Design:
             return functools.reduce(lambda total, part: np.add(total, part, out=total), parts)
 
     def gram_work(self) -> float:
-        """Nanoseconds for `gram`, roughly."""
-        per_row = self.cells / len(self) + 8
-        return len(self) * per_row * (0.5 * per_row if self.sparse else 0.3 + 0.01 * per_row)
+        return gram_work(len(self), self.cells, self.sparse)
 
     def gram(self, extra: Array | None = None) -> Array:
         """Zᵀ diag(weights) Z, for Z = [X, 1, extra]."""
@@ -241,9 +260,11 @@ class Design:
 
         def add_dense(start: int, stop: int) -> Array:
             sums = padded_zeros(2, self.width)
-            height = min(1 + 2048 // self.width, 64) if self.X.flags.c_contiguous else 16
-            tile = padded_zeros(height, self.width)
-            tiles.add_powers(self.table(), weights, start, stop, tile, sums)
+            if self.has_long_rows:
+                long_rows.add_powers(self.table(), weights, start, stop, sums)
+            else:
+                tile = padded_zeros(32 if self.X.flags.c_contiguous else 16, self.width)
+                tiles.add_powers(self.table(), weights, start, stop, tile, sums)
             return sums[:, : self.width]
 
         if self.sparse:

@@ -42,6 +42,11 @@ def _invert(lower: Array) -> Array:
     return inverse
 
 
+def factor_work(size: int) -> float:
+    """Nanoseconds for a `Cholesky`, roughly."""
+    return size**2 * (6 + 0.005 * size)
+
+
 class Cholesky:
     """``gram = S L Lᵀ S``, for the diagonal S of ``scales``. ``jitter`` is added to L Lᵀ."""
 

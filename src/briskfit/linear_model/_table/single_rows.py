@@ -31,6 +31,11 @@ def add_row(source: Any, row: int, factor: float, vector: Array) -> None:
 
 
 @generic
+def add_then_dot(source: Any, row: int, factor: float, following: int, vector: Array) -> Any:
+    """`add_row`, and then `dot` for the following row, which meanwhile arrives from memory."""
+
+
+@generic
 def fetch(source: Any, row: int) -> None:
     """Start loading a row that will soon be visited."""
 
@@ -54,6 +59,15 @@ def momentum_after(streak: int) -> float:
 
 dot.case(Compressed)(sparse.dot)
 add_row.case(Compressed)(sparse.add_row)
+
+
+@add_then_dot.case(Compressed)
+@helper
+def _add_then_dot_sparse(
+    matrix: Compressed, row: int, factor: float, following: int, vector: Array
+) -> float:
+    sparse.add_row(matrix, row, factor, vector)
+    return sparse.dot(matrix, following, vector)
 
 
 @fetch.case(Compressed)
@@ -98,6 +112,18 @@ def _add_dense(table: Dense, row: int, factor: float, vector: Array) -> None:
     cells = table.cells[_start(table, row) :]
     for column in range(table.width):
         vector[column] += factor * _shifted(table, cells, column)
+
+
+@add_then_dot.case(Dense)
+@helper(inline=False, reorder=True)
+def _add_then_dot_dense(
+    table: Dense, row: int, factor: float, following: int, vector: Array
+) -> float:
+    old, new, total = table.cells[_start(table, row) :], table.cells[_start(table, following) :], 0.0
+    for column in range(table.width):
+        vector[column] += factor * _shifted(table, old, column)
+        total += _shifted(table, new, column) * vector[column]
+    return total
 
 
 @fetch.case(Dense)

@@ -1,0 +1,60 @@
+"""L-BFGS: the last few steps, and the changes in the gradient that they made, mend an inverse."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from briskfit._core.kernel import Array, kernel
+from briskfit.linear_model._table.tiles import inner
+
+Inverse = Callable[[Array], Array]
+
+
+@kernel(reorder=True)
+def _half_recursion(
+    first: Array, second: Array, agreements: Array, order: Array, shares: Array, vector: Array
+) -> None:
+    """Either loop of the two: ``shares`` are 0 before the first, and carry over to the second."""
+    for slot in order:
+        shares[slot] = -shares[slot] - inner(first[slot], vector, len(vector)) / agreements[slot]
+        source, share = second[slot], shares[slot]
+        for index in range(len(vector)):
+            vector[index] += share * source[index]
+
+
+class RecentSteps:
+    def __init__(self, size: int) -> None:
+        length = min(max(1_000_000 // size, 4), 12)
+        self._steps, self._changes = np.empty((2, length, size))
+        self._agreements = np.empty(length)
+        self.clear()
+
+    def clear(self) -> None:
+        self._slots: list[int] = []  # from the oldest to the newest
+        self._scale = 1.0
+
+    def __bool__(self) -> bool:
+        return bool(self._slots)
+
+    def add(self, step: Array, change: Array, inverse: Inverse | None) -> None:
+        """With ``inverse``, also rescale that to the curvature along the step."""
+        agreement = float(np.vdot(step, change))
+        if agreement > 1e-300:
+            full = len(self._slots) == len(self._steps)
+            slot = self._slots.pop(0) if full else len(self._slots)
+            self._slots.append(slot)
+            self._steps[slot], self._changes[slot] = step.ravel(), change.ravel()
+            self._agreements[slot] = agreement
+            if inverse is not None:
+                self._scale = agreement / float(np.vdot(change, inverse(change)))
+
+    def direction(self, gradient: Array, inverse: Inverse) -> Array:
+        if not self._slots:
+            return inverse(gradient)
+        steps, changes, agreements = self._steps, self._changes, self._agreements
+        vector, shares = gradient.flatten(), np.zeros(len(steps))
+        _half_recursion(steps, changes, agreements, np.array(self._slots[::-1]), shares, vector)
+        vector = inverse(vector.reshape(gradient.shape)).ravel()
+        vector *= self._scale
+        _half_recursion(changes, steps, agreements, np.array(self._slots), shares, vector)
+        return vector.reshape(gradient.shape)

@@ -1,0 +1,74 @@
+"""The few directions in which many columns of a dense table move together.
+
+They are what makes a gradient method slow on correlated columns. A few rows show roughly where they
+lie, and one product with the table sharpens that (Nyström's approximation).
+"""
+
+import numpy as np
+
+from briskfit._core.kernel import Array
+from briskfit.linear_model._table.design import Design
+from briskfit.linear_model._table.factors import Cholesky
+
+_MOST_FACTORS = 32
+_CELLS_PER_PRODUCT = 1 << 15
+
+
+def loadings(design: Design, means: Array, squares: Array) -> Array:
+    """L, of shape (columns, factors): the correlation matrix is about L Lᵀ plus a diagonal.
+
+    ``means`` and ``squares`` are the design's `spread`.
+    """
+    if design.sparse or min(design.width, len(design)) < 32:
+        return np.empty((design.width, 0))
+    scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
+    probe = _spaced(design, min(max(len(design) // 12, 16), 64))
+    rough = _strong_directions((probe.block(0, len(probe)) - means) * scales, len(design))
+    if not rough.size:
+        return rough
+    rough *= scales[:, None]
+    products, own = _multiply_scatter(_spaced(design, 2 * design.width + 200), means, rough)
+    products /= np.sqrt(np.where(own > 0, own, np.inf))[:, None]
+    within = rough.T @ (products * np.sqrt(own)[:, None])
+    return products @ Cholesky.damped(within, 1e-9).inverse_root()
+
+
+def _spaced(design: Design, count: int) -> Design:
+    count = min(count, len(design))
+    return design if count == len(design) else design.take(np.arange(count) * len(design) // count)
+
+
+def _strong_directions(rows: Array, total: int) -> Array:
+    """Those whose variance stands clear of what independent columns would show by chance.
+
+    The ``rows`` are standardised, and a sample of ``total``.
+    """
+    count, width = rows.shape
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-300)[:, None]
+    cosines = rows @ rows.T
+    by_chance = 1 / width + 1 / total**2  # a squared cosine; the second term is from centring
+    if np.vdot(cosines, cosines) < count + 2 * count**2 * by_chance:
+        return np.empty((width, 0))
+    values, vectors = np.linalg.eigh(cosines)
+    typical = max(values[-min(count, width) // 2], 1e-6)
+    edge = typical * (1 + np.sqrt(min(count / width, width / count))) ** 2  # Marchenko and Pastur
+    strong = min(np.count_nonzero(values > 1.5 * edge), _MOST_FACTORS)
+    return rows.T @ vectors[:, count - strong :]
+
+
+def _multiply_scatter(design: Design, means: Array, vectors: Array) -> tuple[Array, Array]:
+    """S · vectors and the diagonal of S, for the weighted scatter matrix S about ``means``."""
+    weights, height = design.row_weights(), max(16, _CELLS_PER_PRODUCT // design.width)
+    design = design.shifted_by(means)
+
+    def add(start: int, stop: int) -> Array:
+        sums = np.zeros((vectors.shape[1] + 1, design.width))
+        for first in range(start, stop, height):
+            last = min(first + height, stop)
+            block = design.block(first, last)
+            sums[:-1] += ((block @ vectors).T * weights[first:last]) @ block
+            sums[-1] += weights[first:last] @ np.square(block, out=block)
+        return sums
+
+    sums = design.add_up(add, design.cells * (1 + vectors.shape[1] / 10), vectors.size)
+    return sums[:-1].T, sums[-1]
