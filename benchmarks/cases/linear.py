@@ -84,6 +84,31 @@ def _two_classes(seed):
     return data.classes(400_000, 50, seed)
 
 
+def _correlated(rows, columns, factors, n_classes=2):
+    """Columns that share a few factors, as embeddings do, and a noisy linear rule on them all."""
+
+    def table(seed):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(rows, factors)) @ random.normal(size=(factors, columns))
+        X = X / factors**0.5 + random.normal(size=X.shape)
+        scores = X @ random.normal(size=(columns, n_classes)) / columns**0.5
+        return X, (scores + random.normal(size=scores.shape) / 2).argmax(axis=1)
+
+    return table
+
+
+def _narrow_sparse(rows, columns):
+    def table(seed):
+        import scipy.sparse as sp
+
+        random = np.random.default_rng(seed)
+        X = sp.csr_matrix(sp.random(rows, columns, 0.05, "csr", random_state=random))
+        score = X @ random.normal(size=columns) + random.normal(size=rows) / 2
+        return X, (score > np.median(score)).astype(int)
+
+    return table
+
+
 def _text(classes):
     return lambda seed: (_newsgroups()[0], _newsgroups()[1] * classes // 20)
 
@@ -211,6 +236,21 @@ _fit_case(
     lambda seed: data.classes(400, 10, seed),
     calls=20,
 )
+_fit_case(
+    "logistic-correlated",
+    "Logistic, correlated columns, 3,000 × 500",
+    "LogisticRegression",
+    _correlated(4000, 500, 10),
+)
+_fit_case(
+    "logistic-small-l1",
+    "L1 logistic, 300 × 10",
+    "LogisticRegression",
+    lambda seed: data.classes(400, 10, seed),
+    calls=20,
+    l1_ratio=1,
+    solver="liblinear",
+)
 _fit_case("svm-dense", "Linear SVM, 300,000 × 50", "LinearSVC", _two_classes, 10)
 _fit_case(
     "svm-letters",
@@ -233,6 +273,20 @@ _fit_case(
     "LinearSVR",
     lambda seed: _regression(40_000, 30, seed),
     10,
+)
+_fit_case(
+    "svm-hinge-sparse",
+    "Hinge loss, sparse, 15,000 × 100",
+    "LinearSVC",
+    _narrow_sparse(20_000, 100),
+    loss="hinge",
+)
+_fit_case(
+    "svm-regression-small-c",
+    "Linear SVR, C = 0.001, 30,000 × 30",
+    "LinearSVR",
+    lambda seed: _regression(40_000, 30, seed),
+    C=0.001,
 )
 _fit_case("svm-text", "Linear SVM, 20 newsgroups", "LinearSVC", _text(20))
 

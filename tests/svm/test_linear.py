@@ -126,3 +126,16 @@ def test_the_dual_converges_on_many_rows_to_a_column(model, monkeypatch):
         dual = objective(model.set_params(random_state=0).fit(X, y, weights), X, y, weights)
     monkeypatch.setattr(_routes.Machines, "_dual_passes", lambda *arguments: 0)
     assert dual == pytest.approx(objective(model.fit(X, y, weights), X, y, weights), rel=1e-4)
+
+
+@converges
+@pytest.mark.parametrize("shape", [(3000, 20, None), (3000, 60, 0.08)])
+@pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), LinearSVR()], ids=str)
+def test_a_small_C_takes_the_dual_on_a_narrow_table(model, shape, monkeypatch):
+    X, y, weights = table(shape)
+    y = labels(y, 2) if isinstance(model, LinearSVC) else y
+    with monkeypatch.context() as patch:
+        patch.delattr(_routes.Machines, "_primal")
+        dual = objective(model.set_params(C=0.001, random_state=0).fit(X, y, weights), X, y, weights)
+    monkeypatch.setattr(_routes.Machines, "_dual_passes", lambda *arguments: 0)
+    assert dual == pytest.approx(objective(model.fit(X, y, weights), X, y, weights), rel=1e-4)

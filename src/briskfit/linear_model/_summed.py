@@ -40,7 +40,7 @@ class _Part:
         self.evaluate(params)
         whole = Whole(self._objective)
         whole.measure(np.inf)
-        blocks = whole.hessian.reshape(2 * params.shape)
+        blocks = whole.matrix().reshape(2 * params.shape)
         for view in blocks, blocks.transpose(2, 3, 0, 1):
             view[:-1] += np.multiply.outer(self._gap, view[-1])
         return (blocks.reshape(params.size, -1),)

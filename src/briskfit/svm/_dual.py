@@ -11,7 +11,16 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._smooth.newton import Result
 from briskfit.linear_model._table.design import Design
-from briskfit.svm._sweeps import (REVIEW_PASSES, Loss, Machine, Point, Progress, converge, joint_sweep, share_of_pass)
+from briskfit.svm._sweeps import (
+    REVIEW_PASSES,
+    Loss,
+    Machine,
+    Point,
+    Progress,
+    converge,
+    joint_sweep,
+    share_of_pass,
+)
 
 _CELLS_PER_CALL = 1 << 28
 _PLAIN_PASSES = 6  # before momentum is tried: most wide tables need little more
@@ -54,7 +63,9 @@ class Dual:
     def follower(self, y: Array, weights: Array, loss: Loss) -> Callable[[float, int], Result]:
         """A function of C and the most passes, whose fits start each from the last. C must rise."""
         point, rows = Point(np.zeros(len(y)), np.zeros(self._width + 1)), np.flatnonzero(weights)
-        return lambda C, most: self._converge(self._machine(y, C * weights), loss, rows, point, most)
+        return lambda C, most: self._converge(
+            self._machine(y, C * weights), loss, rows, point, most
+        )
 
     def _converge(
         self, machine: Machine, loss: Loss, rows: Array, point: Point, max_iter: int
@@ -96,9 +107,11 @@ class Dual:
             count, gap = joint_sweep(machine, rows, key := key + 1, heights, duals, coef)
             goal = 5 * self._tol * (duals.take(own).sum() - np.vdot(coef, coef) / 2)
             passes, converged = passes + 1, gap <= goal
-            review, last = max(goal / 2, 0.03 * gap), min(passes + REVIEW_PASSES, max_iter)
+            review, last = max(goal / 2, 0.03 * gap), min(passes + REVIEW_PASSES, 0.9 * max_iter)
             while count and gap > review and passes < last and not converged:
                 checkpoint()
                 passes += share_of_pass(count, len(rows))
-                count, gap = joint_sweep(machine, rows[:count], key := key + 1, heights, duals, coef)
+                count, gap = joint_sweep(
+                    machine, rows[:count], key := key + 1, heights, duals, coef
+                )
         return Result(self._params(coef), min(math.ceil(passes), max_iter), converged)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from briskfit._core.blas import serial_blas
+from briskfit._core.kernel import Array
 from briskfit._core.params import (
     BOOLEAN,
     CLASS_WEIGHT,
@@ -20,7 +21,7 @@ from briskfit._core.params import (
 from briskfit._core.random import key_from
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, weigh_classes
-from briskfit._core.threads import run
+from briskfit._core.threads import blocks, run
 from briskfit.linear_model._base import (
     LinearClassifier,
     LinearModel,
@@ -33,6 +34,14 @@ from briskfit.linear_model._smooth.newton import Result, warn_unless
 from briskfit.svm._routes import Machines
 
 _FEW_CELLS = 20_000  # the work is then all in Python, where threads only take turns
+
+
+def _side_by_side(parts: list[Array]) -> Array:
+    """``np.hstack``, a few rows at a time: it would cross all of a long result for each part."""
+    whole = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)))
+    for start, stop in blocks(len(whole), 2048):
+        np.concatenate([part[start:stop] for part in parts], axis=1, out=whole[start:stop])
+    return whole
 
 
 class _LinearSVM(SharesWork, LinearModel):
@@ -79,7 +88,7 @@ class _LinearSVM(SharesWork, LinearModel):
 
     def _keep(self, results: Sequence[Result]) -> None:
         warn_unless(all(result.converged for result in results), self.max_iter)
-        params = np.hstack([result.params for result in results])
+        params = _side_by_side([result.params for result in results])
         self.coef_ = params[:-1].T if isinstance(self, LinearClassifier) else params[:-1, 0]
         self.intercept_ = params[-1].copy() if self.fit_intercept else 0.0
         self.n_iter_ = max(result.iterations for result in results)

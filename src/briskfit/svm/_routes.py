@@ -8,16 +8,17 @@ import numpy as np
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
-from briskfit.linear_model._smooth.newton import Newton, Result
+from briskfit.linear_model._smooth.newton import Result
 from briskfit.linear_model._smooth.objective import Objective, Penalty
-from briskfit.linear_model._smooth.proximal import ProximalNewton
-from briskfit.linear_model._table.design import Design, with_constant
+from briskfit.linear_model._smooth.routes import solver_for
+from briskfit.linear_model._table.design import SMALL, Design, with_constant
 from briskfit.svm._dual import Dual
 from briskfit.svm._interior import InteriorPoint, interior_work
 from briskfit.svm._sweeps import Loss
 
 _FEW_COLUMNS = 64  # for which a Gram matrix per step is cheap even beside sweeps over few rows
 _WIDEST_GRAM = 2500
+_NEWTON_WORK = 2e6  # nanoseconds of Python in a fit
 _PATIENCE = 200  # dual passes on a wide table, after which Newton's method is likely to be faster
 
 
@@ -66,15 +67,18 @@ class Machines:
         wide = width > max(_FEW_COLUMNS, rows / (2 if dense else 4))
         if self.l1:
             return 0
-        if self.squared:
-            return _PATIENCE * (wide or (not dense and width > _WIDEST_GRAM))
         if not self._has_primal:
             return self.max_iter
         one_pass = 35 * rows + (0.4 if dense else 1.2) * self.X.size
-        affordable = int(interior_work(self.X, sides) / one_pass)
+        if self.squared:  # Newton's method is slow only on text, or where it is mostly Python
+            wide = wide or (not dense and width > _WIDEST_GRAM)
+            work = 0.0 if dense or rows * width <= SMALL else _NEWTON_WORK
+        else:
+            work = interior_work(self.X, sides)
+        affordable = int(work / one_pass)
         if wide:
             return max(affordable, _PATIENCE)
-        needed = 10 + 8 * sides**1.5 * np.sqrt(cost * self._mean_square)
+        needed = 10 + 8 * sides**1.5 * np.sqrt(cost * self._mean_square) if affordable else np.inf
         return 2 * affordable if needed < affordable else 0
 
     def path(
@@ -118,10 +122,10 @@ class Machines:
         if self.squared:
             loss = losses.SQUARED_HINGE if epsilon is None else losses.SQUARED_EPSILON_INSENSITIVE
             objective = Objective(design, y, loss, intercept, epsilon=epsilon or 0.0)
-            solver = (ProximalNewton if self.l1 else Newton)(objective, self.tol, self.max_iter)
             penalties = [
                 Penalty(0.0, 1 / C) if self.l1 else Penalty(1 / C, 0.0, self.scaling) for C in Cs
             ]
+            solver = solver_for(objective, penalties[0], self.tol, self.max_iter)
             results = [solver.minimise(penalty) for penalty in penalties]
         else:
             signs = 2.0 * y[None] - 1 if epsilon is None else np.array([[1.0], [-1.0]])

@@ -10,6 +10,7 @@ import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
+from briskfit._core.simd import select
 from briskfit.linear_model._table.single_rows import add_row, dot, fetch, momentum_after
 from briskfit.linear_model._table.tiles import inner
 
@@ -47,6 +48,11 @@ def share_of_pass(swept: int, rows: int) -> float:
 
 
 @helper
+def _sign(value: float) -> float:
+    return np.float64(value > 0) - np.float64(value < 0)
+
+
+@helper
 def _score(machine: Machine, row: int, coef: Array) -> float:
     return machine.constant * coef[-1] + dot(machine.source, row, coef)
 
@@ -81,15 +87,14 @@ def _sweep(
         row = active[at]
         dual, cost, y = duals[row], machine.costs[row], machine.y[row]
         ridge, limit = (0.5 / cost, np.inf) if squared else (0.0, cost)
-        low = 0.0 if one_sided and y > 0 else -limit
-        high = 0.0 if one_sided and y < 0 else limit
+        low = select(one_sided & (y > 0), 0.0, -limit)
+        high = select(one_sided & (y < 0), 0.0, limit)
         error = y - _score(machine, row, coef)
         excess = (y * error if one_sided else abs(error)) - epsilon
         gap += cost * max(excess, 0.0) * (excess if squared else 1.0)
         gap += dual * (0.5 * ridge * dual - error) + epsilon * abs(dual)
-        held = (
-            -excess if dual == 0 else np.sign(dual) * error - epsilon if abs(dual) == limit else 0.0
-        )
+        pressed = np.copysign(1.0, dual) * error - epsilon
+        held = select(dual == 0, -excess, select(abs(dual) == limit, pressed, 0.0))
         if held > patience:
             continue
         active[at], active[kept] = active[kept], row
@@ -119,7 +124,7 @@ def _carry_on(
     for row in swept:
         dual = duals[row]
         if dual != before.duals[row]:
-            wanted, sign = dual + momentum * (dual - before.duals[row]), np.sign(dual)
+            wanted, sign = dual + momentum * (dual - before.duals[row]), _sign(dual)
             limit = np.inf if loss.squared else machine.costs[row]
             best = sign * min(max(sign * wanted, 0.0), limit)
             before.duals[row], duals[row] = dual, best

@@ -10,12 +10,19 @@ import numpy as np
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
+from briskfit.linear_model._smooth.class_hessian import pair_work, spread_pairs, sum_pairs
 from briskfit.linear_model._smooth.objective import Objective, Penalty, sample_rows
 from briskfit.linear_model._smooth.passes import scale_centred
 from briskfit.linear_model._smooth.recent_steps import Inverse
 from briskfit.linear_model._table.common_factors import loadings
 from briskfit.linear_model._table.design import Design
-from briskfit.linear_model._table.factors import Cholesky, Spectrum, factor_work, plus_outer, solver_with_outer
+from briskfit.linear_model._table.factors import (
+    Cholesky,
+    Spectrum,
+    factor_work,
+    plus_outer,
+    solver_with_outer,
+)
 
 _LARGEST_MATRIX = 2500**2  # numbers
 _WIDEST_WHOLE = 200  # columns
@@ -30,8 +37,8 @@ def _weighted_gram(design: Design, curvatures: Array, size: float) -> Array:
 
 
 def _penalised(hessian: Array, objective: Objective, penalty: Penalty) -> Array:
-    """A Hessian whose last rows belong to intercepts, with the L2 penalty's added."""
-    hessian, slopes = hessian.copy(), len(hessian) // objective.shape[0] * objective.design.width
+    """Add the L2 penalty's, in place, to a Hessian whose last rows belong to intercepts."""
+    slopes = len(hessian) // objective.shape[0] * objective.design.width
     hessian.flat[: slopes * len(hessian) : len(hessian) + 1] += penalty.l2
     if penalty.damping:
         sizes = objective.column_sizes().repeat(len(hessian) // objective.shape[0])
@@ -128,7 +135,7 @@ class PerClass:
 
     def inverse(self, penalty: Penalty) -> Inverse:
         def factorise(block: Array) -> Cholesky:
-            return Cholesky.damped(_penalised(block, self.objective, penalty))
+            return Cholesky.damped(_penalised(block.copy(), self.objective, penalty))
 
         factors = run(factorise, self._blocks, self.objective.design.n_jobs)
 
@@ -155,24 +162,30 @@ class Whole:
             return np.inf
         if classes == 1:
             return design.gram_work() * rows / len(design) + factor_work(count)
-        return rows * count * (1.5 + 0.01 * count) + factor_work(count)
+        return pair_work(rows, width, classes) + factor_work(count)
 
     def measure(self, size: float) -> None:
         objective = self.objective
+        self._sums = np.empty(0)  # makes room for the new ones
         if objective.is_sample:
-            self.hessian = objective.summed_hessian()
-            return
-        if objective.outputs == 1:
-            self.hessian = _weighted_gram(objective.design, objective.curvatures(), size)
-            return
-        if size < len(objective.y):
-            rows, factors = sample_rows(-objective.slopes.min(axis=0), size)  # weight · (1 - p)
+            self._sums = objective.summed_hessian()
+        elif objective.outputs == 1:
+            self._sums = _weighted_gram(objective.design, objective.curvatures(), size)
+        elif size < len(objective.y):
+            errors = objective.slopes.min(axis=0)  # -weight · (1 - p), for the row's own class
+            rows, factors = sample_rows(np.negative(errors, out=errors), size)
+            self._sums = sum_pairs(objective, rows, objective.weights[rows] * factors)
         else:
-            rows, factors = np.arange(len(objective.y)), np.ones(1)
-        self.hessian = _multinomial_hessian(objective, rows, objective.weights[rows] * factors)
+            self._sums = sum_pairs(objective, np.arange(len(objective.y)), objective.weights.copy())
+
+    def matrix(self) -> Array:
+        """A new array."""
+        if self.objective.is_sample or self.objective.outputs == 1:
+            return self._sums.copy()
+        return spread_pairs(self._sums, *self.objective.shape)
 
     def penalised(self, penalty: Penalty) -> Array:
-        hessian = _penalised(self.hessian, self.objective, penalty)
+        hessian = _penalised(self.matrix(), self.objective, penalty)
         width, classes = self.objective.shape
         if classes > 1:
             # Adding one number to a column's coefficient in every class changes no probability.
@@ -193,34 +206,6 @@ class Whole:
         return lambda gradient: solve(gradient.ravel()).reshape(gradient.shape)
 
 
-def _multinomial_hessian(objective: Objective, rows: Array, weights: Array) -> Array:
-    """Σ weight · (x xᵀ) ⊗ (diag(p) - p pᵀ)."""
-    (width, classes), design = objective.shape, objective.design.take(rows)
-    chances, roots, count = objective.probabilities(rows).T, np.sqrt(weights), width * classes
-
-    def add(start: int, stop: int) -> Array:
-        products = np.zeros((count, count))
-        for first in range(start, stop, 512):
-            part = slice(first, min(first + 512, stop))
-            block = design.block(part.start, part.stop)
-            X = np.column_stack(
-                [block.toarray() if design.sparse else block, np.ones(block.shape[0])]
-            )
-            spread = np.einsum("ij,ik->ijk", X, chances[part] * roots[part, None]).reshape(
-                -1, count
-            )
-            products -= spread.T @ spread
-        return products
-
-    work = len(rows) * count * (1.5 + 0.01 * count)
-    hessian = design.add_up(add, work, count**2) if len(rows) else np.zeros((count, count))
-    # A class's own block is minus the sum of its blocks with the others, so 1 - p never cancels.
-    blocks, labels = hessian.reshape(width, classes, width, classes), np.arange(classes)
-    blocks[:, labels, :, labels] = 0
-    blocks[:, labels, :, labels] = -np.einsum("iajb->aij", blocks)
-    return hessian
-
-
 def standard_errors(objective: Objective, params: Array) -> Array:
     """Of an unpenalised model, from the inverse of its exact Hessian.
 
@@ -230,7 +215,7 @@ def standard_errors(objective: Objective, params: Array) -> Array:
     whole, (width, classes) = Whole(objective), objective.shape
     whole.measure(np.inf)
     free, outputs = slice(classes > 1, None), max(classes - 1, 1)
-    hessian = _penalised(whole.hessian, objective, Penalty(0.0)).reshape(
+    hessian = _penalised(whole.matrix(), objective, Penalty(0.0)).reshape(
         width, classes, width, classes
     )
     spectrum = Spectrum.of_gram(hessian[:, free, :, free].reshape(width * outputs, -1), 1e13)

@@ -23,6 +23,12 @@ def suits_dual(objective: Objective) -> bool:
     return 2 * design.width >= len(design) and not (design.sparse and objective.outputs > 1)
 
 
+def slows_dual(loadings: Array, objective: Objective) -> bool:
+    """Whether common factors make the rows too alike. Newton's method allows for them."""
+    width, rows = objective.design.width, len(objective.design)
+    return bool(np.vdot(loadings, loadings) / width > width / (width + 3 * rows))
+
+
 def dual_start(
     objective: Objective, penalty: Penalty, share: float, floor: float
 ) -> tuple[Array | None, bool]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from briskfit._core.fastmath import sigmoid
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
-from briskfit.linear_model._table.single_rows import add_then_dot, dot, fetch
+from briskfit.linear_model._table.single_rows import add_then_dot, dot
 
 
 class Duals(NamedTuple):
@@ -82,16 +82,15 @@ def sweep(source: Any, duals: Duals, order: Array, key: int, negligible: float) 
     for output in range(len(coef)):
         scores[first + output] = dot(source, order[0], coef[output]) + coef[output, -1]
     for at in range(len(order)):
-        row, following = order[at], order[min(at + 1, len(order) - 1)]
-        fetch(source, order[min(at + 2, len(order) - 1)])
+        rows = order[at], order[min(at + 1, len(order) - 1)], order[min(at + 2, len(order) - 1)]
         scores[0] = 0.0 if first else scores[0]
-        gap += _balance(duals, row, negligible)
+        gap += _balance(duals, rows[0], negligible)
         for output in range(len(coef)):
             move, own = duals.moves[first + output], coef[output]
             own[-1] += move * duals.constant
             duals.totals[output] += move
             if move == 0:
-                scores[first + output] = dot(source, following, own) + own[-1]
+                scores[first + output] = dot(source, rows[1], own) + own[-1]
             else:
-                scores[first + output] = add_then_dot(source, row, move, following, own) + own[-1]
+                scores[first + output] = add_then_dot(source, rows, move, own) + own[-1]
     return gap

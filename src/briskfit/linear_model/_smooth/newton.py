@@ -22,7 +22,7 @@ from sklearn.exceptions import ConvergenceWarning
 from briskfit._core import losses
 from briskfit._core.kernel import Array
 from briskfit.linear_model._smooth.curvature import Diagonal, PerClass, Whole
-from briskfit.linear_model._smooth.dual_start import dual_start, suits_dual
+from briskfit.linear_model._smooth.dual_start import dual_start, slows_dual, suits_dual
 from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.recent_steps import Inverse, RecentSteps
 from briskfit.linear_model._smooth.small_newton import Limits
@@ -79,11 +79,14 @@ class Solver:
         self.objective, self.tol, self.max_iter, self._start = objective, tol, max_iter, start
         self._point: Any = None
         self._penalty, self._damping, self._undamped_at = Penalty(0.0), 0.0, np.inf
-        # Rows for a Hessian. A wide one is dear, and L-BFGS makes up for a rougher one.
-        width = objective.shape[0]
-        self._sample = max(len(objective.y) / 32, min(40.0 * width, 4000 + 2.0 * width), 2000.0)
+        self._sample = objective.hessian_rows()
         # A separable problem has no optimum: its loss only tends to 0.
         self._floor = 1e-3 * objective.design.total_weight() * (objective.loss in _LOGISTIC)
+
+    @property
+    def value(self) -> float:
+        """The objective where it stopped."""
+        return self._point.value
 
     def _penalise(self, point: Point, penalty: Penalty, sign: float = 1.0) -> Point:
         """Add the penalty's value and, in place, the gradient of its smooth part."""
@@ -94,8 +97,8 @@ class Solver:
         if penalty.l1:
             value += sign * penalty.l1 * np.abs(slopes).sum()
         if (direction := self.objective.intercept_direction(penalty)) is not None:
-            intercept = direction @ params[:, 0]
-            gradient[:, 0] += l2 * intercept * direction
+            intercept = np.vdot(direction, params)
+            _added(gradient, l2 * intercept, direction)
             value += l2 / 2 * intercept**2
         return Point(params, value, gradient)
 
@@ -207,7 +210,9 @@ class Newton(Solver):
         if outputs > 1 or objective.design.sparse or objective.is_sample or self._point is not None:
             return None
         sample = max(rows / 8, 60.0 * size, 1500.0)
-        if max(objective.work(), self._ladder[-1].work(sample) * (1 + size / 40)) > 4 * _OVERHEAD:
+        # Under the squared hinge, most rows soon have no curvature.
+        hessian_work = self._ladder[-1].work(sample) * (3 if objective.loss == losses.LOG else 0.7)
+        if max(objective.work(), hessian_work) > 4 * _OVERHEAD:
             return None
         most = min(int(self.max_iter), _MOST_SMALL_STEPS)
         limits = Limits(self._share(False), self._share(True), self._floor, most, sample)
@@ -223,7 +228,11 @@ class Newton(Solver):
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         if watch is None and (result := self._minimise_small(penalty)):
             return result
-        if self._by_dual and penalty.l2 and not self._ladder[0].loadings.size:
+        if (
+            self._by_dual
+            and penalty.l2
+            and not slows_dual(self._ladder[0].loadings, self.objective)
+        ):
             limits = self._share(exact=False), self._floor
             start, self._by_dual = dual_start(self.objective, penalty, *limits)
             if start is not None:

@@ -1,5 +1,6 @@
 """A smooth loss summed over the rows of a design, and the penalty that goes with it."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -32,9 +33,9 @@ class Penalty:
 def sample_rows(importance: Array, size: float) -> tuple[Array, Array]:
     """Up to about ``size`` rows, drawn by importance, and factors to make them stand for all."""
     total = importance.sum() if size < np.inf else 1.0
-    chosen, factors = np.empty(len(importance) + 1, np.int64), np.empty(len(importance))
-    count = passes.draw_rows(readonly(importance), size / total if total else 0.0, chosen, factors)
-    return chosen[:count].copy(), factors[:count].copy()
+    chosen, rate = np.empty(len(importance) + 1, np.uint32), size / total if total else 0.0
+    rows = chosen[: passes.draw_rows(readonly(importance), rate, chosen)].astype(np.intp)
+    return rows, 1 / np.minimum(rate * importance[rows], 1.0)
 
 
 class Objective:
@@ -64,22 +65,15 @@ class Objective:
         self.y = readonly(y, np.float64)
         self.weights = np.broadcast_to(1.0, len(y)) if design.weights is None else design.weights
         self.outputs, self.shape = outputs, (design.width + 1, outputs)
-        #: Each row's weighted derivative by each output, at the last evaluation.
+        #: Each row's weighted derivative by each of several outputs, at the last evaluation.
         self.slopes = np.empty((outputs, len(design) * (outputs > 1)))
         self._curvatures = np.empty(len(design) if outputs == 1 else 0)
-        few = design.weights is None and outputs == 1
-        weights = readonly(self.weights[:TILE_ROWS] if few else self.weights)
-        self._targets = passes.Targets(
+        weights = readonly(self.weights[:TILE_ROWS] if design.weights is None else self.weights)
+        self.targets = passes.Targets(
             loss, self.epsilon, self.y, weights, self.slopes, self._curvatures
         )
         self._source: Any = compressed(design.X) if design.sparse else design.table()
         self._spread: Any = None
-        self._values = np.empty(len(design) if outputs > 1 else 0)
-
-    def record_slopes(self) -> None:
-        """Fill `slopes` from now on even for one output, whose Hessian has no need of them."""
-        self.slopes = np.empty((self.outputs, len(self.y)))
-        self._targets = self._targets._replace(slopes=self.slopes)
 
     def take(self, positions: Array, weights: Array | None = None) -> Self:
         design, y = self.design.take(positions, weights), self.y[positions]
@@ -116,6 +110,11 @@ class Objective:
         rows, factors = sample_rows(importance, size)
         return self.take(rows, self.weights[rows] * factors)
 
+    def hessian_rows(self) -> float:
+        """A first sample's size. A wide one is dear, and L-BFGS makes up for a rougher one."""
+        width = self.shape[0]
+        return max(len(self.y) / 32, min(40.0 * width, 4000 + 2.0 * width), 2000.0)
+
     def work(self) -> float:
         """Nanoseconds for `evaluate`, roughly."""
         per_cell = 0.2 if self.outputs == 1 else 0.3 + padded(self.outputs) / 24
@@ -138,20 +137,15 @@ class Objective:
         return sum(parts[start] for start in sorted(parts)), gradient
 
     def _sparse_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
-        gradient, source = np.zeros(self.shape), (self._source, self._targets)
+        gradient, source = np.zeros(self.shape), (self._source, self.targets)
         if self.outputs == 1:
             arrays = np.empty(32), gradient.ravel()
             return passes.sparse_pass(*source, params.ravel(), start, stop, *arrays), gradient
-        more = (
-            padded_zeros(64, self.outputs),
-            gradient,
-            losses.class_scratch(self.slopes),
-            self._values,
-        )
+        more = padded_zeros(TILE_ROWS, self.outputs), gradient, passes.class_tile(self.outputs)
         return passes.sparse_classes_pass(*source, params, start, stop, *more), gradient
 
     def _dense_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
-        size, source = len(params), (self._source, self._targets)
+        size, source = len(params), (self._source, self.targets)
         if self.outputs == 1 and self.design.has_long_rows:
             arrays = np.zeros(32 if size < 400 else 8 if size < 2000 else 4), np.zeros(size)
             loss = passes.long_rows_pass(*source, params.ravel(), start, stop, *arrays)
@@ -167,13 +161,10 @@ class Objective:
         matrix = padded_zeros(size, self.outputs)
         gradient = padded_zeros(padded(size), self.outputs)
         matrix[:size, : self.outputs] = params
-        more = (
-            tile,
-            padded_zeros(height, self.outputs),
-            gradient,
-            losses.class_scratch(self.slopes),
+        scores, by_class = padded_zeros(height, self.outputs), passes.class_tile(self.outputs)
+        loss = passes.dense_classes_pass(
+            *source, matrix, start, stop, tile, scores, gradient, by_class
         )
-        loss = passes.dense_classes_pass(*source, matrix, start, stop, *more, self._values)
         return loss, gradient[:size, : self.outputs].copy()
 
     def descend(
@@ -183,7 +174,7 @@ class Objective:
         size, rows, direction = len(start), len(self.y), self.intercept_direction(penalty)
         problem = small_newton.Problem(
             self._source,
-            self._targets,
+            self.targets,
             readonly(np.empty((rows, 0))),
             float(penalty.l2),
             np.zeros(size) if direction is None else direction,
@@ -229,8 +220,12 @@ class Objective:
         params[-1] = (intercept + self.design.shift @ params[:-1]) * self.intercept
         return params
 
+    @functools.cached_property
+    def _raw_intercept(self) -> Array:
+        return np.append(-self.design.shift, 1.0)
+
     def intercept_direction(self, penalty: Penalty) -> Array | None:
         """The v for which v · params is the intercept's coefficient, if that is penalised."""
         if penalty.intercept_scaling is None or not self.intercept:
             return None
-        return np.append(-self.design.shift, 1.0) / penalty.intercept_scaling
+        return self._raw_intercept / penalty.intercept_scaling

@@ -12,9 +12,18 @@ from briskfit._core import losses
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import load, multiply_add, prefetch, splat, store, total
+from briskfit._core.sums import sum_of
 from briskfit.linear_model._table.long_rows import add_and_score
 from briskfit.linear_model._table.sparse import add_row, dot
-from briskfit.linear_model._table.tiles import LANES, Table, add_to, fetch, multiply_block, pack
+from briskfit.linear_model._table.tiles import (
+    LANES,
+    TILE_ROWS,
+    Table,
+    add_to,
+    fetch,
+    multiply_block,
+    pack,
+)
 
 #: Sparse kernels move this many outputs at once, and so may touch a few numbers past a row's end.
 _NARROW = 4
@@ -26,10 +35,23 @@ class Targets(NamedTuple):
     epsilon: float
     y: Array
     weights: Array  # one per row or, if they are all 1, enough for a tile
-    #: Each pass leaves the rows' weighted derivatives here: the first with shape (outputs, rows),
-    #: and the second if there is one output. With one output, ``slopes`` may have no columns.
+    #: Each pass leaves the rows' weighted derivatives here: for several outputs the first, with
+    #: shape (outputs, rows), and for one output the second.
     slopes: Array
     curvatures: Array
+
+
+class ClassTile(NamedTuple):
+    """Scratch for a tile of rows, in the layout of `losses.evaluate_classes`."""
+
+    slopes: Array
+    scratch: Array
+    values: Array
+
+
+def class_tile(classes: int) -> ClassTile:
+    slopes = np.empty((classes, TILE_ROWS))
+    return ClassTile(slopes, losses.class_scratch(slopes), np.empty(TILE_ROWS))
 
 
 @helper
@@ -57,9 +79,6 @@ def differentiate(targets: Targets, start: int, scores: Array) -> float:
         for row in range(len(scores)):
             terms = losses.squared_epsilon_insensitive(y[row], scores[row], targets.epsilon)
             loss += _note(terms, weights, row, scores, curvatures)
-    slopes = targets.slopes[0][start:]
-    for row in range(min(len(scores), len(slopes))):
-        slopes[row] = scores[row]
     return loss
 
 
@@ -74,23 +93,22 @@ def _note(
 
 @kernel
 def differentiate_classes(
-    targets: Targets, start: int, count: int, scores: Array, scratch: Array, values: Array
+    targets: Targets, start: int, count: int, scores: Array, by_class: ClassTile
 ) -> float:
     """`differentiate` for several classes, where ``scores`` has a row for each row of the table."""
-    slopes, loss = targets.slopes, 0.0
+    slopes, scratch, values = by_class
     for label in range(len(slopes)):
-        column = slopes[label][start:]
         for row in range(count):
-            column[row] = scores[row, label]
-    y, weights = targets.y, targets.weights
-    losses.evaluate_classes(y, slopes, weights, start, start + count, scratch, values, slopes, None)
+            slopes[label, row] = scores[row, label]
+    y, weights = targets.y[start:], targets.weights[_weights_from(targets, start) :]
+    losses.evaluate_classes(y, slopes, weights, np.int64(0), count, scratch, values, slopes, None)
     for label in range(len(slopes)):
-        column = slopes[label][start:]
+        kept = targets.slopes[label][start:]
         for row in range(count):
-            scores[row, label] = column[row]
-    for value in values[start : start + count]:
-        loss += value
-    return loss
+            kept[row] = slopes[label, row]
+        for row in range(count):
+            scores[row, label] = slopes[label, row]
+    return sum_of(values[:count])
 
 
 @kernel
@@ -146,7 +164,7 @@ def long_rows_pass(
     scores: Array,
     gradient: Array,
 ) -> float:
-    """`dense_pass` without a tile. ``scores`` starts as zeros, and its length is a multiple of 4."""
+    """`dense_pass` without a tile. ``scores`` starts as zeros, a multiple of 4 of them."""
     loss, height = 0.0, len(scores)
     for first in range(start, stop + height, height):
         count = min(height, max(stop - first, 0))
@@ -169,8 +187,7 @@ def dense_classes_pass(
     tile: Array,
     scores: Array,
     gradient: Array,
-    scratch: Array,
-    values: Array,
+    by_class: ClassTile,
 ) -> float:
     """For several classes. ``params``, ``gradient`` and ``scores`` are padded to whole vectors."""
     loss, (height, width), depth = 0.0, tile.shape, len(table.shift) + 1
@@ -184,7 +201,7 @@ def dense_classes_pass(
                 fetch(table, first + height + ahead)
             for label in range(0, scores.shape[1], LANES):
                 multiply_block(tile, width, 1, params, depth, scores, row, label)
-        loss += differentiate_classes(targets, first, count, scores, scratch, values)
+        loss += differentiate_classes(targets, first, count, scores, by_class)
         for column in range(0, depth, LANES):
             for label in range(0, scores.shape[1], LANES):
                 multiply_block(tile, 1, width, scores, count, gradient, column, label)
@@ -239,8 +256,7 @@ def sparse_classes_pass(
     stop: int,
     scores: Array,
     gradient: Array,
-    scratch: Array,
-    values: Array,
+    by_class: ClassTile,
 ) -> float:
     """``scores`` is padded, and there are at least three classes."""
     loss, classes, (height, width) = 0.0, params.shape[1], scores.shape
@@ -253,7 +269,7 @@ def sparse_classes_pass(
                 _fetch_outputs(matrix, cell, params)
                 origin = matrix.indices[cell] * classes
                 _add_multiple(scores, row * width, matrix.data[cell], params, origin, classes)
-        loss += differentiate_classes(targets, first, len(starts) - 1, scores, scratch, values)
+        loss += differentiate_classes(targets, first, len(starts) - 1, scores, by_class)
         for row in range(len(starts) - 1):
             for label in range(classes, width):
                 scores[row, label] = 0.0
@@ -276,14 +292,12 @@ def is_drawn(row: int, chance: float) -> Any:
 
 
 @kernel
-def draw_rows(importance: Array, rate: float, chosen: Array, factors: Array) -> int:
-    """Take each row with the chance ``rate * importance``, and note 1 / chance for those taken."""
+def draw_rows(importance: Array, rate: float, chosen: Array) -> int:
+    """Take each row with the chance ``rate * importance``, and return how many that is."""
     count = 0
     for row in range(len(importance)):
         chosen[count] = row
         count += is_drawn(row, rate * importance[row])
-    for at in range(count):
-        factors[at] = 1 / min(rate * importance[chosen[at]], 1.0)
     return count
 
 

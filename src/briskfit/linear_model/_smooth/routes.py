@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array
+from briskfit.linear_model._smooth.by_columns import ColumnNewton, suits_columns
 from briskfit.linear_model._smooth.dual_start import suits_dual
 from briskfit.linear_model._smooth.newton import Newton, Result, Solver, Watcher
 from briskfit.linear_model._smooth.objective import Objective, Penalty
@@ -19,8 +20,12 @@ from briskfit.linear_model._table.sparse import merge_lone_columns
 def solver_for(
     objective: Objective, penalty: Penalty, tol: float, max_iter: int, start: Array | None = None
 ) -> Solver:
-    smooth = _MergedNewton if _worth_merging(objective) else Newton
-    return (ProximalNewton if penalty.l1 else smooth)(objective, tol, max_iter, start)
+    kind: type[Solver]
+    if penalty.l1:
+        kind = ColumnNewton if suits_columns(objective) else ProximalNewton
+    else:
+        kind = _MergedNewton if _worth_merging(objective) else Newton
+    return kind(objective, tol, max_iter, start)
 
 
 def follow_path(penalties: Sequence[Penalty], solver: Callable[[Penalty], Solver]) -> list[Result]:

@@ -22,8 +22,11 @@ def loadings(design: Design, means: Array, squares: Array) -> Array:
     if design.sparse or min(design.width, len(design)) < 32:
         return np.empty((design.width, 0))
     scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-    probe = _spaced(design, min(max(len(design) // 12, 16), 64))
-    rough = _strong_directions((probe.block(0, len(probe)) - means) * scales, len(design))
+    cosines = _directions(design, 16, means, scales)[1]
+    by_chance = 1 / design.width + 1 / len(design) ** 2  # a squared cosine; centring adds to it
+    if np.vdot(cosines, cosines) < len(cosines) + 2 * cosines.size * by_chance:
+        return np.empty((design.width, 0))
+    rough = _strongest(*_directions(design, min(max(len(design) // 8, 16), 64), means, scales))
     if not rough.size:
         return rough
     rough *= scales[:, None]
@@ -38,17 +41,17 @@ def _spaced(design: Design, count: int) -> Design:
     return design if count == len(design) else design.take(np.arange(count) * len(design) // count)
 
 
-def _strong_directions(rows: Array, total: int) -> Array:
-    """Those whose variance stands clear of what independent columns would show by chance.
-
-    The ``rows`` are standardised, and a sample of ``total``.
-    """
-    count, width = rows.shape
+def _directions(design: Design, count: int, means: Array, scales: Array) -> tuple[Array, Array]:
+    """Some standardised rows, brought to length 1, and the cosines between them."""
+    rows = _spaced(design, count).shifted_by(means).block(0, count)
+    rows *= scales
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows) + 1e-300)[:, None]
-    cosines = rows @ rows.T
-    by_chance = 1 / width + 1 / total**2  # a squared cosine; the second term is from centring
-    if np.vdot(cosines, cosines) < count + 2 * count**2 * by_chance:
-        return np.empty((width, 0))
+    return rows, rows @ rows.T
+
+
+def _strongest(rows: Array, cosines: Array) -> Array:
+    """The directions whose variance stands clear of what independent columns show by chance."""
+    count, width = rows.shape
     values, vectors = np.linalg.eigh(cosines)
     typical = max(values[-min(count, width) // 2], 1e-6)
     edge = typical * (1 + np.sqrt(min(count / width, width / count))) ** 2  # Marchenko and Pastur

@@ -201,6 +201,9 @@ class Design:
         ``work`` is the nanoseconds that it all takes, roughly, and ``size`` the numbers in one
         result. There are as many blocks as are worth the cost of a task and of a result.
         """
+        if work < 3e5:
+            checkpoint()
+            return function(0, len(self))
         worthwhile = min(work / (1.5e5 + 6 * size), 2**23 / size, max(16, work / 5e6))
         if work < 1e8:  # beside so little work the table is small, and results would outweigh it
             worthwhile = min(worthwhile, max(2, 2**18 / size))

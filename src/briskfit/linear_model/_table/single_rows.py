@@ -6,9 +6,9 @@ import numpy as np
 
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, generic, helper, kernel
-from briskfit._core.simd import prefetch
+from briskfit._core.simd import convert, load, multiply_add, prefetch, splat, store, total
 from briskfit.linear_model._table import sparse
-from briskfit.linear_model._table.tiles import inner
+from briskfit.linear_model._table.tiles import LANES, inner
 
 _FETCHED = 96  # cells at the start of a row; the processor follows from there by itself
 
@@ -31,8 +31,8 @@ def add_row(source: Any, row: int, factor: float, vector: Array) -> None:
 
 
 @generic
-def add_then_dot(source: Any, row: int, factor: float, following: int, vector: Array) -> Any:
-    """`add_row`, and then `dot` for the following row, which meanwhile arrives from memory."""
+def add_then_dot(source: Any, rows: tuple[int, int, int], factor: float, vector: Array) -> Any:
+    """`add_row` for the first of three rows and `dot` for the second, while the third is loaded."""
 
 
 @generic
@@ -63,11 +63,10 @@ add_row.case(Compressed)(sparse.add_row)
 
 @add_then_dot.case(Compressed)
 @helper
-def _add_then_dot_sparse(
-    matrix: Compressed, row: int, factor: float, following: int, vector: Array
-) -> float:
-    sparse.add_row(matrix, row, factor, vector)
-    return sparse.dot(matrix, following, vector)
+def _add_then_dot_sparse(matrix: Compressed, rows: Any, factor: float, vector: Array) -> float:
+    _fetch_sparse(matrix, rows[2])
+    sparse.add_row(matrix, rows[0], factor, vector)
+    return sparse.dot(matrix, rows[1], vector)
 
 
 @fetch.case(Compressed)
@@ -100,10 +99,10 @@ def _shifted(table: Dense, cells: Array, column: int) -> float:
 @dot.case(Dense)
 @helper(inline=False, reorder=True)
 def _dot_dense(table: Dense, row: int, vector: Array) -> float:
-    cells, total = table.cells[_start(table, row) :], 0.0
+    cells, result = table.cells[_start(table, row) :], 0.0
     for column in range(table.width):
-        total += _shifted(table, cells, column) * vector[column]
-    return total
+        result += _shifted(table, cells, column) * vector[column]
+    return result
 
 
 @add_row.case(Dense)
@@ -114,16 +113,28 @@ def _add_dense(table: Dense, row: int, factor: float, vector: Array) -> None:
         vector[column] += factor * _shifted(table, cells, column)
 
 
+@helper
+def _shifted_lanes(table: Dense, start: int, column: int) -> Any:
+    cells = convert(load(table.cells, start + column, LANES), np.float64)
+    return cells - load(table.shift, column, LANES) if len(table.shift) else cells
+
+
 @add_then_dot.case(Dense)
-@helper(inline=False, reorder=True)
-def _add_then_dot_dense(
-    table: Dense, row: int, factor: float, following: int, vector: Array
-) -> float:
-    old, new, total = table.cells[_start(table, row) :], table.cells[_start(table, following) :], 0.0
-    for column in range(table.width):
-        vector[column] += factor * _shifted(table, old, column)
-        total += _shifted(table, new, column) * vector[column]
-    return total
+@helper(inline=False)
+def _add_then_dot_dense(table: Dense, rows: Any, factor: float, vector: Array) -> float:
+    old, new, later = _start(table, rows[0]), _start(table, rows[1]), _start(table, rows[2])
+    sums, rest, whole = splat(0.0, LANES), 0.0, table.width // LANES * LANES
+    for column in range(0, whole, LANES):
+        prefetch(table.cells, later + column)
+        moved = multiply_add(
+            _shifted_lanes(table, old, column), factor, load(vector, column, LANES)
+        )
+        store(vector, column, moved)
+        sums = multiply_add(_shifted_lanes(table, new, column), moved, sums)
+    for column in range(whole, table.width):
+        vector[column] += factor * _shifted(table, table.cells[old:], column)
+        rest += _shifted(table, table.cells[new:], column) * vector[column]
+    return total(sums) + rest
 
 
 @fetch.case(Dense)
@@ -136,7 +147,7 @@ def _fetch_dense(table: Dense, row: int) -> None:
 @_square.case(Dense)
 @helper(reorder=True)
 def _square_dense(table: Dense, row: int) -> float:
-    cells, total = table.cells[_start(table, row) :], 0.0
+    cells, result = table.cells[_start(table, row) :], 0.0
     for column in range(table.width):
-        total += _shifted(table, cells, column) ** 2
-    return total
+        result += _shifted(table, cells, column) ** 2
+    return result
