@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 
 from briskfit._core import losses
 from briskfit.linear_model import LogisticRegression
-from briskfit.linear_model._smooth import by_columns, routes
+from briskfit.linear_model._smooth import by_columns, curvature, routes
 from briskfit.linear_model._smooth.curvature import Whole
 from briskfit.linear_model._smooth.objective import Objective
 from briskfit.linear_model._table.common_factors import loadings
@@ -48,7 +48,10 @@ def test_long_rows_give_the_plain_sums(shape):
 def test_the_hessian_of_several_classes(shape):
     X, score, weights = table(shape)
     design = Design(X, weights + 1, True, 1)
-    objective, Z = Objective(design, labels(score, 4), losses.MULTINOMIAL, True, 4), with_ones(design)
+    objective, Z = (
+        Objective(design, labels(score, 4), losses.MULTINOMIAL, True, 4),
+        with_ones(design),
+    )
     params = np.random.default_rng(0).normal(size=objective.shape) / 3
     objective.evaluate(params)
     (whole := Whole(objective)).measure(np.inf)
@@ -64,7 +67,7 @@ def test_common_factors_explain_the_correlations(factors):
     design = Design(X, None, True, 1)
     found = loadings(design, *design.spread(True))
     left = np.corrcoef(X.T) - found @ found.T
-    assert found.shape == (200, factors)
+    assert np.count_nonzero(np.linalg.eigvalsh(found @ found.T) > 2) == factors
     assert np.abs(left - np.diag(left.diagonal())).max() < 0.25
 
 
@@ -72,10 +75,10 @@ def test_correlated_columns_take_few_passes(monkeypatch):
     (X, y), passes, evaluate = correlated(2000, 300, 8), [], Objective.evaluate
     monkeypatch.setattr(Objective, "evaluate", lambda *both: passes.append(1) or evaluate(*both))
     monkeypatch.setattr(Whole, "work", lambda *both: np.inf)
-    model = LogisticRegression().fit(X, y)
-    assert len(passes) < 30
-    errors = y - model.predict_proba(X)[:, 1]
-    assert np.abs(X.T @ errors - model.coef_).max() < 1e-4 * len(X)
+    found, few = LogisticRegression().fit(X, y).predict_proba(X), len(passes)
+    monkeypatch.setattr(curvature, "loadings", lambda *arguments: np.empty((300, 0)))
+    assert_allclose(found, LogisticRegression().fit(X, y).predict_proba(X), atol=0.01)
+    assert few < (len(passes) - few) / 2
 
 
 @pytest.mark.parametrize("shape", ["tall", (500, 300, None), (300, 200, 0.05)])

@@ -136,6 +136,8 @@ def test_a_small_C_takes_the_dual_on_a_narrow_table(model, shape, monkeypatch):
     y = labels(y, 2) if isinstance(model, LinearSVC) else y
     with monkeypatch.context() as patch:
         patch.delattr(_routes.Machines, "_primal")
-        dual = objective(model.set_params(C=0.001, random_state=0).fit(X, y, weights), X, y, weights)
+        dual = objective(
+            model.set_params(C=0.001, random_state=0).fit(X, y, weights), X, y, weights
+        )
     monkeypatch.setattr(_routes.Machines, "_dual_passes", lambda *arguments: 0)
     assert dual == pytest.approx(objective(model.fit(X, y, weights), X, y, weights), rel=1e-4)
