@@ -204,12 +204,12 @@ class LogisticRegressionCV(CrossValidated, Logistic):
         scores: Array,
         progress: Progress,
     ) -> None:
-        # Ties go to the earliest C, and then to the earliest ratio.
+        # Ties, which rounding must not break, go to the earliest C and then to the earliest ratio.
         order = np.arange(len(penalties)).reshape(len(self.l1_ratios_), -1).T.ravel()
         scores = np.where(np.isnan(scores), -np.inf, scores)[:, order]
-        best = order[
-            [scores.sum(axis=0).argmax()] * len(paths) if self.refit else scores.argmax(axis=1)
-        ]
+        scores = np.tile(scores.sum(axis=0), (len(paths), 1)) if self.refit else scores
+        top = scores.max(axis=1, keepdims=True)
+        best = order[np.isclose(scores, top, rtol=1e-10, atol=0).argmax(axis=1)]
         params = np.mean(
             [path[index].params for path, index in zip(paths, best, strict=True)], axis=0
         )
