@@ -62,6 +62,10 @@ def assert_greedy(model, X, y, weights, categorical=()):
         assert tree.n_node_samples[node] == rows.sum()
         np.testing.assert_allclose(tree.weighted_n_node_samples[node], weights[rows].sum())
         np.testing.assert_allclose(tree.impurity[node], impurity(model.criterion, *here), atol=1e-9)
+        for output, value in zip(y[rows].T, tree.value[node], strict=True):
+            if model.criterion != "absolute_error":
+                terms = output[:, None] == range(len(value)) if len(value) > 1 else output
+                np.testing.assert_allclose(value, np.average(terms, 0, weights[rows]), atol=1e-9)
         best = least_cost(model.criterion, X[rows], *here, model.min_samples_leaf, categorical)
         if tree.children_left[node] >= 0:
             left = visits[tree.children_left[node]][rows]

@@ -4,6 +4,7 @@ import scipy.sparse as sp
 
 from briskfit.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 from briskfit.tree._growth import branches, columns, grower
+from briskfit.tree._growth.limits import Limits
 from tests.tree.oracle import assert_greedy
 
 PROBLEMS = [
@@ -18,6 +19,9 @@ PROBLEMS = [
     ("poisson", 0, 2),
     ("absolute_error", 0, 1),
     ("absolute_error", 0, 2),
+    ("gini", 2, 3),
+    ("entropy", 2, 3),
+    ("squared_error", 0, 11),
 ]
 
 
@@ -62,6 +66,38 @@ def test_whole_weights_may_be_of_any_size(n_classes, total):
     assert model.predict(X).tolist() == y
 
 
+@pytest.mark.parametrize("way", ["dividing", "picking", "sorting"])
+@pytest.mark.parametrize("case", [PROBLEMS[5], PROBLEMS[9]], ids=str)
+def test_every_way_of_listing_rows_grows_the_same_tree(case, way, monkeypatch):
+    model, _, y, weights = problem(*case, 900)
+    X = np.random.default_rng(0).lognormal(0, 3, (900, 3)).round(2)
+    X[::9, 0], weights[::7] = np.nan, 0
+    expected = model.fit(X, y, weights).tree_.trees
+    monkeypatch.setattr(columns.Columns, "_picking_pays", lambda *_: way != "dividing")
+    target = model._read_training(X, y, None).target
+    mode = columns.choose_mode(target, random=False, exact=True)
+    table = columns.Columns(X, None, mode, 1, sorts=way != "sorting")
+    twice = grower.Grower(table, target, Limits(3, np.zeros(3))).grow(np.zeros(2), weights)
+    for name in ("threshold", "feature", "jump"):
+        np.testing.assert_array_equal(twice.splits[name], np.tile(expected.splits[name], 2))
+
+
+def test_each_of_many_equal_columns_may_win():
+    X = np.zeros((2, 300))
+    X[1, [0, 1, 2, 150]] = 1
+    model = DecisionTreeRegressor()
+    wins = [model.set_params(random_state=n).fit(X, [0, 1]).tree_.feature[0] for n in range(200)]
+    assert np.bincount(wins)[[0, 1, 2, 150]].min() > 20
+
+
+def test_medians_are_found_across_gaps_and_among_light_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2))
+    y, weights = rng.choice([-1, 1], 400) * np.exp(2 * X[:, 0]), rng.lognormal(0, 3, 400)
+    model = DecisionTreeRegressor(criterion="absolute_error", max_depth=2)
+    assert_greedy(model.fit(X, y, weights), X, y, weights)
+
+
 @pytest.fixture
 def always_sparse(monkeypatch):
     monkeypatch.setattr(columns, "_is_thin", lambda X, mode: sp.issparse(X))
@@ -76,9 +112,10 @@ def test_sparse_splits_are_the_best(case, always_sparse):
 
 @pytest.mark.parametrize("kind", [DecisionTreeRegressor, ExtraTreeRegressor])
 @pytest.mark.parametrize("max_features", [None, 3])
-def test_sparse_and_dense_grow_the_same_tree(kind, max_features, always_sparse):
+@pytest.mark.parametrize("width", [12, 600])
+def test_sparse_and_dense_grow_the_same_tree(kind, max_features, width, always_sparse):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(200, 12)) * (rng.random((200, 12)) < np.linspace(0.02, 1, 12))
+    X = rng.normal(size=(200, width)) * (rng.random((200, width)) < np.linspace(0.02, 1, width))
     X[:, ::3] = abs(X[:, ::3])
     X[:, 1::3] = -abs(X[:, 1::3])
     y = X.sum(axis=1) + rng.normal(size=200)
@@ -88,6 +125,8 @@ def test_sparse_and_dense_grow_the_same_tree(kind, max_features, always_sparse):
     )
     np.testing.assert_array_equal(dense.feature, sparse.feature)
     np.testing.assert_array_equal(dense.threshold, sparse.threshold)
+    rows = rng.permuted(X, axis=0)
+    np.testing.assert_array_equal(sparse.apply(sp.csr_array(rows)), dense.apply(rows))
 
 
 @pytest.mark.parametrize("case", PROBLEMS[:8], ids=str)

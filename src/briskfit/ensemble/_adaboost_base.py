@@ -15,10 +15,10 @@ from briskfit._core.random import key_from, subkey
 from briskfit._core.threads import checkpoint
 from briskfit.ensemble._members import Copies
 from briskfit.ensemble._reweighted import AnyLearner, OwnTree, check_cells, is_our_tree
+from briskfit.ensemble._row_weights import as_shares, boost, mean_miss
 from briskfit.tree._categories import read_features
 from briskfit.tree._trees import Trees
 
-_LEAST_WEIGHT = np.finfo(np.float64).eps  # of a row, as a share of all
 _MOST_SAY = 1e290  # of a member, so that their sum is finite
 
 #: For each ensemble of our trees: the members' trees, and the same laid end to end.
@@ -42,14 +42,13 @@ class AdaBoost(Copies):
 
     def _boost(self, learner: AnyLearner | OwnTree) -> None:
         key = key_from(self.random_state)
-        chance, weights = self._begin(learner), learner.weights / learner.weights.max()
+        chance, weights = self._begin(learner), as_shares(learner.weights)
         members: list[Any] = []
         says, errors = np.zeros(self.n_estimators), np.ones(self.n_estimators)
         for number in range(self.n_estimators):
             checkpoint()
-            weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT)
             member, misses = self._fit_member(learner, subkey(key, number), weights)
-            error = float((weights * misses).sum() / weights.sum())
+            error = mean_miss(weights, misses)
             if error > 0 and error >= chance:
                 members = members or self._settle_for(member)
                 break
@@ -60,7 +59,7 @@ class AdaBoost(Copies):
             odds = (1 - error) / error * chance / (1 - chance)
             say = min(float(self.learning_rate) * float(np.log(odds)), _MOST_SAY)
             says[number], errors[number] = say, error
-            weights *= _boosts(misses, say)
+            boost(weights, misses, say)
         self.estimators_, self.estimator_weights_, self.estimator_errors_ = members, says, errors
 
     def _begin(self, learner: Any) -> float:
@@ -123,10 +122,3 @@ class AdaBoost(Copies):
         super()._check_state()
         expect_array("estimator_weights_", self.estimator_weights_, np.float64, None)
         expect(len(self.estimator_weights_) >= len(self), "a member has no weight")
-
-
-def _boosts(misses: Array, say: float) -> Array:
-    """Factors in proportion to exp(say * miss). None is above 1, so no weight becomes infinite."""
-    if misses.dtype == bool:
-        return np.maximum(misses, np.exp(-say))
-    return np.exp(say * (misses - misses.max()))

@@ -11,7 +11,8 @@ from briskfit._core.threads import blocks, count_threads, run
 from briskfit._core.workers import connected, count_worker_threads, spread
 from briskfit.ensemble._bootstrap import Bootstrap
 from briskfit.tree._growth.columns import Columns
-from briskfit.tree._growth.grower import Grower, Limits
+from briskfit.tree._growth.grower import Grower
+from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._trees import Joiner, Trees
 

@@ -13,7 +13,8 @@ from briskfit.ensemble._histogram._exact import Ranked, RankedGrower, distinct_v
 from briskfit.tree._categories import Categories
 from briskfit.tree._growth.columns import Columns, choose_mode
 from briskfit.tree._growth.contract import GINI, SQUARED
-from briskfit.tree._growth.grower import Grower, Limits
+from briskfit.tree._growth.grower import Grower
+from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._trees import Trees
 
@@ -29,7 +30,7 @@ class SortedOnce:
     def __init__(self, X: Any, categories: Categories | None, n_jobs: int | None) -> None:
         if not isinstance(X, np.ndarray) and X.shape[0] * X.shape[1] <= _SMALL_CELLS:
             X = X.toarray()
-        self.X = np.ascontiguousarray(X, np.float64) if isinstance(X, np.ndarray) else X.tocsr()
+        self.X = np.ascontiguousarray(X) if isinstance(X, np.ndarray) else X.tocsr()
         self.counts, self.n_jobs = None if categories is None else categories.counts(), n_jobs
         self._columns: dict[int, Columns] = {}
 
@@ -63,7 +64,7 @@ class SortedOnce:
             and not (limits.random or limits.directions.any())
             and not (limits.min_weight_fraction or limits.min_impurity_decrease)
         )
-        n_splits = min(2 ** min(limits.max_depth, 32), limits.max_leaves or np.inf) - 1
+        n_splits = limits.most_splits
         if not plain or n_splits > 255 or self.distinct is None:
             return False
         return n_splits * sum(map(len, self.distinct)) <= _SCANS_PER_CELL * self.X.size

@@ -33,6 +33,27 @@ def bucket_column(
         _assign(column, tops, codes, low, high)
 
 
+def bucket_columns(columns: Array, weights: Array | None) -> tuple[Array, Array]:
+    """`bucket_column` for each row of ``columns``: the codes, and the lows and then the highs."""
+    codes, limits = np.empty(columns.shape, np.uint8), np.empty((len(columns), 2 * N_BUCKETS))
+    if columns.shape[1] < N_BUCKETS or (weights is None and columns.shape[1] < _SAMPLE_ROWS):
+        before = np.arange(columns.shape[1] + 1.0)  # weights don't matter to so few values
+        _bucket_each(columns, np.sort(columns), before, np.empty(N_BUCKETS), codes, limits)
+    else:
+        for column, own_codes, own_limits in zip(columns, codes, limits, strict=True):
+            bucket_column(column, own_codes, *own_limits.reshape(2, -1), weights=weights)
+    return codes, limits
+
+
+@kernel
+def _bucket_each(
+    columns: Array, ordered: Array, before: Array, tops: Array, codes: Array, limits: Array
+) -> None:
+    for at in range(len(columns)):
+        _choose_tops(ordered[at], before, np.int64(MISSING), tops)
+        _assign(columns[at], tops, codes[at], limits[at][:N_BUCKETS], limits[at][N_BUCKETS:])
+
+
 def _sort_sample(column: Array, weights: Array | None, step: int) -> tuple[Array, Array]:
     """Every ``step``-th cell in order, and the weight that lies before each place."""
     sample = column[::step]

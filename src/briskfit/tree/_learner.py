@@ -16,7 +16,7 @@ from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights
 from briskfit.tree._categories import Categories, learn_features, read_features
 from briskfit.tree._growth.columns import Columns, choose_mode
-from briskfit.tree._growth.grower import UNLIMITED, Limits
+from briskfit.tree._growth.limits import UNLIMITED, Limits
 from briskfit.tree._growth.targets import CRITERIA, Target
 from briskfit.tree._monotonic import read_directions
 from briskfit.tree._prune import compact, cut
@@ -25,6 +25,8 @@ from briskfit.tree._trees import Trees
 
 # Squares of weighted sums must stay within float64.
 LARGEST_TARGET, _LARGEST_WEIGHT = 1e100, 1e40
+# Nodes that try a smaller share of the columns than one in this many sort their own rows.
+_SORTS_PER_CELL = 12
 
 
 @dataclass
@@ -119,7 +121,8 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
         X = training.X if training.kept is None else training.X[training.kept]
         counts = None if self._categories is None else self._categories.counts()
         mode = choose_mode(training.target, random=random, exact=exact)
-        return Columns(X, counts, mode, self.n_jobs, training.weights, training.target)
+        sorts = not exact or self._count_features() * _SORTS_PER_CELL > self.n_features_in_
+        return Columns(X, counts, mode, self.n_jobs, training.weights, training.target, sorts)
 
     def _limits(self, n_rows: int, *, random: bool) -> Limits:
         min_rows = _count(self.min_samples_leaf, n_rows)

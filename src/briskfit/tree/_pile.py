@@ -21,8 +21,7 @@ class Pile:
         _copy(self._room[start : self.length], part)
 
     def finish(self) -> Array:
-        self._room.resize((self.length, *self._room.shape[1:]), refcheck=False)
-        return self._room
+        return shrunk(self._room, self.length)
 
 
 class SparsePile:
@@ -48,6 +47,12 @@ class SparsePile:
 
 def pile_for(like: Any, expected: float) -> Pile | SparsePile:
     return (Pile if isinstance(like, np.ndarray) else SparsePile)(like, expected)
+
+
+def shrunk(array: Array, length: int) -> Array:
+    """The array itself, cut short. No view of it may be in use."""
+    array.resize((length, *array.shape[1:]), refcheck=False)
+    return array
 
 
 def resized(array: Array, length: int) -> Array:

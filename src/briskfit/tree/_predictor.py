@@ -8,14 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from briskfit._core.estimator import expect
-from briskfit._core.inputs import compressed
+from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.threads import blocks, checkpoint, count_threads, run
+from briskfit._core.threads import blocks, count_threads, run
 from briskfit.tree._sweep import LANES, MOST_NODES, Tests, list_tests, sweep
-from briskfit.tree._walk import Detours, Paths, paint_rows, walk
+from briskfit.tree._walk import Detours, Paths, walk, walk_stored
 
 _WALKS_PER_TASK = 50_000  # rows times trees: enough to be worth another thread
-_DENSE_CELLS = 1 << 15  # per tree: sparse rows are spread over this many cells at a time
+_WIDE, _FEW_ROWS = 512, 64  # a sparse matrix of fewer columns and more rows is made dense
+_DENSE_CELLS = 1 << 17  # per tree, at a time
 _MOST_ROWS = 16_384  # that walk one tree before the next
 
 
@@ -43,9 +44,11 @@ class Predictor:
             leaves = np.empty((1, tile), np.uint32)
             walk(self._paths, detours, trees.start, trees.stop, rows, leaves, part)
 
-        def visit(detours: Any, rows: Array, start: int) -> None:
-            part = sums[start : start + len(rows)]
-            if tests is not None:
+        def visit(detours: Any, rows: Any, span: slice) -> None:
+            part = sums[span]
+            if isinstance(rows, Compressed):
+                self._walk_stored(detours, trees, rows, part)
+            elif tests is not None:
                 sweep(self._paths, tests, trees, rows, part)
             elif deep:  # rows that are neighbours in one tree take like paths in the others
                 order = self._walk_to_leaves(detours, trees[:1], rows)[0].argsort()
@@ -61,8 +64,9 @@ class Predictor:
     def find_leaves(self, X: Any, trees: range, n_jobs: int | None) -> Array:
         found = np.empty((X.shape[0], len(trees)), np.intp)
 
-        def visit(detours: Any, rows: Array, start: int) -> None:
-            found[start : start + len(rows)] = self._walk_to_leaves(detours, trees, rows).T
+        def visit(detours: Any, rows: Any, span: slice) -> None:
+            find = self._walk_stored if isinstance(rows, Compressed) else self._walk_to_leaves
+            found[span] = find(detours, trees, rows).T
 
         self._each_block(X, trees, 1024, visit, n_jobs)
         return found
@@ -70,6 +74,12 @@ class Predictor:
     def _walk_to_leaves(self, detours: Any, trees: range, rows: Array) -> Array:
         leaves = np.empty((len(trees), len(rows)), np.uint32)
         walk(self._paths, detours, trees.start, trees.stop, rows, leaves, np.empty((0, 0)))
+        return leaves
+
+    def _walk_stored(self, detours: Any, trees: range, rows: Compressed, sums: Any = None) -> Array:
+        leaves = np.empty((len(trees), len(rows.indptr) - 1), np.uint32)
+        cells, sums = np.zeros(self._n_features), np.empty((0, 0)) if sums is None else sums
+        walk_stored(self._paths, detours, trees.start, rows, cells, leaves, sums)
         return leaves
 
     def _tests_for(self, trees: range, n_rows: int) -> Tests | None:
@@ -92,7 +102,7 @@ class Predictor:
     def _each_block(
         self, X: Any, trees: range, least: int, visit: Callable[..., None], n_jobs: int | None
     ) -> None:
-        """Call ``visit(detours, rows, start)`` on blocks of ``X`` as dense ``float64``."""
+        """Call ``visit(detours, rows, span)`` on ``float64`` blocks of ``X``, dense or CSR."""
         n_rows, n_columns = X.shape
         expect(n_columns == self._n_features, f"X has {n_columns} features, not {self._n_features}")
         expect(0 <= trees.start <= trees.stop <= self._n_trees, "there are no such trees")
@@ -103,32 +113,31 @@ class Predictor:
             turns = -(-n_rows // (threads * max(size, least)))
             size = max(size, -(-n_rows // (threads * turns)))
 
-        def offer(rows: Array, start: int, cells: Array) -> None:
+        def detours_for(cells: Array, n_walks: int) -> Detours | None:
             # With many columns and few trees, looking for NaN costs more than allowing for it.
-            few_trees = cells.size > max(4096, 32 * len(trees) * len(rows))
+            few_trees = cells.size > max(4096, 32 * n_walks)
             plain = not (len(self._detours.subsets) or few_trees or np.isnan(cells).any())
-            visit(None if plain else self._detours, readonly(rows), start)
+            return None if plain else self._detours
 
         def take_dense(block: tuple[int, int]) -> None:
-            rows = np.ascontiguousarray(X[block[0] : block[1]], np.float64)
-            offer(rows, block[0], rows)
+            rows = X[block[0] : block[1]]
+            rows = readonly(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+            visit(detours_for(rows, len(trees) * len(rows)), rows, slice(*block))
 
-        def take_sparse(block: tuple[int, int]) -> None:
-            room = min(_DENSE_CELLS * len(trees), 64 * _DENSE_CELLS)
-            height = min(max(8, room // n_columns), block[1] - block[0])
-            dense = np.zeros((height, n_columns))
-            for start in range(*block, height):
-                checkpoint()
-                stop = min(start + height, block[1])
-                paint_rows(stored, start, stop, dense, False)
-                cells = stored.data[stored.indptr[start] : stored.indptr[stop]]
-                offer(dense[: stop - start], start, cells)
-                paint_rows(stored, start, stop, dense, True)
+        def take_stored(block: tuple[int, int]) -> None:
+            rows = stored._replace(indptr=stored.indptr[block[0] : block[1] + 1])
+            cells = stored.data[rows.indptr[0] : rows.indptr[-1]]
+            visit(detours_for(cells, len(cells)), rows, slice(*block))
 
-        if not isinstance(X, np.ndarray):
-            stored = compressed(X.tocsr(), np.float64)
-            run(take_sparse, blocks(n_rows, size), n_jobs)
-        elif n_rows <= size:
-            take_dense((0, n_rows))
-        else:
+        if isinstance(X, np.ndarray):
+            if n_rows <= size:
+                take_dense((0, n_rows))
+            else:
+                run(take_dense, blocks(n_rows, size), n_jobs)
+        elif n_columns < _WIDE and n_rows > _FEW_ROWS:
+            X = X.tocsr()
+            size = min(size, _DENSE_CELLS * min(len(trees), 16) // n_columns)
             run(take_dense, blocks(n_rows, size), n_jobs)
+        else:
+            stored = compressed(X.tocsr(), np.float64)
+            run(take_stored, blocks(n_rows, worthwhile // 16), n_jobs)

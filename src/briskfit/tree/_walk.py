@@ -35,9 +35,7 @@ class Detours(NamedTuple):
 
 
 @helper
-def _step(splits: Array, detours: Any, tree: int, node: Any, X: Array, row: Any) -> Any:
-    split = splits[node]
-    cell = X[row, split.feature]
+def _goes_left(split: Any, detours: Any, tree: int, node: Any, cell: float) -> Any:
     left = cell <= split.threshold
     if detours is not None:
         flags = detours.flags[node]
@@ -45,6 +43,13 @@ def _step(splits: Array, detours: Any, tree: int, node: Any, X: Array, row: Any)
             offset = detours.subset_starts[tree] + np.int64(split.threshold)
             left = in_subset(detours.subsets, offset, cell)
         left |= (cell != cell) & (flags & MISSING_LEFT != 0)
+    return left
+
+
+@helper
+def _step(splits: Array, detours: Any, tree: int, node: Any, X: Array, row: Any) -> Any:
+    split = splits[node]
+    left = _goes_left(split, detours, tree, node, X[row, split.feature])
     return node + select(left, np.uint64(1), np.uint64(split.jump))
 
 
@@ -142,11 +147,31 @@ def walk(
 
 
 @kernel
-def paint_rows(rows: Any, start: int, stop: int, dense: Array, erase: bool) -> None:
-    """Write the stored cells of some CSR rows into a dense array, or set them back to zero."""
-    for row in range(start, stop):
+def walk_stored(
+    paths: Paths, detours: Any, first: int, rows: Any, cells: Array, leaves: Array, sums: Array
+) -> None:
+    """`walk` for wide CSR rows, which are spread over the zeros of ``cells`` one at a time.
+
+    Nearly every test finds a zero, so a branch is quicker here. ``leaves`` has a row for each tree
+    from ``first``, and is always filled.
+    """
+    splits = paths.splits
+    for row in range(leaves.shape[1]):
         for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-            dense[row - start, rows.indices[entry]] = 0.0 if erase else rows.data[entry]
+            cells[rows.indices[entry]] = rows.data[entry]
+        for tree in range(first, first + len(leaves)):
+            node = np.uint64(paths.starts[tree])
+            while True:
+                while _goes_left(splits[node], detours, tree, node, cells[splits[node].feature]):
+                    node += np.uint64(1)
+                if not splits[node].jump:
+                    break
+                node += splits[node].jump
+            leaves[tree - first, row] = node
+        for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+            cells[rows.indices[entry]] = 0.0
+    for tree in range(len(leaves) if sums.shape[1] else 0):
+        add_leaf_values(paths, leaves[tree], sums, np.uint64((first + tree) % sums.shape[1]))
 
 
 @kernel

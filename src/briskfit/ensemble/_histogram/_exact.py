@@ -15,7 +15,7 @@ from briskfit.ensemble._histogram._layout import Table
 from briskfit.ensemble._histogram._table import make_table
 from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_column
 from briskfit.tree._growth.contract import between
-from briskfit.tree._growth.grower import Limits
+from briskfit.tree._growth.limits import Limits
 from briskfit.tree._nodes import MISSING_LEFT, SPLIT
 from briskfit.tree._trees import Trees
 
@@ -38,7 +38,7 @@ def distinct_values(X: Array, n_jobs: int | None) -> list[Array]:
 
 def rank_table(X: Array, distinct: list[Array], n_jobs: int | None) -> Ranked:
     def rank(feature: int, codes: Array) -> int:
-        column, size = np.array(X[:, feature]), len(distinct[feature])
+        column, size = np.array(X[:, feature], np.float64), len(distinct[feature])
         if size > MISSING:
             codes[:] = np.unique(column, return_inverse=True)[1]
         else:

@@ -14,7 +14,8 @@ from briskfit._core.kernel import Array
 from briskfit._core.spares import Spares
 from briskfit._core.threads import count_threads, run
 from briskfit.tree._growth.columns import Columns
-from briskfit.tree._growth.grower import Grower, Limits
+from briskfit.tree._growth.grower import Grower
+from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._nodes import BY_SUBSET
 from briskfit.tree._pile import Pile

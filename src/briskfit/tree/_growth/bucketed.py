@@ -9,8 +9,10 @@ import numpy as np
 
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
+from briskfit._core.partial import gather
 from briskfit.tree._buckets import MISSING, N_BUCKETS
 from briskfit.tree._growth import contract
+from briskfit.tree._growth.blocks import count_blocks, read_block
 from briskfit.tree._growth.histogram import fill
 
 
@@ -70,5 +72,5 @@ def _mark_left(columns: Bucketed, node: Any, rows: Array, marks: Array) -> None:
     # Adding 1 turns the missing bucket, the last, into the first.
     codes, turn = columns.codes[node.feature], node.missing_left
     cut = node.cut + turn
-    for place in range(len(rows)):
-        marks[rows[place]] = (codes[rows[place]] + turn) & MISSING <= cut
+    for block in range(count_blocks(rows)):
+        marks[block] = simd.bitmask(gather(codes, read_block(rows, block)) + turn <= cut)

@@ -6,10 +6,8 @@ import numpy as np
 
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper, kernel
-
-#: Rows are read this many at a time, so that most nodes take one turn of a loop.
-BLOCK = 8
-_LANE_NUMBERS = np.arange(BLOCK)
+from briskfit._core.partial import gather
+from briskfit.tree._growth.blocks import BLOCK, count_blocks, lanes_inside, read_block
 
 
 class Cells(NamedTuple):
@@ -34,35 +32,27 @@ def read_cell(cells: Cells, row: Any, column: int) -> float:
             length -= half
         if not length or cells.indices[at] != column:
             return 0.0
+    return read_entry(cells, at)
+
+
+@helper
+def read_entry(cells: Cells, at: int) -> float:
     return cells.doubles[np.uint64(at)] if len(cells.doubles) else cells.singles[np.uint64(at)]
 
 
 @helper
-def count_blocks(rows: Array) -> int:
-    return (len(rows) + BLOCK - 1) >> 3
-
-
-@helper
-def _gather(cells: Array, row_step: int, rows: Array) -> Any:
-    """The cells of the first `BLOCK` rows. If there are too few, the last is repeated."""
-    block, last = simd.splat(0.0, BLOCK), np.uint64(len(rows) - 1)
-    for lane in range(BLOCK):
-        row = rows[simd.select(np.uint64(lane) < last, np.uint64(lane), last)]
-        block = simd.with_lane(block, lane, cells[row * np.uint64(row_step)])
-    return block
-
-
-@helper
-def _read_block(cells: Cells, rows: Array, column: int) -> Any:
+def read_cells(cells: Cells, rows: Any, column: int) -> Any:
+    """A column's cells in a block of rows."""
     if len(cells.indptr):
-        block = simd.splat(np.nan, BLOCK)
-        for lane in range(len(rows[:BLOCK])):
-            block = simd.with_lane(block, lane, read_cell(cells, rows[lane], column))
-        return block
+        found = simd.splat(0.0, BLOCK)
+        for lane in range(BLOCK):
+            found = simd.with_lane(found, lane, read_cell(cells, simd.lane(rows, lane), column))
+        return found
+    places = simd.convert(rows, np.uint64) * np.uint32(cells.row_step)
     start = np.uint64(column * cells.column_step)
     if len(cells.doubles):
-        return _gather(cells.doubles[start:], cells.row_step, rows)
-    return _gather(cells.singles[start:], cells.row_step, rows)
+        return gather(cells.doubles[start:], places)
+    return simd.convert(gather(cells.singles[start:], places), np.float64)
 
 
 @helper
@@ -73,12 +63,14 @@ def read_rows(cells: Cells, rows: Array, column: int, values: Array) -> Any:
     """
     lows, highs, missing = simd.splat(np.inf, BLOCK), simd.splat(-np.inf, BLOCK), np.uint64(0)
     for number in range(count_blocks(rows)):
-        first = BLOCK * number
-        block = _read_block(cells, rows[first:], column)
-        lows, highs = simd.minimum(block, lows), simd.maximum(block, highs)
-        inside = simd.load(_LANE_NUMBERS, 0, BLOCK) < len(rows) - first
+        block, inside = (
+            read_cells(cells, read_block(rows, number), column),
+            lanes_inside(rows, number),
+        )
         missing |= simd.bitmask((block != block) & inside)
-        simd.store(values, first, simd.select(inside, block, simd.splat(np.nan, BLOCK)))
+        block = simd.select(inside, block, simd.splat(np.nan, BLOCK))
+        lows, highs = simd.minimum(block, lows), simd.maximum(block, highs)
+        simd.store(values, BLOCK * number, block)
     for distance in (4, 2, 1):
         lows = simd.minimum(lows, _turned(lows, distance))
         highs = simd.maximum(highs, _turned(highs, distance))
@@ -99,7 +91,7 @@ def read_columns(cells: Cells, first: int, out: Array) -> None:
     for start in range(0, out.shape[1], 256):
         for column in range(len(out)):
             part = out[column][start : start + 256]
-            at = np.uint64(start * cells.row_step + (first + column) * cells.column_step)
+            at = start * cells.row_step + (first + column) * cells.column_step
             for row in range(len(part)):
-                part[row] = cells.doubles[at] if len(cells.doubles) else cells.singles[at]
-                at += np.uint64(cells.row_step)
+                part[row] = read_entry(cells, at)
+                at += cells.row_step

@@ -8,15 +8,19 @@ import scipy.sparse as sp
 from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, run
-from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_column
+from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_columns
+from briskfit.tree._growth.blocks import BLOCK
 from briskfit.tree._growth.bucketed import Bucketed
-from briskfit.tree._growth.cells import BLOCK, Cells, read_columns
+from briskfit.tree._growth.cells import Cells, read_columns
 from briskfit.tree._growth.contract import ABSOLUTE
 from briskfit.tree._growth.drawn import Drawn
 from briskfit.tree._growth.ends import DOUBT_WIDTH
-from briskfit.tree._growth.ordered import ROW, Exact, Ordered, list_items
+from briskfit.tree._growth.exact import Exact
+from briskfit.tree._growth.limits import Limits
+from briskfit.tree._growth.ordered import ROW, SORTING_COST, Ordered, list_items
 from briskfit.tree._growth.refined import Refined
-from briskfit.tree._growth.sparse import Sparse, sort_columns
+from briskfit.tree._growth.sorting import new_pairs
+from briskfit.tree._growth.sparse import CHAINING_COST, LINK, Sparse, sort_columns
 from briskfit.tree._growth.subsets import Subsets
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._growth.waves import varies_within_buckets
@@ -40,7 +44,8 @@ class Columns:
     """A checked matrix, bucketed or sorted.
 
     ``n_categories`` is -1 for a column of numbers. ``weights`` only shape the buckets, and
-    ``target`` only shows where they may hide something.
+    ``target`` only shows where they may hide something. Without ``sorts``, a column that is
+    searched at every threshold is left for each node to sort.
     """
 
     def __init__(
@@ -51,6 +56,7 @@ class Columns:
         n_jobs: int | None,
         weights: Array | None = None,
         target: Target | None = None,
+        sorts: bool = True,
     ) -> None:
         self.n_rows, self.n_features = X.shape
         if self.n_rows > ROW:
@@ -64,12 +70,16 @@ class Columns:
             self._code_categories(X, n_categories)
         if n_categories is None and _is_thin(X, mode):
             self._cells = _cells_of(sp.csr_array(X))
-            self._by_value = _sort_by_value(sp.csc_array(X), n_jobs)
+            self._by_value = _sort_by_value(sp.csc_array(X, dtype=np.float64, copy=True), n_jobs)
         else:
             if mode == DRAWN and sp.issparse(X) and self.n_rows * self.n_features <= _SMALL_CELLS:
                 X = X.toarray()  # each search reads cells, and a sparse one takes a bisection
             self._cells = _cells_of(X)
-            if mode != DRAWN:
+            if mode != DRAWN and not sorts:
+                self._make_room(0)
+                self._list_of = np.arange(self.n_features)
+            elif mode != DRAWN:
+                self._make_room(self.n_features)
                 self._prepare_dense(X.tocsc() if sp.issparse(X) else None, n_jobs)
 
     def _code_categories(self, X: Array, n_categories: Array) -> None:
@@ -79,15 +89,16 @@ class Columns:
         codes = np.where(np.isnan(codes), self._sizes[:, None], codes)
         self._category_codes = codes.astype(np.uint32, order="C")
 
-    def _prepare_dense(self, csc: Any, n_jobs: int | None) -> None:
+    def _make_room(self, n_features: int) -> None:
         """Memory that a column turns out not to need is never touched, so it costs nothing."""
-        shape = (self.n_features, self.n_rows)
-        self._codes = np.empty(shape, np.uint8)
-        self._limits = np.zeros((self.n_features, 2 * N_BUCKETS))
-        self._items = np.empty(shape if self._mode != BUCKETED else (0, 0), np.uint32)
-        self._n_buckets = np.zeros(self.n_features, np.int64)
-        self._mixed = np.zeros((self.n_features, N_BUCKETS), bool)
-        self._wavy = np.zeros(self.n_features, bool)
+        self._codes = np.empty((n_features, self.n_rows), np.uint8)
+        self._limits = np.empty((n_features, 2 * N_BUCKETS))
+        self._items = np.empty((n_features * (self._mode != BUCKETED), self.n_rows), np.uint32)
+        self._n_buckets = np.zeros(n_features, np.int64)
+        self._mixed = np.zeros((n_features, N_BUCKETS // 8), np.uint8)
+        self._wavy = np.zeros(n_features, bool)
+
+    def _prepare_dense(self, csc: Any, n_jobs: int | None) -> None:
         self._list_of = np.full(self.n_features, -1)
         lists = iter(range(self.n_features))
 
@@ -99,8 +110,9 @@ class Columns:
                 columns = csc[:, block[0] : block[1]].T.toarray(order="C").astype(float, copy=False)
             features = np.arange(*block)
             listed = ~self._is_category[features]
-            for at in np.flatnonzero(listed & self._may_be_bucketed(columns)):
-                listed[at] = not self._bucket(features[at], columns[at])
+            if (tried := listed & self._may_be_bucketed(columns)).any():
+                mixed = self._bucket(features[tried], columns if tried.all() else columns[tried])
+                listed[tried] = mixed & (self._mode != BUCKETED)
             if listed.any():
                 self._list_of[features[listed]] = own = np.fromiter(lists, int, listed.sum())
                 columns = columns if listed.all() else columns[listed]
@@ -117,24 +129,27 @@ class Columns:
         start = np.sort(columns[:, : 2 * N_BUCKETS])
         return np.count_nonzero(start[:, :-1] < start[:, 1:], axis=1) < MISSING
 
-    def _bucket(self, feature: int, column: Array) -> bool:
-        """Bucket a column, and say whether buckets will do for it."""
-        low, high = self._limits[feature, :N_BUCKETS], self._limits[feature, N_BUCKETS:]
-        bucket_column(column, self._codes[feature], low, high, weights=self._weights)
-        self._n_buckets[feature], self._mixed[feature] = np.count_nonzero(low < np.inf), low < high
-        mixed = self._mixed[feature].any()
-        if mixed and self._target is not None:
-            codes, size = self._codes[feature], self._n_buckets[feature]
-            self._wavy[feature] = varies_within_buckets(column, codes, size, self._target)
-        return self._mode == BUCKETED or not mixed
+    def _bucket(self, features: Array, columns: Array) -> Array:
+        """Bucket some columns, and say which of them have a bucket of several values."""
+        codes, limits = bucket_columns(columns, self._weights)
+        low, high = limits[:, :N_BUCKETS], limits[:, N_BUCKETS:]
+        sizes, mixed = np.count_nonzero(low < np.inf, axis=1), (low < high).any(axis=1)
+        self._codes[features], self._limits[features] = codes, limits
+        self._n_buckets[features] = sizes
+        self._mixed[features] = np.packbits(low < high, axis=1, bitorder="little")
+        if self._target is not None:
+            for at in np.flatnonzero(mixed):
+                wavy = varies_within_buckets(columns[at], codes[at], sizes[at], self._target)
+                self._wavy[features[at]] = wavy
+        return mixed
 
-    def searcher(self, *, once: bool) -> Any:
+    def searcher(self, limits: Limits, *, once: bool) -> Any:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
-        n_rows = self.n_rows
+        n_rows, flags = self.n_rows, np.zeros(self.n_rows, np.uint8)
         if self._by_value is not None:
-            owner, seen = np.zeros(n_rows, np.int64), np.zeros(self.n_features + 1, np.int64)
-            items = np.empty(n_rows + 1, np.uint32)
-            return Sparse(self._cells, self._by_value, owner, seen, items, np.empty(n_rows))
+            links = np.empty(min(len(self._by_value.data) // CHAINING_COST, ROW) + 1, LINK)
+            last_links = np.zeros(self.n_features + 1, np.uint32)
+            return Sparse(self._cells, self._by_value, flags, links, last_links, new_pairs(n_rows))
         if self._mode == DRAWN:
             return Drawn(self._cells, np.empty((2, n_rows + BLOCK)))
         bucketed = Bucketed(self._codes, self._limits, self._n_buckets)
@@ -143,7 +158,7 @@ class Columns:
             return Refined(
                 bucketed,
                 self._cells,
-                mixed=np.packbits(self._mixed, axis=1, bitorder="little").view("<u8"),
+                mixed=self._mixed.view("<u8"),
                 wavy=self._wavy,
                 doubts=doubts if self._wavy.any() else None,
                 fresh_codes=np.empty(n_rows, np.uint8),
@@ -152,10 +167,19 @@ class Columns:
                 ends=np.empty(n_rows, np.uint32),
                 items=np.empty(n_rows, np.uint32),
             )
-        items = self._items if once else np.empty_like(self._items)
-        spare = np.empty(n_rows, np.uint32)
-        ordered = Ordered(self._cells, self._list_of, self._items, items, spare)
+        whole, divided = self._items, self._items[:0]
+        if once:
+            whole, divided = divided, whole
+        elif not self._picking_pays(limits):
+            divided = np.empty_like(whole)
+        ordered = Ordered(self._cells, self._list_of, whole, divided, flags, new_pairs(n_rows))
         return ordered if self._mode == ORDERED else Exact(bucketed, ordered)
+
+    def _picking_pays(self, limits: Limits) -> bool:
+        """Whether nodes had better pick their rows out of whole lists than divide a copy."""
+        depth = min(limits.max_depth, self.n_rows.bit_length())
+        picks = min(limits.most_splits - 1, SORTING_COST * depth)
+        return picks * min(limits.max_features, self.n_features) <= 2 * depth * self.n_features
 
     def subsets(self) -> Subsets | None:
         if self._category_codes is None:
@@ -208,10 +232,12 @@ def _cells_of(X: Any) -> Cells:
 
 
 def _sort_by_value(csc: Any, n_jobs: int | None) -> Compressed:
-    if not csc.data.all():
-        csc = csc.copy()
-        csc.eliminate_zeros()
-    matrix, order = compressed(csc, np.float64), np.arange(csc.nnz)
-    width = _CELLS_PER_TASK * csc.shape[1] // max(1, csc.nnz)
-    run(lambda block: sort_columns(matrix, *block, order), blocks(csc.shape[1], width), n_jobs)
-    return Compressed(readonly(matrix.data[order]), readonly(matrix.indices[order]), matrix.indptr)
+    """``csc`` is used up."""
+    csc.eliminate_zeros()
+    rows, starts = csc.indices.astype(np.int32, copy=False), csc.indptr.astype(np.int64)
+
+    def sort(block: tuple[int, int]) -> None:
+        sort_columns(csc.data, rows, starts[block[0] : block[1] + 1], new_pairs(csc.shape[0]))
+
+    run(sort, blocks(csc.shape[1], 4 * _CELLS_PER_TASK * csc.shape[1] // max(1, csc.nnz)), n_jobs)
+    return Compressed(readonly(csc.data), readonly(rows), readonly(starts))

@@ -10,7 +10,6 @@ import numpy as np
 
 from briskfit._core.kernel import Array, generic, helper
 from briskfit._core.random import uniform
-from briskfit._core.simd import load, store
 
 SQUARED, GINI, ENTROPY, POISSON, ABSOLUTE = range(5)
 
@@ -132,12 +131,12 @@ def close_node(columns: Any, target: Any, rules: Any, node: Any, rows: Array) ->
 
 @generic
 def mark_left(columns: Any, node: Any, rows: Array, marks: Array) -> None:
-    """Set ``marks[row]`` to whether the best split sends the row left."""
+    """Mark (see `blocks`) the rows that the best split sends left."""
 
 
 @generic
-def divide(columns: Any, node: Any, marks: Array) -> None:
-    """Follow the partition of the node's rows."""
+def divide(columns: Any, node: Any, rows: Array) -> None:
+    """Follow the partition of the node's rows, which has put its ``left_rows`` first."""
 
 
 def share(kind: type, like: type, *steps: Any) -> None:
@@ -205,29 +204,3 @@ def between(below: float, above: float) -> float:
 def surprise(observed: float, expected: float) -> float:
     """One term of a Kullback-Leibler divergence."""
     return observed * np.log(observed / expected) if (observed > 0) & (expected > 0) else 0.0
-
-
-@helper
-def copy_rows(source: Array, rows: Array) -> None:
-    """Fill ``rows`` from the start of ``source``."""
-    for block in range(len(rows) >> 3):
-        store(rows, 8 * block, load(source, 8 * block, 8))
-    for place in range(len(rows) & 7):
-        rows[np.uint64(len(rows) - 1 - place)] = source[np.uint64(len(rows) - 1 - place)]
-
-
-@helper(inline=False)
-def sort_by(items: Array, keys: Array) -> None:
-    """Order ``items`` by ``keys[item]``, then by themselves (Shell's method)."""
-    gap = len(items)
-    while gap > 1:
-        gap = gap * 4 // 9 | 1
-        for place in range(gap, len(items)):
-            item, hole = items[place], place
-            while hole >= gap:
-                other = items[hole - gap]
-                if keys[other] < keys[item] or (keys[other] == keys[item] and other < item):
-                    break
-                items[hole] = other
-                hole -= gap
-            items[hole] = item

@@ -15,8 +15,9 @@ import numpy as np
 
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
-from briskfit.tree._growth import contract, groupings, many_sums, one_sum  # noqa: F401
-from briskfit.tree._growth.cells import BLOCK, count_blocks
+from briskfit._core.partial import gather
+from briskfit.tree._growth import blocks, contract, groupings, many_sums, one_sum  # noqa: F401
+from briskfit.tree._growth.blocks import BLOCK, count_blocks, lanes_inside, read_block
 from briskfit.tree._growth.histogram import merge_copies, merge_single
 from briskfit.tree._growth.many_sums import LANES, LEFT, TOTAL, ManySums, term, weight_of
 
@@ -39,7 +40,8 @@ class ManyCounts(NamedTuple):
     cells: Array
     staged: Array
     buckets: Array  # flat, per bucket: the node's width in tallies
-    through: Array  # per class of the node: the tally of rows up to its last
+    reached: Array  # scratch, per row of the node and one more: the weight of those before it
+    firsts: Array  # per class of the node: the place of its first row; then the end
     bucket_sums: Array  # only for `groupings`
     per_slot: Array
     own_slot: Array
@@ -55,8 +57,22 @@ def _read(target: Any, row: Any) -> Any:
 
 
 @helper
-def _pack(weight: int, third: int) -> int:
-    return 1 | weight << _BITS | third << 2 * _BITS
+def _read_block(target: Any, rows: Array, block: int) -> Any:
+    """`_read`, with a weight of 0 past the last row."""
+    cells, zeros = gather(target.cells, read_block(rows, block)), simd.splat(np.uint32(0), BLOCK)
+    weights = simd.select(lanes_inside(rows, block), cells >> _CLASS_BITS, zeros)
+    return weights, cells & (MOST_CLASSES - 1)
+
+
+@helper
+def _pack(weights: Any, thirds: Any) -> Any:
+    """The tallies of a block of rows."""
+    rows = simd.convert(weights != 0, np.int64)
+    return (
+        rows
+        | simd.convert(weights, np.int64) << _BITS
+        | simd.convert(thirds, np.int64) << 2 * _BITS
+    )
 
 
 @helper
@@ -74,12 +90,13 @@ def _set_weight(target: Any, row: Any, weight: float) -> None:
 @contract.summarise.case(TwoCounts)
 @helper
 def _summarise_two(target: TwoCounts, rules: Any, node: Any, rows: Array, value: Array) -> None:
-    tally = 0
-    for place in range(len(rows)):
-        weight, label = _read(target, rows[place])
-        own = target.staged[place] = _pack(weight, weight & -label)
-        tally += own
-    _, weight, total = _unpack(tally)
+    tallies = simd.splat(0, BLOCK)
+    for block in range(count_blocks(rows)):
+        weights, labels = _read_block(target, rows, block)
+        own = _pack(weights, weights * labels)
+        simd.store(target.staged, BLOCK * block, own)
+        tallies += own
+    _, weight, total = _unpack(simd.total(tallies))
     node.pure = (total == 0) | (total == weight)
     one_sum.describe(rules, node, value, float(weight), float(total), float(total), 0.0)
 
@@ -157,42 +174,52 @@ def _term(target: ManyCounts, row: Any, output: int) -> Any:
 
 
 @helper
-def _weigh_classes(target: ManyCounts, weights: Array) -> None:
-    """Turn the running tallies into each class's weight."""
-    before = 0
+def _weigh_classes(target: ManyCounts, weights: Array) -> float:
+    """Turn the running weights into each class's, and return their sum."""
+    before = reached = 0
     for own in range(target.slots[0]):
-        weights[own] = _unpack(target.through[own] - before)[1]
-        before = target.through[own]
+        reached = target.reached[target.firsts[own + 1]]
+        weights[own], before = reached - before, reached
+    return float(reached)
 
 
 @contract.summarise.case(ManyCounts)
 @helper
 def _summarise_many(target: ManyCounts, rules: Any, node: Any, rows: Array, value: Array) -> None:
-    labels, own, previous, tally = target.slots[1:], -1, -1, 0
-    for place in range(len(rows)):
-        weight, label = _read(target, rows[place])
-        own += label != previous
-        target.staged[place] = _pack(weight, own)
-        tally += _pack(weight, own)
-        target.through[np.uint64(own)], labels[np.uint64(own)], previous = tally, label, label
-    target.slots[0], node.weight, node.pure = own + 1, _unpack(tally)[1], own == 0
-    for number in range(own + 1):
-        target.own_slot[np.uint64(labels[number])] = number
-    _weigh_classes(target, target.per_slot[TOTAL])
+    used, reached = 0, simd.splat(np.uint32(0), BLOCK)
+    own = labels = reached - 1
+    for block in range(count_blocks(rows)):
+        previous = blocks.last_everywhere(labels)
+        weights, labels = _read_block(target, rows, block)
+        is_first = (labels != blocks.moved_up(labels, 1, previous)) & (weights != 0)
+        own = blocks.running_sums(simd.convert(is_first, np.uint32), own)
+        reached = blocks.running_sums(weights, reached)
+        simd.store(target.staged, BLOCK * block, _pack(weights, own))
+        simd.store(target.reached, BLOCK * block + 1, reached)
+        places = blocks.places_of(block)
+        used = blocks.append_marked(target.firsts, used, places, simd.bitmask(is_first))
+    target.slots[0], target.firsts[used], node.pure = used, len(rows), used == 1
+    for number in range(used):
+        label = target.slots[number + 1] = _read(target, rows[target.firsts[number]])[1]
+        target.own_slot[np.uint64(label)] = number
+    node.weight = _weigh_classes(target, target.per_slot[TOTAL])
     many_sums.describe(target, rules, node, value, node.weight)
 
 
 @contract.side_below.case(ManyCounts)
 @helper
 def _many_below(target: ManyCounts, node: Any, rows: Array, values: Array, threshold: float) -> Any:
-    tally = 0
-    for place in range(len(rows)):
-        tally += simd.select(values[place] <= threshold, target.staged[place], 0)
-        target.through[np.uint64(_unpack(target.staged[place])[2])] = tally
+    count = 0
+    reached = zeros = simd.splat(np.uint32(0), BLOCK)
+    for block in range(count_blocks(rows)):
+        below = simd.load(values, BLOCK * block, BLOCK) <= threshold
+        weights = simd.load(target.staged, BLOCK * block, BLOCK) >> _BITS & MOST_WEIGHT
+        weights = simd.select(below, simd.convert(weights, np.uint32), zeros)
+        reached = blocks.running_sums(weights, reached)
+        simd.store(target.reached, BLOCK * block + 1, reached)
+        count += simd.count_ones(simd.bitmask(below))
     contract.empty_side(target, node)
-    _weigh_classes(target, target.per_slot[LEFT])
-    count, weight, _ = _unpack(tally)
-    return float(count), float(weight), 0.0
+    return float(count), _weigh_classes(target, target.per_slot[LEFT]), 0.0
 
 
 @contract.add_to_bucket.case(ManyCounts)

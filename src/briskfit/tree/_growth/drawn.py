@@ -4,9 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract
+from briskfit.tree._growth.blocks import BLOCK, count_blocks
 from briskfit.tree._growth.cells import Cells, read_rows
+
+_LEAST_NUMBER = np.finfo(np.float64).min
 
 
 class Drawn(NamedTuple):
@@ -37,7 +41,9 @@ def _search(columns: Drawn, target: Any, rules: Any, node: Any, rows: Array) -> 
 @contract.mark_left.case(Drawn)
 @helper
 def _mark_left(columns: Drawn, node: Any, rows: Array, marks: Array) -> None:
-    values, threshold, missing_left = columns.values[node.cut], node.threshold, node.missing_left
-    for place in range(len(rows)):
-        cell = values[place]
-        marks[rows[place]] = cell <= threshold if cell > -np.inf else missing_left != 0
+    """A missing cell is NaN or, once it has been tried on the left, -inf."""
+    values, threshold = columns.values[node.cut], node.threshold
+    lowest = -np.inf if node.missing_left else _LEAST_NUMBER
+    for block in range(count_blocks(rows)):
+        cells = simd.load(values, BLOCK * block, BLOCK)
+        marks[block] = simd.bitmask((cells <= threshold) & (cells >= lowest))

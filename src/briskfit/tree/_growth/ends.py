@@ -16,6 +16,7 @@ from briskfit.tree._buckets import MISSING
 from briskfit.tree._growth import contract
 from briskfit.tree._growth.cells import read_cell
 from briskfit.tree._growth.ordered import NEW_VALUE, ROW, scan_items
+from briskfit.tree._growth.sorting import sort_by
 
 _OUTER_BUCKETS = 2  # at each end: the last alone may be almost empty
 BY_VALUE = -2  # as a node's cut: its best split is not between the column's own buckets
@@ -74,7 +75,7 @@ def _list_ends(columns: Any, feature: int, rows: Array, used: Array) -> Any:
     items, values, previous = columns.items[:count], columns.values, np.nan
     for place in range(count):
         items[place], values[place] = place, read_cell(columns.cells, ends[place], feature)
-    contract.sort_by(items, values)
+    sort_by(items, values)
     for place in range(count):
         value = values[items[place]]
         items[place], previous = ends[items[place]] + NEW_VALUE * (value > previous), value

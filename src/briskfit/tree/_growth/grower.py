@@ -1,6 +1,5 @@
 """Drive the growing loop from Python."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,29 +11,15 @@ from briskfit._core.threads import checkpoint
 from briskfit.tree._growth import loop
 from briskfit.tree._growth.columns import Columns
 from briskfit.tree._growth.contract import ABSOLUTE, NODE, RULES
+from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.targets import Target
 from briskfit.tree._nodes import SPLIT, subset_room
-from briskfit.tree._pile import resized
+from briskfit.tree._pile import resized, shrunk
 from briskfit.tree._trees import PER_NODE, Trees
 
-UNLIMITED = 2**62
 _EFFORT = 2**25  # cells visited between pauses, at which Ctrl-C is heard
-
-
-@dataclass(frozen=True)
-class Limits:
-    """A tree's parameters, resolved into counts."""
-
-    max_features: int
-    directions: Array  # per feature: its monotonic constraint
-    random: bool = False
-    max_depth: int = UNLIMITED
-    max_leaves: int = 0  # 0 for depth-first growth
-    min_split: int = 2
-    min_rows: int = 1
-    min_weight_fraction: float = 0.0
-    min_impurity_decrease: float = 0.0
-    branch_rows: int = 0  # a node of about this many rows is left as a bud, to be grown later
+# Room for nodes, in values. What is never written costs no memory, and a lone tree keeps its room.
+_FIRST_VALUES, _RESERVED_VALUES = 2**16, 2**24
 
 
 class Grower:
@@ -47,14 +32,16 @@ class Grower:
         self, columns: Columns, target: Target, limits: Limits, once: bool = False
     ) -> None:
         self._n_features, self._limits = columns.n_features, limits
-        self._columns, self._subsets = columns.searcher(once=once), columns.subsets()
+        self._columns, self._subsets = columns.searcher(limits, once=once), columns.subsets()
         self._target = target.tables()
-        slowness = target.y.shape[1] * (32 if target.criterion == ABSOLUTE else 1)
+        slowness = target.y.shape[1] * (8 if target.criterion == ABSOLUTE else 1)
         self._effort = max(1, _EFFORT // slowness)
         given = vars(limits) | {"criterion": target.criterion, "unit": target.unit}
         self._rules = np.array([tuple(given.get(name, 0) for name in RULES.names or ())], RULES)
         self._work = _new_work(columns, target, limits)
-        self._out = _new_output(min(2 * columns.n_rows, 2**16 // target.width + 64), target.width)
+        room = _RESERVED_VALUES if once else _FIRST_VALUES
+        self._size = min(2 * columns.n_rows, room // target.width + 64), target.width
+        self._once, self._out = once, _new_output(*self._size)
 
     def set_numbers(self, y: Array) -> None:
         """Give a regression tree of one output new targets, as boosting does each round."""
@@ -75,9 +62,8 @@ class Grower:
 
     def leaves_of(self, tree: Trees) -> Array:
         """Each row's leaf in the last tree, pruned or not, if every row took part in it."""
-        places = np.flatnonzero(tree.splits["jump"] == 0)
         leaves = np.empty(len(self._work.rows), np.intp)
-        leaves[self._work.rows.astype(np.intp)] = places.repeat(tree.count[places])
+        _spread_leaves(readonly(tree.splits), readonly(tree.count), self._work.rows, leaves)
         return leaves
 
     def buds(self) -> Array:
@@ -125,17 +111,20 @@ class Grower:
 
     def _harvest(self, sparse: bool) -> Trees:
         out, size = self._out, self._out.starts[-1]
+        if self._once:
+            self._out = _new_output(*self._size)
+        arrays = {}
+        for name, array in zip(PER_NODE, out, strict=False):
+            if sparse and name == "value":
+                arrays[name] = _compress(array[:size])
+            else:
+                arrays[name] = shrunk(array, size) if self._once else resized(array, size)
         return Trees(
             self._n_features,
-            splits=resized(out.splits, size),
-            flags=out.flags[:size].copy(),
-            value=_compress(out.value[:size]) if sparse else out.value[:size].copy(),
-            impurity=out.impurity[:size].copy(),
-            weight=out.weight[:size].copy(),
-            count=out.count_[:size].copy(),
             subsets=out.subsets[: out.subset_starts[-1]].copy(),
             starts=out.starts,
             subset_starts=out.subset_starts,
+            **arrays,
         )
 
 
@@ -147,7 +136,7 @@ def _new_work(columns: Columns, target: Target, limits: Limits) -> loop.Work:
         row_order=target.row_order,
         rows=np.empty(columns.n_rows, np.uint32),
         spare=np.empty(columns.n_rows, np.uint32),
-        marks=np.empty(columns.n_rows, np.uint8),
+        marks=np.empty(columns.n_rows // 8 + 1, np.uint8),
         features=np.arange(columns.n_features, dtype=np.uint32),
         swaps=np.empty(columns.n_features, np.uint32),
         stack=np.zeros(64, NODE),
@@ -168,6 +157,17 @@ def _new_output(size: int, width: int) -> loop.Output:
         starts=np.empty(0, np.int64),
         subset_starts=np.empty(0, np.int64),
     )
+
+
+@kernel
+def _spread_leaves(splits: Array, count: Array, rows: Array, leaves: Array) -> None:
+    """In preorder, the leaves own one stretch of ``rows`` after another."""
+    start = 0
+    for node in range(len(splits)):
+        if not splits[node].jump:
+            for row in rows[start : start + count[node]]:
+                leaves[row] = node
+            start += count[node]
 
 
 def _compress(value: Array) -> Any:

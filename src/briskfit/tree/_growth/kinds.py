@@ -6,21 +6,22 @@ import numpy as np
 
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
-from briskfit.tree._growth import contract, counts  # noqa: F401
-from briskfit.tree._growth.cells import BLOCK, count_blocks
+from briskfit.tree._growth import contract, counts, exact  # noqa: F401
+from briskfit.tree._growth.blocks import BLOCK, count_blocks
 from briskfit.tree._growth.drawn import Drawn
 from briskfit.tree._growth.many_sums import ManySums
 from briskfit.tree._growth.medians import Medians
 from briskfit.tree._growth.one_sum import OneSum
-from briskfit.tree._growth.ordered import Exact, Ordered
 from briskfit.tree._growth.refined import Refined
 from briskfit.tree._growth.sparse import Sparse
+from briskfit.tree._growth.vectors import Vectors
 
-contract.share(ManySums, OneSum, contract.set_weight)
+contract.share(Vectors, OneSum, contract.set_weight)
 contract.share(Medians, OneSum, contract.set_weight)
 
 
 @contract.side_below.case(ManySums)
+@contract.side_below.case(Vectors)
 @contract.side_below.case(Medians)
 @helper
 def _row_by_row(target: Any, node: Any, rows: Array, values: Array, threshold: float) -> Any:
@@ -36,6 +37,7 @@ def _row_by_row(target: Any, node: Any, rows: Array, values: Array, threshold: f
 
 @contract.start_tree.case(Refined)
 @contract.start_tree.case(Drawn)
+@contract.start_tree.case(Sparse)
 @helper
 def _start_tree(columns: Any, weights: Array) -> None:
     pass
@@ -43,17 +45,12 @@ def _start_tree(columns: Any, weights: Array) -> None:
 
 @contract.open_node.case(Refined)
 @contract.open_node.case(Drawn)
-@contract.open_node.case(Exact)
-@contract.open_node.case(Ordered)
 @helper
 def _open_node(columns: Any, rules: Any, node: Any, rows: Array) -> None:
     pass
 
 
 @contract.close_node.case(Drawn)
-@contract.close_node.case(Exact)
-@contract.close_node.case(Ordered)
-@contract.close_node.case(Sparse)
 @helper
 def _close_node(columns: Any, target: Any, rules: Any, node: Any, rows: Array) -> None:
     pass
@@ -63,5 +60,5 @@ def _close_node(columns: Any, target: Any, rules: Any, node: Any, rows: Array) -
 @contract.divide.case(Drawn)
 @contract.divide.case(Sparse)
 @helper
-def _divide(columns: Any, node: Any, marks: Array) -> None:
+def _divide(columns: Any, node: Any, rows: Array) -> None:
     pass

@@ -8,6 +8,7 @@ Depth-first growth writes nodes in preorder. Best-first growth writes both child
 together, and leaves the reordering to Python.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +17,17 @@ from numba.extending import intrinsic
 
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import below, derive
+from briskfit._core.simd import select
 from briskfit.tree._growth import contract, kinds  # noqa: F401  (it supplies the bodies)
+from briskfit.tree._growth.blocks import partition
 from briskfit.tree._growth.subsets import apply_subset, search_subsets
 from briskfit.tree._nodes import BY_SUBSET, subset_room
 
 PROGRESS = contract.record("trees nodes subsets pending leaves buds")
 BUD_RANGE = 24  # from the largest bud to the smallest; smaller nodes are grown at once
 FINISHED, PAUSED, OUT_OF_ROOM = range(3)
+_MANY_FEATURES = 256
+_MULTIPLIER = np.uint64(0xD1342543DE82EF95)  # of a congruential generator (Steele and Vigna, 2022)
 
 
 class Job(NamedTuple):
@@ -60,8 +65,13 @@ class Output(NamedTuple):
 
 @intrinsic
 def _keep_loops_rolled(typing: Any) -> Any:
-    """Ask for small code. Most loops here are short, so unrolling them only costs compile time."""
-    return types.void(), lambda _, builder, *rest: builder.function.attributes.add("optsize")
+    """Most loops here are short, so unrolling or vectorising them only costs time."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+        builder.function.attributes.add("noimplicitfloat")
+
+    return types.void(), emit
 
 
 @kernel
@@ -142,16 +152,20 @@ def _search(columns: Any, subsets: Any, target: Any, job: Job, work: Work, node:
     rules, rows, features = job.rules[0], work.rows[node.start : node.stop], work.features
     node.feature, node.gain, node.bar = -1, -np.inf, -1.0
     contract.open_node(columns, rules, node, rows)
-    key, tried, varies, perfect = node.key, 0, False, node.cost * (1 - contract.TIE)
+    tried, varies, perfect = 0, False, node.cost * (1 - contract.TIE)
+    feature, stride = _draw_stride(rules, node.key, len(features))
+    state = np.uint64(node.key)
     while tried < len(features) and (tried < rules.max_features or not varies):
-        pick = work.swaps[tried] = tried + below(key, tried, len(features) - tried)
-        feature = features[pick]
-        features[pick], features[tried] = features[tried], feature
+        if stride:
+            feature += stride - select(feature + stride < len(features), 0, len(features))
+        else:
+            state = state * _MULTIPLIER + np.uint64(1)
+            feature = _swap_to_front(work, np.uint64(tried), state)
         tried += 1
         bit = 1 << feature if feature < 63 else 0
         if node.constant & bit:
             continue
-        node.trying, node.direction = feature, job.directions[feature]
+        node.trying, node.direction = feature, job.directions[np.uint64(feature)]
         if subsets is not None and subsets.place_of[feature] >= 0:
             found = search_subsets(subsets, target, rules, node, rows)
         else:
@@ -160,10 +174,35 @@ def _search(columns: Any, subsets: Any, target: Any, job: Job, work: Work, node:
         node.constant |= 0 if found else bit
         if node.gain >= perfect:
             break
-    for place in range(tried):
+    for place in range(0 if stride else tried):
         features[place], features[work.swaps[place]] = place, work.swaps[place]
     contract.close_node(columns, target, rules, node, rows)
     return tried
+
+
+@helper
+def _swap_to_front(work: Work, place: Any, bits: Any) -> int:
+    """One step of a shuffle: the upper half of ``bits`` picks a feature from ``place`` on."""
+    features, half = work.features, np.uint64(32)
+    pick = work.swaps[place] = place + ((bits >> half) * (np.uint64(len(features)) - place) >> half)
+    features[pick], features[place] = features[place], features[pick]
+    return np.int64(features[place])
+
+
+@helper
+def _draw_stride(rules: Any, key: int, n_features: int) -> Any:
+    """A start and a stride that go through all the features, or a stride of 0 for a shuffle.
+
+    Where all are tried, their order only breaks ties, and a shuffle of many can cost more than
+    their search. Of any two, each is as likely to come first.
+    """
+    if n_features < _MANY_FEATURES or rules.max_features < n_features:
+        return 0, 0
+    attempt = stride = 0
+    while math.gcd(stride, n_features) != 1:
+        attempt += 1
+        stride = below(key, attempt, n_features)
+    return below(key, 0, n_features), stride
 
 
 @helper
@@ -180,27 +219,15 @@ def _split(columns: Any, subsets: Any, job: Job, work: Work, out: Output, node: 
     split = out.splits[node.index]
     split.threshold, split.feature = node.threshold, node.feature
     out.flags[node.index] = flags | node.missing_left
-    node.left_rows = _partition(rows, work.marks, work.spare)
+    node.left_rows = partition(rows, work.marks, work.spare)
     if node.depth + 1 < rules.max_depth and len(rows) > 2:  # a child may be searched
-        contract.divide(columns, node, work.marks)
+        contract.divide(columns, node, rows)
     if rules.max_leaves:
         place = node.index - out.starts[progress.trees - 1]
         work.frontier[place] = node
         _enter(work.tournament, place, node.gain)
     else:
         _push_children(job, work)
-
-
-@helper
-def _partition(rows: Array, marks: Array, spare: Array) -> Any:
-    """Move the marked rows to the front, keeping their order, without a branch."""
-    left = np.uint64(0)
-    for place in range(len(rows)):
-        row = rows[place]
-        rows[left] = spare[np.uint64(place) - left] = row
-        left += marks[row]
-    contract.copy_rows(spare, rows[left:])
-    return left
 
 
 @helper

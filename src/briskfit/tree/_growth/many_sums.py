@@ -1,4 +1,4 @@
-"""A target with one sum per *slot*: a class of an output, or an output that is a number.
+"""A target with one sum of weights per *slot*, which is a class of an output.
 
 The formulas are those of `one_sum`, added over the slots. A node numbers afresh the slots that its
 rows touch, so a deep node with two classes left pays for two.
@@ -11,7 +11,7 @@ import numpy as np
 from briskfit._core import simd
 from briskfit._core.kernel import Array, generic, helper
 from briskfit.tree._growth import contract
-from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
+from briskfit.tree._growth.contract import ENTROPY, POISSON, TIE, surprise
 from briskfit.tree._growth.histogram import merge_copies, merge_single
 
 #: Slots are summed in vectors of this many, and a node's width is a multiple of it.
@@ -23,21 +23,22 @@ LEFT, TOTAL, MEAN, SCALE, SHIFT, AXIS = range(6)
 
 
 class ManySums(NamedTuple):
-    cells: Array  # per row: weight, then (slot, amount) for each output; a class's amount is 1
-    staged: Array  # per output and row of the node: the weighted amount; then the rows' weights
-    staged_slots: Array  # per output and row of the node: the node's number for the slot
+    cells: Array  # per row: weight
+    row_slots: Array  # per row and output
+    staged: Array  # per row of the node: weight
+    staged_slots: Array  # flat, per row of the node and output: the node's number for the slot
     bucket_rows: Array
     bucket_weights: Array  # only for several outputs; one output's sums add up to the weight
     bucket_sums: Array  # flat, per bucket: the node's width in sums
     per_slot: Array  # by the node's own numbering
     own_slot: Array  # per slot: the node's number for it, or -1
     slots: Array  # the count of the node's slots, then each one's real number
-    several: tuple[int, ...]  # empty if there is one output, which the compiler then knows
+    several: tuple[int, ...]  # the number of outputs; empty for one, which the compiler then knows
 
 
 @helper
-def count_outputs(target: ManySums) -> int:
-    return len(target.staged) - 1 if len(target.several) else 1
+def count_outputs(target: Any) -> int:
+    return (target.several + (1,))[0]  # noqa: RUF005
 
 
 @generic
@@ -53,57 +54,48 @@ def term(target: Any, row: Any, output: int) -> Any:
 @weight_of.case(ManySums)
 @helper
 def _weight_of(target: ManySums, row: Any) -> float:
-    return target.cells[row, 0]
+    return target.cells[row]
 
 
 @term.case(ManySums)
 @helper
 def _term(target: ManySums, row: Any, output: int) -> Any:
-    own = np.uint64(target.own_slot[np.uint32(target.cells[row, 2 * output + 1])])
-    y = target.cells[row, 2 * output + 2]
-    return own, target.cells[row, 0] * (y - target.per_slot[SHIFT, own])
+    own = target.own_slot[target.row_slots[row, output]]
+    return np.uint64(own), target.cells[row]
+
+
+@contract.set_weight.case(ManySums)
+@helper
+def _set_weight(target: ManySums, row: Any, weight: float) -> None:
+    target.cells[row] = weight
 
 
 @contract.summarise.case(ManySums)
 @helper
 def _summarise(target: ManySums, rules: Any, node: Any, rows: Array, value: Array) -> None:
     """Sum run by run of one slot. Rows start out sorted by class, so the runs are long."""
-    cells, own_slot, totals = target.cells, target.own_slot, target.per_slot[TOTAL]
+    own_slot, totals = target.own_slot, target.per_slot[TOTAL]
     for last in range(target.slots[0]):
         own_slot[target.slots[last + 1]], totals[last] = -1, 0.0
-    used, weight, squares, varies = 0, 0.0, 0.0, False
+    used, weight = 0, 0.0
     for output in range(count_outputs(target)):
-        staged, first = target.staged[output], cells[rows[0], 2 * output + 2]
-        shift, weight = first if rules.criterion == SQUARED else 0.0, 0.0
-        target.per_slot[SHIFT, used] = shift  # for classes they all stay 0
-        slot, own, total = -1.0, np.uint32(0), totals[0]
+        slot, own, total, weight = -1, np.uint32(0), totals[0], 0.0
         for place in range(len(rows)):
-            cell = cells[rows[place]]
-            if cell[2 * output + 1] != slot:
-                slot, totals[own] = cell[2 * output + 1], total
-                if own_slot[np.uint32(slot)] < 0:
-                    own_slot[np.uint32(slot)], target.slots[used + 1] = used, slot
+            row = rows[place]
+            if target.row_slots[row, output] != slot:
+                slot, totals[own] = target.row_slots[row, output], total
+                if own_slot[slot] < 0:
+                    own_slot[slot], target.slots[used + 1] = used, slot
                     used += 1
-                own = np.uint32(own_slot[np.uint32(slot)])
+                own = np.uint32(own_slot[slot])
                 total = totals[own]
-            row_weight, y = cell[0], cell[2 * output + 2]
-            amount = row_weight * (y - shift)
-            staged[place], target.staged_slots[output, place] = amount, own
-            if len(target.several):
-                target.staged[len(target.staged) - 1, place] = row_weight
-            total += amount
+            row_weight = target.staged[place] = target.cells[row]
+            target.staged_slots[np.uint64(place * count_outputs(target) + output)] = own
+            total += row_weight
             weight += row_weight
-            squares += amount * (y - shift)
-            varies |= y != first
         totals[own] = total
-    target.slots[0], node.weight = used, weight
-    node.pure = not varies and used == count_outputs(target)
-    describe(target, rules, node, value, squares)
-    if rules.criterion == POISSON:
-        for place in range(len(rows)):
-            for output in range(used):
-                y = cells[rows[place], 2 * output + 2]
-                node.cost += cells[rows[place], 0] * surprise(y, 1.0)
+    target.slots[0], node.weight, node.pure = used, weight, used == count_outputs(target)
+    describe(target, rules, node, value, weight * count_outputs(target))
 
 
 @helper
@@ -139,10 +131,12 @@ def _empty_side(target: ManySums, node: Any) -> Any:
 def _add_row(target: ManySums, node: Any, left: Any, row: Any) -> Any:
     for output in range(count_outputs(target)):
         own, amount = term(target, row, output)
-        # A whole vector is stored because `_promise` is about to load one.
-        at = np.int64(own) & -LANES
-        unit = simd.load(_UNIT_VECTORS, LANES * (np.int64(own) - at), LANES)
-        simd.store(target.per_slot, at, simd.load(target.per_slot, at, LANES) + unit * amount)
+        if len(target.several):
+            target.per_slot[LEFT, own] += amount
+        else:  # a whole vector is stored, because `_promise` is about to load one
+            at = np.int64(own) & -LANES
+            unit = simd.load(_UNIT_VECTORS, LANES * (np.int64(own) - at), LANES)
+            simd.store(target.per_slot, at, simd.load(target.per_slot, at, LANES) + unit * amount)
     return left[0] + 1, left[1] + weight_of(target, row), 0.0
 
 
@@ -157,13 +151,13 @@ def _other_side(target: ManySums, node: Any, left: Any) -> Any:
 @contract.add_to_bucket.case(ManySums)
 @helper
 def _add_to_bucket(target: ManySums, width: Any, place: int, bucket: Any) -> None:
-    at = np.uint64(place)
+    weight = target.staged[np.uint64(place)]
     target.bucket_rows[bucket] += 1
     if len(target.several):
-        target.bucket_weights[bucket] += target.staged[len(target.staged) - 1, at]
+        target.bucket_weights[bucket] += weight
     for output in range(count_outputs(target)):
-        own = target.staged_slots[output, at]
-        target.bucket_sums[bucket * width + own] += target.staged[output, at]
+        own = target.staged_slots[np.uint64(place * count_outputs(target) + output)]
+        target.bucket_sums[bucket * width + own] += weight
 
 
 @contract.count_rows.case(ManySums)

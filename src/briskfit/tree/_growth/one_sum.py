@@ -13,7 +13,7 @@ import numpy as np
 from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
 from briskfit.tree._growth import contract
-from briskfit.tree._growth.cells import BLOCK, count_blocks
+from briskfit.tree._growth.blocks import BLOCK, count_blocks
 from briskfit.tree._growth.contract import ENTROPY, POISSON, SQUARED, TIE, surprise
 from briskfit.tree._growth.histogram import merge_copies
 

@@ -1,36 +1,39 @@
-"""Search every threshold of a column that was sorted once.
+"""Search every threshold of a column, going through the node's rows in the order of their values.
 
-Each column is a list of *items*: a row number, with a bit that says whether its value differs from
-the one before. A node owns the same stretch of every list, and a stable partition keeps the
-children's stretches sorted, so values are read only to place the winning threshold.
+Such a list is of *items*: a row number, with a bit that says whether its value differs from the one
+before, so values are read only to place the winning threshold. A node gets its list in one of three
+ways:
+
+- It owns the same stretch of every column's list, and a stable partition keeps its children's
+  stretches sorted. That suits a deep tree that tries most columns at each node.
+- It picks its rows out of the list of all rows, which then needs no copy for each tree.
+- It sorts them, if they are few or the column has no list.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core import simd
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit.tree._growth import contract
-from briskfit.tree._growth.bucketed import Bucketed
-from briskfit.tree._growth.cells import Cells, read_cell
+from briskfit._core.partial import gather
+from briskfit.tree._growth import blocks, contract
+from briskfit.tree._growth.cells import Cells, read_cell, read_cells
+from briskfit.tree._growth.sorting import Pairs, sort_pairs
 
 NEW_VALUE, IS_MISSING = np.uint32(1 << 31), np.uint32(1 << 30)
 ROW = np.uint32((1 << 30) - 1)
 
+SORTING_COST = 24  # of one row, in rows passed over when picking
+
 
 class Ordered(NamedTuple):
     cells: Cells
-    list_of: Array  # per feature: which list is its own, or -1
-    all_items: Array  # per list: every row, with the missing last
-    items: Array  # the same for the current tree's rows; may be ``all_items`` itself
-    spare: Array  # scratch, per row
-
-
-class Exact(NamedTuple):
-    """Buckets for the columns where each value has its own, which is faster; lists for the rest."""
-
-    bucketed: Bucketed
-    ordered: Ordered
+    list_of: Array  # per feature: which list is its own, or -1 if it needs none
+    all_items: Array  # per list: every row, with the missing last; or no lists
+    divided: Array  # per list: the current tree's rows, node by node; or no lists
+    flags: Array  # scratch, per row; all zero between uses
+    pairs: Pairs
 
 
 @kernel
@@ -65,10 +68,77 @@ def _value(columns: Ordered, node: Any, item: Any) -> float:
     return read_cell(columns.cells, item & ROW, node.trying)
 
 
+@helper
+def _flagged(flags: Array, items: Array, block: int) -> Any:
+    """A block of items, with the marks of those whose rows are flagged and of the others."""
+    own, inside = blocks.read_block(items, block), simd.bitmask(blocks.lanes_inside(items, block))
+    mark = simd.bitmask(gather(flags, own & ROW) != 0)
+    return own, mark & inside, ~mark & inside
+
+
+@helper
+def _append(items: Array, count: int, carry: Any, block: Any, mark: Any) -> Any:
+    """`blocks.append_marked`, in which an item starts a new value if any did since the last one.
+
+    An addition carries those bits along each run of unmarked lanes, and on to the next block.
+    """
+    others = mark ^ np.uint64(255)
+    carried = others + (simd.bitmask(block >= NEW_VALUE) & others) + carry
+    block = blocks.with_top_bits(block, carried & mark)
+    return blocks.append_marked(items, count, block, mark), carried >> np.uint64(8)
+
+
+@helper(inline=False)
+def _pick(flags: Array, source: Array, items: Array) -> None:
+    """Fill ``items`` with those of ``source`` whose rows are flagged."""
+    count, carry = 0, np.uint64(0)
+    for block in range(blocks.count_blocks(source)):
+        own, mark, _ = _flagged(flags, source, block)
+        count, carry = _append(items, count, carry, own, mark)
+
+
+@helper
+def _sort(columns: Ordered, feature: int, rows: Array) -> None:
+    values, items, present, last = columns.pairs.values, columns.pairs.items, 0, len(rows)
+    for row in rows:
+        cell = read_cell(columns.cells, row, feature)
+        if cell == cell:
+            values[present], items[present], present = cell, row, present + 1
+        else:
+            items[last - 1], last = row | IS_MISSING, last - 1
+    sort_pairs(columns.pairs, present)
+    flag_new_values(columns.pairs, present)
+    items[present] |= NEW_VALUE
+
+
+@helper
+def flag_new_values(pairs: Pairs, count: int) -> None:
+    previous = np.nan
+    for place in range(count):
+        pairs.items[place] |= NEW_VALUE * (pairs.values[place] != previous)
+        previous = pairs.values[place]
+
+
+@helper
+def _list_rows(columns: Ordered, feature: int, rows: Array) -> None:
+    """Put a node's items into ``pairs``."""
+    if len(columns.all_items) and len(rows) * SORTING_COST >= len(columns.flags):
+        source = columns.all_items[columns.list_of[feature]]
+        _pick(columns.flags, source, columns.pairs.items[: len(rows)])
+    else:
+        _sort(columns, feature, rows)
+
+
 @contract.search.case(Ordered)
 @helper
 def _search(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -> Any:
-    items = columns.items[columns.list_of[node.trying]][node.start : node.stop]
+    if len(columns.divided):
+        items = columns.divided[columns.list_of[node.trying]][node.start : node.stop]
+    elif len(columns.all_items) and len(rows) == len(columns.flags):
+        items = columns.all_items[columns.list_of[node.trying]]
+    else:
+        _list_rows(columns, node.trying, rows)
+        items = columns.pairs.items[: len(rows)]
     present = len(items)
     while present and items[present - 1] & IS_MISSING:
         present -= 1
@@ -85,7 +155,6 @@ def _search(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -
         if best >= 0:
             below = _value(columns, node, items[best - 1]) if best else -np.inf
             node.threshold = contract.between(below, _value(columns, node, items[best]))
-            node.cut = best
             if present < len(items):
                 node.missing_left = side
     return True
@@ -94,69 +163,50 @@ def _search(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -
 @contract.mark_left.case(Ordered)
 @helper
 def _mark_left(columns: Ordered, node: Any, rows: Array, marks: Array) -> None:
-    items = columns.items[columns.list_of[node.feature]][node.start : node.stop]
-    cut, left_if_missing = node.cut, IS_MISSING * node.missing_left
-    for place in range(len(items)):
-        marks[items[place] & ROW] = (place < cut) | (items[place] & left_if_missing != 0)
+    feature, threshold, if_missing = node.feature, node.threshold, np.uint64(-node.missing_left)
+    for block in range(blocks.count_blocks(rows)):
+        found = read_cells(columns.cells, blocks.read_block(rows, block), feature)
+        marks[block] = simd.bitmask(found <= threshold) | simd.bitmask(found != found) & if_missing
+
+
+@contract.open_node.case(Ordered)
+@helper
+def _open_node(columns: Ordered, rules: Any, node: Any, rows: Array) -> None:
+    if not len(columns.divided):
+        blocks.flag_rows(rows, columns.flags, 1)
+
+
+@contract.close_node.case(Ordered)
+@helper
+def _close_node(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -> None:
+    if not len(columns.divided):
+        blocks.flag_rows(rows, columns.flags, 0)
 
 
 @contract.divide.case(Ordered)
 @helper
-def _divide(columns: Ordered, node: Any, marks: Array) -> None:
-    """An item starts a new value on its side if any item did since the side's last one."""
-    for index in range(len(columns.items)):
-        items, spare = columns.items[index][node.start : node.stop], columns.spare
-        left = right = np.uint64(0)
-        left_news = right_news = np.uint64(NEW_VALUE)
-        for place in range(len(items)):
-            item = np.uint64(items[place])
-            goes_left = np.uint64(marks[item & ROW])
-            items[left], spare[right] = item | left_news, item | right_news
-            keep_left = goes_left - np.uint64(1)  # all ones if the item goes right
-            left_news = (left_news | item) & keep_left & NEW_VALUE
-            right_news = (right_news | item) & ~keep_left & NEW_VALUE
-            left += goes_left
-            right -= keep_left
-        contract.copy_rows(spare, items[left:])
+def _divide(columns: Ordered, node: Any, rows: Array) -> None:
+    if not len(columns.divided):
+        return
+    blocks.flag_rows(rows[: node.left_rows], columns.flags, 1)
+    for index in range(len(columns.divided)):
+        items, spare = columns.divided[index][node.start : node.stop], columns.pairs.items
+        left, right, left_carry, right_carry = 0, 0, np.uint64(0), np.uint64(0)
+        for block in range(blocks.count_blocks(items)):
+            own, going_left, going_right = _flagged(columns.flags, items, block)
+            left, left_carry = _append(items, left, left_carry, own, going_left)
+            right, right_carry = _append(spare, right, right_carry, own, going_right)
+        blocks.copy_rows(spare, items[left:])
+    blocks.flag_rows(rows[: node.left_rows], columns.flags, 0)
 
 
 @contract.start_tree.case(Ordered)
 @helper
 def _start_tree(columns: Ordered, weights: Array) -> None:
-    for index in range(len(columns.items)):
-        all_items, items = columns.all_items[index], columns.items[index]
-        kept, news = np.uint64(0), np.uint64(0)
-        for place in range(len(all_items)):
-            item = items[kept] = all_items[place] | news
-            stays = np.uint64(weights[item & ROW] > 0)
-            news = item & NEW_VALUE & (stays - np.uint64(1))
-            kept += stays
-
-
-@contract.search.case(Exact)
-@helper
-def _search_either(columns: Exact, target: Any, rules: Any, node: Any, rows: Array) -> Any:
-    if columns.ordered.list_of[node.trying] < 0:
-        return contract.search(columns.bucketed, target, rules, node, rows)
-    return _search(columns.ordered, target, rules, node, rows)
-
-
-@contract.mark_left.case(Exact)
-@helper
-def _mark_either(columns: Exact, node: Any, rows: Array, marks: Array) -> None:
-    if columns.ordered.list_of[node.feature] < 0:
-        contract.mark_left(columns.bucketed, node, rows, marks)
-    else:
-        _mark_left(columns.ordered, node, rows, marks)
-
-
-@contract.divide.case(Exact)
-@helper
-def _divide_lists(columns: Exact, node: Any, marks: Array) -> None:
-    _divide(columns.ordered, node, marks)
-
-
-@contract.start_tree.case(Exact)
-@helper
-def _start_lists(columns: Exact, weights: Array) -> None:
-    _start_tree(columns.ordered, weights)
+    if len(columns.divided) and len(columns.all_items):
+        for row in range(len(weights)):
+            columns.flags[row] = weights[row] > 0
+        for index in range(len(columns.divided)):
+            _pick(columns.flags, columns.all_items[index], columns.divided[index])
+        for row in range(len(weights)):
+            columns.flags[row] = 0

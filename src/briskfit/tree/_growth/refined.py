@@ -16,6 +16,7 @@ from briskfit.tree._growth.bucketed import Bucketed, count_buckets, scan
 from briskfit.tree._growth.cells import Cells, read_cell
 from briskfit.tree._growth.ends import BY_VALUE, note_doubt, settle_doubts
 from briskfit.tree._growth.histogram import fill
+from briskfit.tree._growth.sorting import share_of_range
 
 _FEW_BUCKETS = 16
 
@@ -81,14 +82,12 @@ def _deal_afresh(columns: Refined, node: Any, rows: Array) -> int:
     if not lowest < highest:
         return 0
     filled, limits = 0, columns.fresh_limits
-    half = 1.0 if highest - lowest < np.inf else 0.5  # the range itself may overflow
-    span = highest * half - lowest * half
     for bucket in range(N_BUCKETS):
         limits[bucket], limits[N_BUCKETS + bucket] = np.inf, -np.inf
     for place in range(len(rows)):
         cell, code = columns.values[place], MISSING
         if cell == cell:
-            code = int((cell * half - lowest * half) / span * (MISSING - 1))
+            code = int(share_of_range(cell, lowest, highest) * (MISSING - 1))
             top = N_BUCKETS + code
             filled += limits[code] == np.inf
             limits[code] = cell if cell < limits[code] else limits[code]
@@ -115,6 +114,7 @@ def _mark_left(columns: Refined, node: Any, rows: Array, marks: Array) -> None:
         node.cut = cut
     contract.mark_left(own, node, rows, marks)
     codes = own.codes[node.feature]
-    for row in rows[: len(rows) * by_value]:
-        if codes[row] == node.cut:
-            marks[row] = read_cell(columns.cells, row, node.feature) <= node.threshold
+    for place in range(len(rows) * by_value):
+        if codes[rows[place]] == node.cut:
+            above = read_cell(columns.cells, rows[place], node.feature) > node.threshold
+            marks[place >> 3] &= ~(above << (place & 7))

@@ -1,92 +1,123 @@
 """Search every threshold of a sparse column, at a cost that follows its stored cells.
 
-Each column's cells are sorted by value once. A node picks out its own, or, if it has far fewer rows
-than the column has cells, looks them up. Its zeros move as one block, found by subtraction.
+Each column's cells are sorted by value once, and a large node picks out its own. A small one goes
+through its rows instead, and chains their cells together by column. A node's zeros move as one
+block, found by subtraction.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskfit._core import simd
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit.tree._growth import contract
-from briskfit.tree._growth.cells import Cells, read_cell
-from briskfit.tree._growth.ordered import NEW_VALUE, ROW, scan_items
+from briskfit._core.partial import gather
+from briskfit.tree._growth import blocks, contract
+from briskfit.tree._growth.cells import Cells, read_entry
+from briskfit.tree._growth.ordered import ROW, flag_new_values, scan_items
+from briskfit.tree._growth.sorting import Pairs, sort_pairs
 
-_LOOKUP_COST = 16  # of one cell, in cells passed over
+# What it takes to chain a cell, and to start on a column, in cells passed over when picking.
+CHAINING_COST, _COLUMN_COST = 4, 64
+
+#: A cell of the node, and the place of the previous one in its column, or 0.
+LINK = np.dtype([("value", "f8"), ("row", "u4"), ("previous", "u4")], align=True)
 
 
 class Sparse(NamedTuple):
     cells: Cells
     by_value: Compressed  # CSC without zeros, each column ascending
-    owner: Array  # per row: the key of the last node that held it
-    seen: Array  # per feature: the key of the last listed node to store it; then that node's key
-    items: Array  # scratch, per row and one more
-    values: Array  # scratch, per row
+    flags: Array  # scratch, per row: whether the node holds it; all zero between uses
+    links: Array  # LINK, from place 1
+    last_links: Array  # per feature, or 0; then whether the node's cells are chained
+    pairs: Pairs
 
 
 @kernel
-def sort_columns(matrix: Compressed, first: int, last: int, order: Array) -> None:
-    for column in range(first, last):
-        contract.sort_by(order[matrix.indptr[column] : matrix.indptr[column + 1]], matrix.data)
+def sort_columns(values: Array, rows: Array, starts: Array, pairs: Pairs) -> None:
+    """Sort the cells of some CSC columns by value, in place."""
+    for column in range(len(starts) - 1):
+        first, count = starts[column], starts[column + 1] - starts[column]
+        for place in range(count):
+            pairs.values[place], pairs.items[place] = values[first + place], rows[first + place]
+        sort_pairs(pairs, count)
+        for place in range(count):
+            values[first + place], rows[first + place] = pairs.values[place], pairs.items[place]
 
 
 @contract.open_node.case(Sparse)
 @helper
 def _open_node(columns: Sparse, rules: Any, node: Any, rows: Array) -> None:
-    """Claim the rows and, where that is less work than the search, list the features they store."""
-    indptr, n_features = columns.cells.indptr, len(columns.seen) - 1
-    for place in range(len(rows)):
-        columns.owner[rows[place]] = node.key
-    if len(rows) * n_features <= len(columns.owner) * rules.max_features * 4:
-        columns.seen[n_features] = node.key
-        for row in rows:
-            for entry in range(indptr[row], indptr[row + 1]):
-                columns.seen[np.uint32(columns.cells.indices[entry])] = node.key
+    cells, n_features, stored = columns.cells, len(columns.last_links) - 1, 0
+    for row in rows:
+        columns.flags[row] = 1
+        stored += cells.indptr[row + 1] - cells.indptr[row]
+    picking = rules.max_features * (len(columns.by_value.data) / n_features + _COLUMN_COST)
+    chained = stored < len(columns.links) and stored * CHAINING_COST < picking
+    columns.last_links[n_features], count = chained, np.uint64(1)
+    for row in rows[: len(rows) * chained]:
+        features = cells.indices[cells.indptr[row] : cells.indptr[row + 1]]
+        first = cells.indptr[row]
+        for place in range(len(features)):
+            link, feature = columns.links[count], np.uint32(features[place])
+            link.value, link.row = read_entry(cells, first + place), row
+            if link.value != 0:
+                link.previous, columns.last_links[feature] = columns.last_links[feature], count
+                count += np.uint64(1)
+
+
+@contract.close_node.case(Sparse)
+@helper
+def _close_node(columns: Sparse, target: Any, rules: Any, node: Any, rows: Array) -> None:
+    cells, chained = columns.cells, columns.last_links[len(columns.last_links) - 1]
+    blocks.flag_rows(rows, columns.flags, 0)
+    for row in rows[: len(rows) * chained]:
+        for feature in cells.indices[cells.indptr[row] : cells.indptr[row + 1]]:
+            columns.last_links[np.uint32(feature)] = 0
 
 
 @helper
-def _gather(columns: Sparse, node: Any, rows: Array) -> int:
-    """Put the node's rows that aren't zero into ``items``, by value, and return their count."""
-    stored, items, values, count = columns.by_value, columns.items, columns.values, 0
-    first, last = stored.indptr[node.trying], stored.indptr[node.trying + 1]
-    if last - first < _LOOKUP_COST * len(rows):
-        for entry in range(first, last):
-            row = np.uint32(stored.indices[entry])
-            if columns.owner[row] == node.key:
-                items[count], values[row] = row, stored.data[entry]
-                count += 1
+def _gather(columns: Sparse, feature: Any) -> int:
+    """Put the node's cells that aren't zero into ``pairs``, by value, and return their count."""
+    values, items, count = columns.pairs.values, columns.pairs.items, np.uint64(0)
+    if columns.last_links[np.uint64(len(columns.last_links) - 1)]:
+        place = columns.last_links[feature]
+        while place:
+            link = columns.links[place]
+            values[count], items[count], place = link.value, link.row, link.previous
+            count += np.uint64(1)
+        if count > 1:
+            sort_pairs(columns.pairs, np.int64(count))
     else:
-        for row in rows:
-            items[count], values[row] = row, read_cell(columns.cells, row, node.trying)
-            count += values[row] != 0
-        contract.sort_by(items[:count], values)
-    return count
+        stored = columns.by_value
+        first, last = stored.indptr[feature], stored.indptr[feature + np.uint64(1)]
+        rows, cells = stored.indices[first:last], stored.data[first:last]
+        for entry in range(len(rows)):
+            values[count], items[count] = cells[entry], rows[entry]
+            count += columns.flags[np.uint32(rows[entry])]
+    return np.int64(count)
 
 
 @contract.search.case(Sparse)
 @helper
 def _search(columns: Sparse, target: Any, rules: Any, node: Any, rows: Array) -> Any:
-    if columns.seen[len(columns.seen) - 1] == node.key != columns.seen[node.trying]:
-        return False
-    count = _gather(columns, node, rows)
+    count = _gather(columns, np.uint64(node.trying))
     if not count:
         return False
-    items, values, zeros = columns.items, columns.values, count < len(rows)
-    lowest, highest = values[items[0]], values[items[count - 1]]
+    items, values, zeros = columns.pairs.items, columns.pairs.values, count < len(rows)
+    lowest, highest = values[0], values[count - 1]
     if zeros:
         lowest, highest = lowest if lowest < 0 else 0.0, highest if highest > 0 else 0.0
     if lowest == highest:
         return False
     drawn = contract.draw_threshold(node, lowest, highest) if rules.random else np.nan
-    negatives, only, previous = 0, 0, np.nan
-    for place in range(count):
-        value = values[items[place]]
-        negatives += value < 0
-        only += value <= drawn
-        items[place] |= NEW_VALUE * (value != previous)
-        previous = value
+    negatives = only = 0
+    while negatives < count and values[negatives] < 0:
+        negatives += 1
+    while only < count and values[only] <= drawn:
+        only += 1
+    flag_new_values(columns.pairs, count)
     items[count] = items[0]  # its flag offers the split after the last item
     _scan(columns, target, rules, node, items[: count + 1], negatives if zeros else -1, only, drawn)
     return True
@@ -117,26 +148,21 @@ def _scan(
         best = scan_items(target, rules, node, left, items[first:last], only - first)
         if best >= 0:
             best += first
-            below = 0.0 if above_zero and best == gap else columns.values[items[best - 1] & ROW]
-            above = 0.0 if not above_zero and best == gap else columns.values[items[best] & ROW]
+            below = 0.0 if above_zero and best == gap else columns.pairs.values[best - 1]
+            above = 0.0 if not above_zero and best == gap else columns.pairs.values[best]
             node.threshold = drawn if rules.random else contract.between(below, above)
 
 
 @contract.mark_left.case(Sparse)
 @helper
 def _mark_left(columns: Sparse, node: Any, rows: Array, marks: Array) -> None:
-    node.trying = node.feature
-    for place in range(len(rows)):
-        marks[rows[place]] = node.threshold >= 0
-    for row in columns.items[: _gather(columns, node, rows)]:
-        marks[row] = columns.values[row] <= node.threshold
-
-
-@contract.start_tree.case(Sparse)
-@helper
-def _start_tree(columns: Sparse, weights: Array) -> None:
-    """Forget the last tree, which may have had the same keys."""
-    for row in range(len(columns.owner)):
-        columns.owner[row] = 0
-    for feature in range(len(columns.seen)):
-        columns.seen[feature] = 0
+    """Flag the rows that don't go with the zeros, whether the node holds them or not."""
+    stored, zeros_go_left = columns.by_value, node.threshold >= 0
+    first, last = stored.indptr[node.feature], stored.indptr[node.feature + 1]
+    others, cells = stored.indices[first:last], stored.data[first:last]
+    for entry in range(len(others)):
+        columns.flags[np.uint32(others[entry])] = (cells[entry] <= node.threshold) != zeros_go_left
+    for block in range(blocks.count_blocks(rows)):
+        flagged = gather(columns.flags, blocks.read_block(rows, block))
+        marks[block] = simd.bitmask(flagged != zeros_go_left)
+    blocks.flag_rows(others, columns.flags, 0)

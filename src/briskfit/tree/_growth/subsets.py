@@ -6,9 +6,13 @@ category that the node never saw joins the heavier one.
 
 from typing import Any, NamedTuple
 
+from briskfit._core import simd
 from briskfit._core.kernel import Array, helper
+from briskfit._core.partial import gather
 from briskfit._core.random import derive, uniform
 from briskfit.tree._growth import contract
+from briskfit.tree._growth.blocks import count_blocks, read_block
+from briskfit.tree._growth.sorting import sort_by
 from briskfit.tree._nodes import write_subset
 
 
@@ -34,7 +38,7 @@ def _group(subsets: Subsets, codes: Array, rows: Array) -> int:
         code = groups[count] = codes[rows[place]]
         count += tally[code] == 0
         tally[code] += 1
-    contract.sort_by(groups[:count], subsets.zeros)
+    sort_by(groups[:count], subsets.zeros)
     for group in range(count):
         subsets.ends[group + 1] = subsets.ends[group] + tally[groups[group]]
         tally[groups[group]] = subsets.ends[group]
@@ -59,7 +63,7 @@ def search_subsets(subsets: Subsets, target: Any, rules: Any, node: Any, rows: A
         heads += keys[group] < 0.5  # a random split tosses a coin for each category
     if not rules.random:
         contract.rank_groups(target, rules, node, subsets.grouped, ends, keys)
-    contract.sort_by(ranking, keys)
+    sort_by(ranking, keys)
     only, best = heads + (heads == 0) - (heads == count), 0
     left = contract.empty_side(target, node)
     for rank in range(1, count):
@@ -81,11 +85,12 @@ def apply_subset(
 ) -> int:
     """Mark the rows that go left, and store the subset. Returns the offset after it."""
     column, chosen = subsets.place_of[node.feature], subsets.chosen[: node.cut]
-    contract.sort_by(chosen, subsets.zeros)
+    sort_by(chosen, subsets.zeros)
     for code in chosen:
         subsets.tally[code] = 1
-    for place in range(len(rows)):
-        marks[rows[place]] = subsets.tally[subsets.codes[column, rows[place]]]
+    for block in range(count_blocks(rows)):
+        codes = gather(subsets.codes[column], read_block(rows, block))
+        marks[block] = simd.bitmask(gather(subsets.tally, codes) != 0)
     for code in chosen:
         subsets.tally[code] = 0
     node.missing_left = chosen[node.cut - 1] == subsets.sizes[column]

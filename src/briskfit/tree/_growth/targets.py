@@ -9,14 +9,16 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array
-from briskfit.tree._growth.cells import BLOCK
+from briskfit.tree._growth.blocks import BLOCK
 from briskfit.tree._growth.contract import ABSOLUTE, ENTROPY, GINI, POISSON, SQUARED
 from briskfit.tree._growth.counts import MOST_CLASSES, MOST_WEIGHT, ManyCounts, TwoCounts
 from briskfit.tree._growth.groupings import MOST_GROUPS_TO_ENUMERATE
 from briskfit.tree._growth.histogram import COPIES, STRIDE
 from briskfit.tree._growth.many_sums import LANES, ManySums
-from briskfit.tree._growth.medians import Medians
+from briskfit.tree._growth.medians import SIDE, Medians
 from briskfit.tree._growth.one_sum import OneSum
+from briskfit.tree._growth.sorting import new_pairs
+from briskfit.tree._growth.vectors import Vectors
 
 _BUCKETS = COPIES * STRIDE
 
@@ -55,21 +57,22 @@ class Target:
         return self.y.shape[1] * self.n_classes
 
     @property
-    def _has_one_sum(self) -> bool:
-        classes = self.criterion in (GINI, ENTROPY)
-        return self.y.shape[1] == 1 and self.n_classes == (2 if classes else 1)
+    def _is_numbers(self) -> bool:
+        """Whether each output is summed as one number, which two classes can be."""
+        binary = self.n_classes == 2 and (self.criterion == GINI or self.y.shape[1] == 1)
+        return binary or self.criterion not in (GINI, ENTROPY)
 
     @property
     def unit(self) -> float:
         """The impurity that a cost of 1 stands for, at a weight of 1."""
         if self.criterion == ENTROPY:
             return 1 / math.log(2) / self.y.shape[1]
-        return 2.0 if self.criterion == GINI and self._has_one_sum else 1 / self.y.shape[1]
+        return (2 if self.criterion == GINI and self._is_numbers else 1) / self.y.shape[1]
 
     @cached_property
     def row_order(self) -> Array:
         """The order in which a root lists the rows."""
-        if self.n_classes == 1 or self._has_one_sum:
+        if self._is_numbers:
             return np.arange(len(self.y), dtype=np.uint32)
         labels = self.y[:, 0].astype(np.min_scalar_type(self.n_classes))  # short keys sort by radix
         return np.argsort(labels, kind="stable").astype(np.uint32)
@@ -79,51 +82,56 @@ class Target:
         n_rows, n_outputs = self.y.shape
         if self.counted:
             return self._counts()
-        if self.criterion == ABSOLUTE or self._has_one_sum:
-            cells = np.empty((n_rows, 1 + n_outputs))
-            cells[:, 1:] = self.y
-            if self.criterion == ABSOLUTE:
-                return _medians(cells)
-            return OneSum(cells, np.zeros(2 * (n_rows + BLOCK)), aligned_zeros((_BUCKETS, 4)))
-        cells = np.empty((n_rows, 1 + 2 * n_outputs))
-        first_slots = np.arange(n_outputs) * self.n_classes
-        if self.criterion in (GINI, ENTROPY):
-            cells[:, 1::2], cells[:, 2::2] = first_slots + self.y, 1
-        else:
-            cells[:, 1::2], cells[:, 2::2] = first_slots, self.y
+        if self.criterion == ABSOLUTE:
+            return _medians(self._cells(n_outputs))
+        if self._is_numbers and n_outputs == 1:
+            staged = np.zeros(2 * (n_rows + BLOCK))
+            return OneSum(self._cells(1), staged, aligned_zeros((_BUCKETS, 4)))
+        totals = {"bucket_rows": np.zeros(_BUCKETS, np.int64), "bucket_weights": np.zeros(_BUCKETS)}
+        if self._is_numbers:
+            tables = totals | self._slot_tables(n_outputs, _BUCKETS)
+            tables["slots"] = np.append(n_outputs, np.arange(n_outputs))
+            return Vectors(self._cells(_padded(n_outputs)), np.empty(n_rows, np.uint32), **tables)
         return ManySums(
-            cells,
-            staged=np.empty((n_outputs + 1, n_rows)),
-            staged_slots=np.empty((n_outputs, n_rows), np.uint32),
-            bucket_rows=np.zeros(_BUCKETS, np.int64),
-            bucket_weights=np.zeros(_BUCKETS),
-            **self._slot_tables(_BUCKETS),
+            cells=np.empty(n_rows),
+            row_slots=(self.y + np.arange(n_outputs) * self.n_classes).astype(np.uint32, order="C"),
+            staged=np.empty(n_rows),
+            staged_slots=np.empty(n_rows * n_outputs, np.uint32),
+            own_slot=np.full(self.width, -1),
+            **totals | self._slot_tables(self.width, _BUCKETS),
         )
+
+    def _cells(self, width: int) -> Array:
+        """Per row: room for its weight, and then its targets, filled up with zeros to ``width``."""
+        cells = np.zeros((len(self.y), 1 + width))
+        cells[:, 1 : 1 + self.y.shape[1]] = self.y
+        return cells
 
     def _counts(self) -> TwoCounts | ManyCounts:
         cells, staged = self.y[:, 0].astype(np.uint32), np.empty(len(self.y) + BLOCK, np.int64)
-        if self._has_one_sum:
+        if self._is_numbers:
             return TwoCounts(cells, staged, np.zeros(_BUCKETS, np.int64))
         return ManyCounts(
             cells,
             staged,
-            buckets=aligned_zeros(_BUCKETS * self._padded_width, np.int64),
-            through=np.empty(self.width, np.int64),
-            **self._slot_tables(MOST_GROUPS_TO_ENUMERATE),
+            buckets=aligned_zeros(_BUCKETS * _padded(self.width), np.int64),
+            reached=np.zeros(len(self.y) + BLOCK + 1, np.uint32),
+            firsts=np.empty(self.width + 1, np.uint32),
+            own_slot=np.full(self.width, -1),
+            **self._slot_tables(self.width, MOST_GROUPS_TO_ENUMERATE),
         )
 
-    @property
-    def _padded_width(self) -> int:
-        return (self.width + LANES - 1) & -LANES
-
-    def _slot_tables(self, n_buckets: int) -> dict[str, Any]:
+    def _slot_tables(self, n_slots: int, n_buckets: int) -> dict[str, Any]:
         return {
-            "bucket_sums": aligned_zeros(n_buckets * self._padded_width),
-            "per_slot": aligned_zeros((6, self._padded_width)),
-            "own_slot": np.full(self.width, -1),
-            "slots": np.zeros(self.width + 1, np.int64),
-            "several": (1,) if self.y.shape[1] > 1 else (),
+            "bucket_sums": aligned_zeros(n_buckets * _padded(n_slots)),
+            "per_slot": aligned_zeros((6, _padded(n_slots))),
+            "slots": np.zeros(n_slots + 1, np.int64),
+            "several": self.y.shape[1:] if self.y.shape[1] > 1 else (),
         }
+
+
+def _padded(n_slots: int) -> int:
+    return (n_slots + LANES - 1) & -LANES
 
 
 def _medians(cells: Array) -> Medians:
@@ -132,9 +140,9 @@ def _medians(cells: Array) -> Medians:
         cells,
         ranks=np.empty((n_outputs, n_rows), np.uint32),
         ordered=np.empty((n_outputs, n_rows + 1)),
-        whole=np.empty((n_outputs, n_rows + 1, 2)),
-        left=np.empty((n_outputs, n_rows + 1, 2)),
+        weights=np.empty((n_outputs, n_rows + 1)),
+        on_left=np.empty((n_outputs, n_rows // 64 + 1), np.uint64),
+        sides=np.zeros((n_outputs, 3), SIDE),
         shifts=np.empty(n_outputs),
-        items=np.empty(n_rows, np.uint32),
-        keys=np.empty(n_rows),
+        pairs=new_pairs(n_rows),
     )
