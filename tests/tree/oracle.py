@@ -62,10 +62,11 @@ def assert_greedy(model, X, y, weights, categorical=()):
         assert tree.n_node_samples[node] == rows.sum()
         np.testing.assert_allclose(tree.weighted_n_node_samples[node], weights[rows].sum())
         np.testing.assert_allclose(tree.impurity[node], impurity(model.criterion, *here), atol=1e-9)
-        for output, value in zip(y[rows].T, tree.value[node], strict=True):
+        for output, value in zip(y.T, tree.value[node], strict=True):
             if model.criterion != "absolute_error":
-                terms = output[:, None] == range(len(value)) if len(value) > 1 else output
-                np.testing.assert_allclose(value, np.average(terms, 0, weights[rows]), atol=1e-9)
+                terms = output[:, None] == np.unique(output) if len(value) > 1 else output[:, None]
+                mean = np.average(terms[rows], 0, weights[rows])
+                np.testing.assert_allclose(value[: len(mean)], mean, atol=1e-9)
         best = least_cost(model.criterion, X[rows], *here, model.min_samples_leaf, categorical)
         if tree.children_left[node] >= 0:
             left = visits[tree.children_left[node]][rows]

@@ -51,7 +51,7 @@ class BaseForest(TakesClient, TreeLearner):
         if self.warm_start and "_trees" in vars(self):
             return self._fit_more(X, y, sample_weight)
         training = self._read_training(X, y, sample_weight)
-        self._adopt(self._pruned(self._grow(training)), training)
+        self._adopt(self._grow(training, self.ccp_alpha), training)
         return self
 
     def _fit_more(self, X: Any, y: Any, sample_weight: Any) -> Self:
@@ -65,7 +65,7 @@ class BaseForest(TakesClient, TreeLearner):
                 return self
             trees = old
         elif suits:
-            trees = Trees.join([old, grown._pruned(grown._grow(training, self._seeds))])
+            trees = Trees.join([old, grown._grow(training, self.ccp_alpha, self._seeds)])
         else:
             raise ValueError(
                 "warm_start needs the columns, categories and classes of the last fit."
@@ -86,7 +86,7 @@ class BaseForest(TakesClient, TreeLearner):
         if y.shape[1:] == (1,):
             column_or_1d(y, warn=True)
 
-    def _grow(self, training: Training, earlier_seeds: Any = ()) -> Trees:
+    def _grow(self, training: Training, alpha: float = 0.0, earlier_seeds: Any = ()) -> Trees:
         self._plan_draws(training)
         limits = self._limits(training.n_rows, random=self._tree_class().splitter == "random")
         columns = self._columns(training, random=limits.random, exact=False)
@@ -100,7 +100,7 @@ class BaseForest(TakesClient, TreeLearner):
         reweigh = partial(self._reweigh, training=replace(training, X=None))
         target = training.target
         target = target.with_weights(weights) if sampler is None else self._for_draws(target)
-        nursery = Nursery(columns, target, limits, weights, sampler, reweigh, sparse)
+        nursery = Nursery(columns, target, limits, weights, sampler, reweigh, sparse, alpha)
         if self.client is None:
             return nursery.grow(seeds, self.n_jobs, bool(self.verbose))
         return nursery.grow_on(self.client, seeds, bool(self.verbose))

@@ -14,6 +14,7 @@ from briskfit.tree._growth.columns import Columns
 from briskfit.tree._growth.grower import Grower
 from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.targets import Target
+from briskfit.tree._prune import pruned
 from briskfit.tree._trees import Joiner, Trees
 
 _LOTS_PER_THREAD = 4
@@ -65,6 +66,7 @@ class Nursery:
     sampler: Bootstrap | None
     reweigh: Callable[[Array], Array]  # from how often rows were drawn to their weights
     sparse: bool
+    alpha: float  # by which to prune
 
     def _batches(self, seeds: Array, threads: int) -> list[Array]:
         """The seeds of each kernel call. They get fewer, so that the threads finish together."""
@@ -86,7 +88,7 @@ class Nursery:
             some, sampler = batches[index], self.sampler
             drawn = self.weights if sampler is None else self.reweigh(sampler.counts(some))
             with growers.borrow() as grower:
-                gatherer.put(index, grower.grow(some, drawn, self.sparse))
+                gatherer.put(index, pruned(grower.grow(some, drawn, self.sparse), self.alpha))
 
         run(grow_batch, range(len(batches)), n_jobs)
         return gatherer.finish()

@@ -16,6 +16,7 @@ from briskfit.tree._growth.contract import GINI, SQUARED
 from briskfit.tree._growth.grower import Grower
 from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.targets import Target
+from briskfit.tree._prune import pruned
 from briskfit.tree._trees import Trees
 
 _FEW_ROWS = 2000  # on fewer, a round is mostly overhead with either engine
@@ -76,10 +77,10 @@ class Regrower:
     def __init__(self, table: SortedOnce, template: Any, target: Target, threads: int) -> None:
         self.table, self.template, self.target, self.threads = table, template, target, threads
         self.limits = template._limits(len(target.y), random=template.splitter == "random")
-        self._y = target.y[:, 0].astype(np.float64)
         self._ranked = None
         if table.suits_histograms(target, self.limits):
             self._ranked = RankedGrower(table.ranked, self.limits, threads)
+            self._y = target.y[:, 0].astype(np.float64)
 
     @cached_property
     def _general(self) -> Grower:
@@ -107,7 +108,7 @@ class Regrower:
             if y is not None:
                 self._general.set_numbers(y)
             tree = self._general.grow(np.array([seed]), weights)
-        tree = self.template._pruned(tree)
+        tree = pruned(tree, self.template.ccp_alpha)
         if not found and tree.count[0] == len(weights):
             return tree, self._general.leaves_of(tree)
         return tree, tree.find_leaves(self.table.X, n_jobs=self.threads)[:, 0]

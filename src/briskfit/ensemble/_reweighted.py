@@ -112,7 +112,7 @@ class OwnTree:
         target = replace(self.training.target, y=self.y[rows, None])
         drawn = replace(self.training, X=X, target=target, kept=rows, weights=None)
         template.random_state = key % 2**31
-        tree = template._pruned(template._grow(drawn))
+        tree = template._grow(drawn, template.ccp_alpha)
         return self._finish(key, tree, tree.find_leaves(X)[:, 0])
 
     def _finish(self, key: int, tree: Trees, leaves: Array) -> tuple[Any, Array]:

@@ -14,7 +14,7 @@ from briskfit.tree._holdout import prune_binary
 from briskfit.tree._learner import Training, TreeLearner
 from briskfit.tree._outputs import TreeClassifier, TreeRegressor
 from briskfit.tree._parameters import documented
-from briskfit.tree._prune import pruning_path
+from briskfit.tree._prune import pruned, pruning_path
 from briskfit.tree._tree import Tree
 from briskfit.tree._trees import Trees
 
@@ -30,15 +30,16 @@ class BaseDecisionTree(TreeLearner):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree, and prune it if ``ccp_alpha`` says so."""
         training = self._read_training(X, y, sample_weight)
-        self._adopt(self._pruned(self._grow(training)), training)
+        self._adopt(self._grow(training, self.ccp_alpha), training)
         return self
 
-    def _grow(self, training: Training) -> Trees:
+    def _grow(self, training: Training, alpha: float = 0.0) -> Trees:
         limits = self._limits(training.n_rows, random=self.splitter == "random")
         columns = self._columns(training, random=limits.random, exact=True)
         weights = np.ones(training.n_rows) if training.weights is None else training.weights
         seed = key_from(self.random_state)
-        return grow_tree(columns, training.target, limits, seed, weights, self.n_jobs)
+        tree = grow_tree(columns, training.target, limits, seed, weights, self.n_jobs)
+        return pruned(tree, alpha)
 
     def _adopt(self, trees: Trees, training: Training | None = None) -> None:
         self.max_features_ = self._count_features()

@@ -19,7 +19,6 @@ from briskfit.tree._growth.columns import Columns, choose_mode
 from briskfit.tree._growth.limits import UNLIMITED, Limits
 from briskfit.tree._growth.targets import CRITERIA, Target
 from briskfit.tree._monotonic import read_directions
-from briskfit.tree._prune import compact, cut
 from briskfit.tree._sharing import GrownOnce
 from briskfit.tree._trees import Trees
 
@@ -78,7 +77,8 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
     def _fitted_trees(self) -> Trees:
         raise NotImplementedError
 
-    def _grow(self, training: Training) -> Trees:
+    def _grow(self, training: Training, alpha: float = 0.0) -> Trees:
+        """The trees, pruned by ``alpha``."""
         raise NotImplementedError
 
     def _adopt(self, trees: Trees, training: Training) -> None:
@@ -150,9 +150,6 @@ class TreeLearner(MultiOutputMixin, SharesWork, Estimator):
         given = self.monotonic_cst
         single_score = given is None or (self.n_outputs_ == 1 and self._class_counts()[0] <= 2)
         return read_directions(self, given, single_score=single_score)
-
-    def _pruned(self, trees: Trees) -> Trees:
-        return compact(cut(trees, UNLIMITED, 0, self.ccp_alpha)) if self.ccp_alpha else trees
 
     def _read(self, X: Any) -> Any:
         self._fitted_trees()

@@ -10,7 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from briskfit._core.kernel import Array, kernel, readonly
+from briskfit.tree._growth.limits import UNLIMITED
 from briskfit.tree._trees import PER_NODE, Trees
+
+
+def pruned(trees: Trees, alpha: float) -> Trees:
+    return compact(cut(trees, UNLIMITED, 0, alpha)) if alpha else trees
 
 
 def cut(trees: Trees, max_depth: int, min_split: int, alpha: float) -> Trees:

@@ -207,7 +207,7 @@ def _is_thin(X: Any, mode: int) -> bool:
     The data decides and not its container, since buckets would change a forest's thresholds.
     """
     cells = X.shape[0] * X.shape[1]
-    most = cells // (64 if mode == BUCKETED else 8)
+    most = cells // {BUCKETED: 64, DRAWN: 8}.get(mode, 4)
     if cells <= (_SMALL_CELLS if mode == BUCKETED else _TINY_CELLS):
         return False
     if sp.issparse(X):
