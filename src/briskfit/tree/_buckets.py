@@ -40,8 +40,9 @@ def bucket_columns(columns: Array, weights: Array | None) -> tuple[Array, Array]
         before = np.arange(columns.shape[1] + 1.0)  # weights don't matter to so few values
         _bucket_each(columns, np.sort(columns), before, np.empty(N_BUCKETS), codes, limits)
     else:
-        for column, own_codes, own_limits in zip(columns, codes, limits, strict=True):
-            bucket_column(column, own_codes, *own_limits.reshape(2, -1), weights=weights)
+        for at, column in enumerate(columns):
+            low, high = limits[at].reshape(2, -1)
+            bucket_column(column, codes[at], low, high, weights=weights)
     return codes, limits
 
 

@@ -129,7 +129,7 @@ class Columns:
         start = np.sort(columns[:, : 2 * N_BUCKETS])
         return np.count_nonzero(start[:, :-1] < start[:, 1:], axis=1) < MISSING
 
-    def _bucket(self, features: Array, columns: Array) -> Array:
+    def _bucket(self, features: Array, columns: Array) -> Any:
         """Bucket some columns, and say which of them have a bucket of several values."""
         codes, limits = bucket_columns(columns, self._weights)
         low, high = limits[:, :N_BUCKETS], limits[:, N_BUCKETS:]
@@ -147,7 +147,7 @@ class Columns:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
         n_rows, flags = self.n_rows, np.zeros(self.n_rows, np.uint8)
         if self._by_value is not None:
-            links = np.empty(min(len(self._by_value.data) // CHAINING_COST, ROW) + 1, LINK)
+            links = np.empty(min(len(self._by_value.data) // CHAINING_COST, 2**31) + 1, LINK)
             last_links = np.zeros(self.n_features + 1, np.uint32)
             return Sparse(self._cells, self._by_value, flags, links, last_links, new_pairs(n_rows))
         if self._mode == DRAWN:

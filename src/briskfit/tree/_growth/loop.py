@@ -181,7 +181,7 @@ def _search(columns: Any, subsets: Any, target: Any, job: Job, work: Work, node:
 
 
 @helper
-def _swap_to_front(work: Work, place: Any, bits: Any) -> int:
+def _swap_to_front(work: Work, place: Any, bits: Any) -> Any:
     """One step of a shuffle: the upper half of ``bits`` picks a feature from ``place`` on."""
     features, half = work.features, np.uint64(32)
     pick = work.swaps[place] = place + ((bits >> half) * (np.uint64(len(features)) - place) >> half)

@@ -77,9 +77,9 @@ def _deal_pile(pairs: Pairs, top: int) -> int:
         before += size
     for place in range(len(values)):
         value = pairs.spare_values[place]
-        pile = np.uint32(share_of_range(value, lowest, highest) * (len(values) - 1))
-        values[ends[pile]], items[ends[pile]] = value, pairs.spare_items[place]
-        ends[pile] += 1
+        own = np.uint32(share_of_range(value, lowest, highest) * (len(values) - 1))
+        values[ends[own]], items[ends[own]] = value, pairs.spare_items[place]
+        ends[own] += 1
     return top
 
 

@@ -78,7 +78,7 @@ def _close_node(columns: Sparse, target: Any, rules: Any, node: Any, rows: Array
 
 
 @helper
-def _gather(columns: Sparse, feature: Any) -> int:
+def _gather(columns: Sparse, feature: Any) -> Any:
     """Put the node's cells that aren't zero into ``pairs``, by value, and return their count."""
     values, items, count = columns.pairs.values, columns.pairs.items, np.uint64(0)
     if columns.last_links[np.uint64(len(columns.last_links) - 1)]:

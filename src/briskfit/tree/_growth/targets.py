@@ -87,9 +87,9 @@ class Target:
         if self._is_numbers and n_outputs == 1:
             staged = np.zeros(2 * (n_rows + BLOCK))
             return OneSum(self._cells(1), staged, aligned_zeros((_BUCKETS, 4)))
-        totals = {"bucket_rows": np.zeros(_BUCKETS, np.int64), "bucket_weights": np.zeros(_BUCKETS)}
+        tables = self._slot_tables(n_outputs if self._is_numbers else self.width, _BUCKETS)
+        tables.update(bucket_rows=np.zeros(_BUCKETS, np.int64), bucket_weights=np.zeros(_BUCKETS))
         if self._is_numbers:
-            tables = totals | self._slot_tables(n_outputs, _BUCKETS)
             tables["slots"] = np.append(n_outputs, np.arange(n_outputs))
             return Vectors(self._cells(_padded(n_outputs)), np.empty(n_rows, np.uint32), **tables)
         return ManySums(
@@ -98,7 +98,7 @@ class Target:
             staged=np.empty(n_rows),
             staged_slots=np.empty(n_rows * n_outputs, np.uint32),
             own_slot=np.full(self.width, -1),
-            **totals | self._slot_tables(self.width, _BUCKETS),
+            **tables,
         )
 
     def _cells(self, width: int) -> Array:
