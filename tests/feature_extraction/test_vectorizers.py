@@ -19,7 +19,13 @@ from sklearn.feature_extraction import text as peer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import briskfit
-from briskfit.feature_extraction import _counting, _patterns, _pieces, _scripts, _tokens
+from briskfit.feature_extraction import (
+    _counting,
+    _patterns,
+    _pieces,
+    _scripts,
+    _tokens,
+)
 from briskfit.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 POSTS = [
@@ -304,3 +310,21 @@ def test_long_terms_are_sorted_across_blocks(monkeypatch):
     monkeypatch.setattr(_pieces, "_SORTED_AT_ONCE", 7)
     terms = [f"{number % 9}_prefix_{number * 37 % 101}" for number in range(101)]
     assert list(CountVectorizer().fit(terms).vocabulary_) == sorted(terms)
+
+
+@pytest.mark.parametrize("documents", [None, 7])
+def test_documents_that_cannot_be_iterated_are_named(documents):
+    fitted = TfidfVectorizer().fit(["tea time"])
+    for call in CountVectorizer().fit, fitted.transform:
+        with pytest.raises(TypeError, match=f"iterable, of documents; got {documents}"):
+            call(documents)
+
+
+def test_every_character_is_lowered_as_python_lowers_it():
+    table = _scripts.lower_cases()
+    regular = "".join(map(chr, np.flatnonzero(table))) + "\U00020000"
+    others = [f"A{chr(code)} Ж" for code in np.flatnonzero(table == 0)]
+    for texts in [regular], *([each, "Ω"] for each in others), ["ЁЖ Z"] * 1500:
+        lowered = _pieces.to_strings(_tokens.encode(texts, lowercase=True))
+        assert lowered == [each.lower() for each in texts]
+    assert all(chr(code).lower() == chr(code) for code in range(len(table), 0x110000))

@@ -123,15 +123,15 @@ def _add_square(sums: Any, cells: Any, value: float) -> Any:
 
 @kernel
 def measure_all(X: Array, turned: Array, distances: Array, squares: Array) -> None:
-    """Four rows against 8 centres at a time. ``turned`` has a column for each centre."""
+    """Four rows against `LANES` centres at a time. ``turned`` has a column for each centre."""
     width, last = turned.shape[1], len(X) - 1
     for first in range(0, len(X), 4):
         row0, row1 = X[first], X[min(first + 1, last)]
         row2, row3 = X[min(first + 2, last)], X[min(first + 3, last)]
-        for at in range(0, width, 8):
-            sum0 = sum1 = sum2 = sum3 = splat(0.0, 8)
+        for at in range(0, width, LANES):
+            sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
             for column in range(len(turned)):
-                cells = load(turned, column * width + at, 8)
+                cells = load(turned, column * width + at, LANES)
                 sum0 = _add_square(sum0, cells, row0[column])
                 sum1 = _add_square(sum1, cells, row1[column])
                 sum2 = _add_square(sum2, cells, row2[column])

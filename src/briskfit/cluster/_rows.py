@@ -25,9 +25,9 @@ _MOST_BLOCK_ROWS = 1 << 15
 _TURNED_CELLS = 1 << 19
 
 
-def _turned_room(centres: Array) -> Array:
+def _turned_room(centres: Array, lanes: int = 8) -> Array:
     """Zeros with a column for each centre, padded to whole vectors."""
-    return aligned_zeros((centres.shape[1], -(-len(centres) // 8) * 8), np.float64)
+    return aligned_zeros((centres.shape[1], -(-len(centres) // lanes) * lanes), np.float64)
 
 
 class Rows(ABC):
@@ -252,7 +252,7 @@ def all_distances(X: Any, centres: Array, n_jobs: int | None) -> Array:
     """The distance from every row to every centre."""
     table = np.empty((X.shape[0], len(centres)))
     if isinstance(X, np.ndarray):
-        X, turned = readonly(X), _turned_room(centres)
+        X, turned = readonly(X), _turned_room(centres, LANES)
         turned[:, : len(centres)] = centres.T
 
         def fill(block: tuple[int, int]) -> None:

@@ -160,6 +160,11 @@ class Analysis:
         """
         if isinstance(documents, str | bytes):
             raise ValueError("Give a list of documents, not a single string.")
+        if not (isinstance(documents, Iterable) or hasattr(documents, "__getitem__")):
+            raise TypeError(
+                f"{type(self).__name__} needs a list, or another iterable, of documents; got "
+                f"{documents!r:.60}."
+            )
         if hasattr(documents, "columns"):
             raise ValueError("Expected documents, but got a data frame; pass one of its columns.")
         if getattr(documents, "ndim", None) == 1 and hasattr(documents, "to_list"):
@@ -202,17 +207,23 @@ class Analysis:
             return self.build_tokenizer() is split_words or self._own_pattern() is not None
         return self.analyzer in ("char", "char_wb")
 
-    def _texts(self, documents: Iterable[Any], preprocess: Any) -> Iterator[str]:
+    def _texts(self, documents: Iterable[Any], preprocess: Any) -> Iterable[str]:
         """Decode and prepare on the caller's thread, since the user's functions may run here."""
         as_they_come = self.input == "content" and self._is_built_in("decode") and not preprocess
-        for number, text in enumerate(documents):
-            if not (as_they_come and type(text) is str):
-                text = self.decode(text)
-                if preprocess and (isinstance(text, str) or self.preprocessor):
-                    text = preprocess(text)
-                if not isinstance(text, str):
-                    raise ValueError(f"Document {number} is {text!r:.60}, which is not text.")
-            yield text
+        if as_they_come and type(documents) is list and set(map(type, documents)) == {str}:
+            return documents
+
+        def prepared() -> Iterator[str]:
+            for number, text in enumerate(documents):
+                if not (as_they_come and type(text) is str):
+                    text = self.decode(text)
+                    if preprocess and (isinstance(text, str) or self.preprocessor):
+                        text = preprocess(text)
+                    if not isinstance(text, str):
+                        raise ValueError(f"Document {number} is {text!r:.60}, which is not text.")
+                yield text
+
+        return prepared()
 
     def _warn_of_settings(self) -> None:
         """Warn of parameters that others overrule, and of stop words that can never match."""

@@ -25,6 +25,7 @@ from briskfit.feature_extraction._rows import Tally, sort_entries, tally_terms
 _BLOCK_CHARACTERS = 1 << 19  # keeps a block's hash table in the cache
 _BLOCK_TERMS = 1 << 18
 _BLOCKS_IN_MEMORY = 64
+_MANY_ITEMS = 200
 
 
 class Block(NamedTuple):
@@ -134,6 +135,11 @@ def _tally(numbers: Array, ends: Array, n_terms: int) -> Tally:
 
 def _batches(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
     """Lists of items whose lengths add up to about ``size``."""
+    if type(items) is list and len(items) > _MANY_ITEMS:
+        ends = (np.fromiter(map(len, items), np.int64, len(items)) + 1).cumsum()
+        cuts = [0, *(np.flatnonzero(np.diff((ends - 1) // size)) + 1).tolist(), len(items)]
+        yield from (items[start:stop] for start, stop in itertools.pairwise(cuts))
+        return
     batch, left = [], size
     for item in items:
         batch.append(item)
@@ -207,21 +213,14 @@ class Cutter:
             cut: Callable[..., tuple[Pieces, Array]] = (
                 _tokens.character_ngrams if self.unit == "char" else _tokens.ngrams_within_words
             )
-            return cut(self._encode(texts), self.low, self.high)
+            return cut(_tokens.encode(texts, self.lowercase), self.low, self.high)
         if self.pattern is None:
-            tokens, ends = _tokens.words(self._encode(texts))
+            tokens, ends = _tokens.words(_tokens.encode(texts, self.lowercase))
         elif isinstance(self.pattern, Run):
-            tokens, ends = _tokens.matches(self._encode(texts), self.pattern)
+            tokens, ends = _tokens.matches(_tokens.encode(texts, self.lowercase), self.pattern)
         else:
             prepared = map(str.lower, texts) if self.lowercase else texts
             tokens, ends = _tokens.found_by(self.pattern, prepared)
         if self.stop_words is not None:
             tokens, ends = _tokens.without(self.stop_words, tokens, ends)
         return _tokens.word_ngrams(tokens, ends, self.low, self.high)
-
-    def _encode(self, texts: list[str]) -> Pieces:
-        if not self.lowercase:
-            return _pieces.from_strings(texts)
-        documents = _pieces.from_strings([t if t.isascii() else t.lower() for t in texts])
-        _tokens.lower_ascii(documents.text)
-        return documents

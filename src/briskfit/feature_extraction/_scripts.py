@@ -31,6 +31,8 @@ _UNSPACED_BLOCKS = (
     (0x20000, 0x3FFFF),  # rare Han
 )
 _PLANES_WITH_MARKS = (0, 1, 14)
+_CASED_CODES = 0x20000
+_IRREGULAR_CASES = [ord("İ"), ord("Σ")]  # one becomes two characters, and one has a final form
 
 
 @functools.cache
@@ -47,6 +49,19 @@ def character_kinds() -> Array:
     others = codes[(kinds == GAP) & np.isin(codes >> 16, _PLANES_WITH_MARKS)].tolist()
     kinds[[code for code in others if unicodedata.category(chr(code))[0] == "M"]] = MARK
     return readonly(kinds)
+
+
+@functools.cache
+def lower_cases() -> Array:
+    """Each code point's lower case, or 0 if that depends on its neighbours or has another length
+    in UTF-8. No later code point has a case.
+    """
+    codes = np.arange(_CASED_CODES, dtype="<u4")
+    codes[_IRREGULAR_CASES] = 0
+    text = codes.tobytes().decode("utf-32-le", "surrogatepass")
+    lower = np.frombuffer(text.lower().encode("utf-32-le", "surrogatepass"), "<u4")
+    same_length = np.equal(*np.searchsorted([0x80, 0x800, 0x10000], [codes, lower], "right"))
+    return readonly(lower * same_length, np.uint32)
 
 
 def has_unspaced_triple(text: str) -> bool:

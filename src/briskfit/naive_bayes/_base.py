@@ -15,11 +15,12 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect_array
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array, readonly
+from briskfit._core.losses import softmax
 from briskfit._core.online import declared_classes
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, encode_labels
 from briskfit._core.threads import blocks, checkpoint, run
-from briskfit.naive_bayes._kernels import best_classes, log_posteriors
+from briskfit.naive_bayes._kernels import best_classes, odds_to_best
 
 #: Gives, for a slice of the rows, a new array with the log-likelihood of each class.
 Scorer = Callable[[slice], Array]
@@ -27,6 +28,7 @@ Scorer = Callable[[slice], Array]
 CELLS_PER_BLOCK = 1 << 18
 NUMBER_TYPES = (np.float64, np.float32, np.int64, np.int32, np.uint8, np.bool_)
 _MOST_PARTS = 16
+_NEGLIGIBLE = -100.0  # log odds that are lost in a sum; far lower ones are slow to exponentiate
 
 
 class Labels(NamedTuple):
@@ -112,11 +114,11 @@ class NaiveBayes(ClassifierMixin, Estimator):
 
     def predict_log_proba(self, X: Any) -> Array:
         """``log P(class | row)``, with a column for each class."""
-        return self._respond(X, _posterior)
+        return self._respond(X, _log_posterior)
 
     def predict_proba(self, X: Any) -> Array:
         """``P(class | row)``, with a column for each class."""
-        return self._respond(X, lambda scores, prior: np.exp(_posterior(scores, prior), out=scores))
+        return self._respond(X, _posterior)
 
     def top_features(
         self, n: int = 10, feature_names: Any = None
@@ -190,7 +192,15 @@ def _best(scores: Array, log_prior: Array) -> Array:
 
 
 def _posterior(scores: Array, log_prior: Array) -> Array:
-    log_posteriors(scores, log_prior)
+    odds_to_best(scores, log_prior)
+    softmax(scores)
+    return scores
+
+
+def _log_posterior(scores: Array, log_prior: Array) -> Array:
+    odds_to_best(scores, log_prior)
+    odds = np.maximum(scores, _NEGLIGIBLE)
+    scores -= np.log(np.einsum("ij->i", np.exp(odds, out=odds)))[:, None]
     return scores
 
 

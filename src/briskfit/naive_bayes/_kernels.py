@@ -60,18 +60,13 @@ def count_sparse(
     return met
 
 
-@helper
-def _convert(values: Array, threshold: float, out: Array) -> int:
+@kernel
+def amounts(values: Array, threshold: float, out: Array) -> int:
     met = 0
     for at in range(len(values)):
         out[at] = _amount(values[at], threshold)
         met |= _flags(values[at])
     return met
-
-
-@kernel
-def amounts(values: Array, threshold: float, out: Array) -> int:
-    return _convert(values, threshold, out)
 
 
 @kernel
@@ -128,16 +123,28 @@ def multiply_sparse(X: Compressed, threshold: float, table: Array, out: Array) -
 
 
 @kernel(reorder=True)
-def multiply_dense(X: Array, threshold: float, table: Array, scratch: Array, out: Array) -> int:
-    """Rows times a ``table`` of a few classes × features, for which BLAS is slow."""
-    met = 0
+def multiply_dense(X: Array, threshold: float, table: Array, out: Array) -> int:
+    """Rows times a ``table`` of a few classes × features, for which BLAS is slow.
+
+    Four classes share each reading of a row. With fewer, sums repeat.
+    """
+    met, last = 0, len(table) - 1
     for row in range(len(X)):
-        met |= _convert(X[row], threshold, scratch)
-        for code in range(len(table)):
-            total = 0.0
-            for column in range(len(scratch)):
-                total += scratch[column] * table[code, column]
-            out[row, code] = total
+        values = X[row]
+        for ahead in range(0, min(len(values), 256), 8):
+            prefetch(X, (row + 2) * len(values) + ahead)
+        for first in range(0, len(table), 4):
+            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            of_first = of_second = of_third = of_fourth = 0.0
+            for column in range(len(values)):
+                amount = _amount(values[column], threshold)
+                met |= _flags(values[column])
+                of_first += amount * table[first, column]
+                of_second += amount * table[second, column]
+                of_third += amount * table[third, column]
+                of_fourth += amount * table[fourth, column]
+            out[row, first], out[row, second] = of_first, of_second
+            out[row, third], out[row, fourth] = of_third, of_fourth
     return met
 
 
@@ -243,17 +250,13 @@ def best_classes(scores: Array, log_prior: Array, out: Array) -> None:
 
 
 @kernel
-def log_posteriors(scores: Array, log_prior: Array) -> None:
-    """Bayes' rule in place. Classes whose scores are best and infinite tie."""
+def odds_to_best(scores: Array, log_prior: Array) -> None:
+    """Each class's log odds against the best, in place. Best scores that are infinite tie."""
     for row in range(len(scores)):
-        values, top, total = scores[row], -np.inf, 0.0
+        values, top = scores[row], -np.inf
         for code in range(len(values)):
             values[code] = values[code] + log_prior[code] if log_prior[code] > -np.inf else -np.inf
+        for code in range(len(values)):
             top = max(top, values[code])
         for code in range(len(values)):
             values[code] = 0.0 if values[code] == top else values[code] - top
-            if values[code] > -40:  # anything less is lost in the sum
-                total += np.exp(values[code])
-        total = np.log(total)
-        for code in range(len(values)):
-            values[code] -= total

@@ -72,9 +72,9 @@ def multiplier(X: Any, threshold: float, table: Array) -> Callable[[slice], tupl
     def dense(rows: slice) -> tuple[Array, int]:
         if by_class is None:
             return _multiply_by_blas(X[rows].astype(np.float64, copy=False), threshold, table)
-        scores, scratch = np.empty((rows.stop - rows.start, width)), np.empty(len(table))
+        scores = np.empty((rows.stop - rows.start, width))
         block = readonly(X[rows], dtype)
-        return scores, _kernels.multiply_dense(block, threshold, by_class, scratch, scores)
+        return scores, _kernels.multiply_dense(block, threshold, by_class, scores)
 
     return dense
 
