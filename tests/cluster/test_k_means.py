@@ -204,3 +204,13 @@ def test_copied_batches_and_blocks_of_rows_change_nothing(monkeypatch, form):
     parts = MiniBatchKMeans(random_state=0).fit(form(X), sample_weight=WEIGHTS)
     assert_array_equal(parts.cluster_centers_, whole.cluster_centers_)
     assert_array_equal(parts.labels_, whole.labels_)
+
+
+def test_empty_columns_among_very_many_change_nothing():
+    X = sp.csr_array(sp.random(200, 40, 0.2, "csr", random_state=0))
+    wide = sp.csr_array((X.data, X.indices * 500, X.indptr), (200, 40 * 500))
+    expected, found = (KMeans(5, random_state=0).fit(each) for each in (X, wide))
+    assert_array_equal(found.labels_, expected.labels_)
+    assert_allclose(found.cluster_centers_[:, ::500], expected.cluster_centers_)
+    assert_allclose(found.transform(wide[:2]), expected.transform(X[:2]))
+    assert found.score(wide[:2]) == pytest.approx(expected.score(X[:2]))

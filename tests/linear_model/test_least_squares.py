@@ -259,3 +259,24 @@ def test_every_route_to_leave_one_out_matches_fitting_again(form, count, unit):
         others = Ridge(0.1).fit(X.toarray(), y, weights * (np.arange(600) != row))
         error = y[row] - others.predict(X[[row]])[0]
         assert found[row, 0] == pytest.approx(weights[row] * error**2, rel=1e-6)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, dense])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("kind", [LinearRegression, Ridge, RidgeCV])
+def test_many_targets_match_the_peer(kind, intercept, form):
+    X, y = scattered(600, 60)
+    Y, weights = 50 + np.sin(np.outer(y, np.arange(1, 41))), 1.0 + np.arange(600) % 2
+    theirs = getattr(peer, kind.__name__)(fit_intercept=intercept).fit(X.toarray(), Y, weights)
+    assert_same_model(kind(fit_intercept=intercept).fit(form(X), Y, weights), theirs)
+
+
+def test_empty_columns_among_very_many_get_zeros():
+    X, y = scattered(600, 60)
+    X = sp.hstack([X, 1e6 + y[:, None].round()], "csr")
+    wide = sp.csr_array((X.data, X.indices * 500, X.indptr), (600, 61 * 500))
+    weights = np.arange(600) % 3
+    expected, found = Ridge().fit(X, y, weights), Ridge(tol=1e-12).fit(wide, y, weights)
+    assert_allclose(found.coef_[::500], expected.coef_, atol=1e-8)
+    assert_allclose(found.predict(wide), expected.predict(X), atol=1e-6)
+    assert np.count_nonzero(found.coef_) == 61

@@ -230,3 +230,15 @@ def test_sparse_rows_alone_are_those_that_come_with_distances(metric, offset, k)
     rows = sp.csr_array(np.vstack([X[:200], X[200:].round()]) + offset)
     model = NearestNeighbors(n_neighbors=k, metric=metric).fit(rows)
     assert_array_equal(model.kneighbors(rows, return_distance=False), model.kneighbors(rows)[1])
+
+
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+def test_many_radius_votes_at_once_break_ties_as_a_few_do(algorithm):
+    y, queries = np.column_stack([np.arange(300) % 3, X[:, 0] > 0]), X + 0.1
+    options = {"radius": 0.9, "algorithm": algorithm}
+    voter = neighbors.RadiusNeighborsClassifier(**options).fit(X, y)
+    halves = queries[:150], queries[150:]
+    assert_array_equal(voter.predict(queries), np.vstack([*map(voter.predict, halves)]))
+    assert_array_equal(voter.predict_proba(queries)[0][:150], voter.predict_proba(halves[0])[0])
+    averager = neighbors.RadiusNeighborsRegressor(**options).fit(X, X[:, 1])
+    assert_allclose(averager.predict(queries), np.concatenate([*map(averager.predict, halves)]))

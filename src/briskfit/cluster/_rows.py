@@ -16,6 +16,7 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.lanes import LANES
 from briskfit._core.sketch import TILE, Sketch, panels, sketch
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
+from briskfit._core.used_columns import few_used
 from briskfit.cluster import _dense, _sparse
 from briskfit.cluster._bounds import Assignment, unassigned
 
@@ -23,6 +24,7 @@ _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 _BLOCK_WORK = 1 << 25  # multiplications, roughly
 _MOST_BLOCK_ROWS = 1 << 15
 _TURNED_CELLS = 1 << 19
+_FEW_ROWS = 8
 
 
 def _turned_room(centres: Array, lanes: int = 8) -> Array:
@@ -156,6 +158,14 @@ class DenseRows(Rows):
     def lengths(self) -> Array:
         return self.sketches.lengths
 
+    def nearest(self, centres: Array) -> Array:
+        if self.count > _FEW_ROWS:
+            return super().nearest(centres)
+        # Measuring every pair is quicker than sketching the centres.
+        picks, labels = np.divmod(np.arange(self.count * len(centres)), len(centres))
+        squares = self.measure([readonly(centres, np.float64)], picks, labels.astype(np.int32))
+        return squares.reshape(self.count, -1).argmin(axis=1).astype(np.int32)
+
     def prepare(self, centres: Array) -> Any:
         centres = readonly(centres, np.float64)
         return centres, panels(centres, self.origin, 1)
@@ -187,7 +197,11 @@ class DenseRows(Rows):
 class SparseRows(Rows):
     def __init__(self, X: Any, weights: Array | None, n_jobs: int | None) -> None:
         super().__init__(X, weights, n_jobs)
-        self.cells, self.origin = compressed(X, np.float64), np.zeros(X.shape[1])
+        self.origin, self._used = np.zeros(X.shape[1]), few_used(X)
+        #: The cells, with the columns numbered as in `prepare`'s centres.
+        self.cells = self._own_cells = compressed(X, np.float64)
+        if self._used is not None:
+            self.cells = self.cells._replace(indices=readonly(self._used.places))
 
     def take(self, picks: Array) -> Array:
         rows, places = (
@@ -202,7 +216,14 @@ class SparseRows(Rows):
         return np.sqrt(self.errors(self.origin[None], np.zeros(self.count, np.int32)))
 
     def prepare(self, centres: Array) -> Any:
-        centres, cells = readonly(centres, np.float64), _turned_room(centres)
+        centres, rest = readonly(centres, np.float64), []
+        if self._used is not None:  # of the other columns, only the squares matter
+            rest = [np.zeros((2, _turned_room(centres[:, :0]).shape[1]))]
+            unused = np.ones(centres.shape[1], np.uint8)
+            unused[self._used.numbers] = 0
+            _sparse.square_the_rest(centres, unused, rest[0][0])
+            centres = readonly(centres.take(self._used.numbers, axis=1))
+        cells = _turned_room(centres)
 
         def turn(block: tuple[int, int]) -> Array:
             sums = np.zeros((2, cells.shape[1]))
@@ -210,7 +231,7 @@ class SparseRows(Rows):
             return sums
 
         parts = blocks(len(cells), _TURNED_CELLS // cells.shape[1])
-        sums = run(turn, parts, self.n_jobs if len(parts) > 1 else None)
+        sums = run(turn, parts, self.n_jobs if len(parts) > 1 else None) + rest
         return _sparse.Turned(cells, *(each[: len(centres)] for each in _sparse.join_sums(sums)))
 
     def assign(self, ready: Any, picks: Array, state: Assignment) -> Array:
@@ -228,7 +249,7 @@ class SparseRows(Rows):
         return gains
 
     def _add(self, picks: Array, labels: Array, weights: Array, sums: Array) -> None:
-        _sparse.add_rows(self.cells, picks, labels, weights, sums)
+        _sparse.add_rows(self._own_cells, picks, labels, weights, sums)
 
     def _block(self, start: int, stop: int) -> Rows:
         block = copy.copy(self)

@@ -68,6 +68,16 @@ def turn(centres: Array, first: int, cells: Array, sums: Array) -> None:
             store(sums, width + at, remainder)
 
 
+@kernel(reorder=True)
+def square_the_rest(centres: Array, unused: Array, squares: Array) -> None:
+    """Each centre's squared length in the columns that ``unused`` marks."""
+    for centre in range(len(centres)):
+        total = 0.0
+        for column in range(len(unused)):
+            total += centres[centre, column] * centres[centre, column] * unused[column]
+        squares[centre] = total
+
+
 def join_sums(parts: list[Array]) -> tuple[Array, Array]:
     """The squares and remainders of whole centres, from the ``sums`` of blocks of columns."""
     total, remainder = parts[0]

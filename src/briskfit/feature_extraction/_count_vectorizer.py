@@ -16,11 +16,11 @@ from briskfit._core.estimator import Estimator, expect
 from briskfit._core.inputs import check_sparse
 from briskfit._core.kernel import Array
 from briskfit.feature_extraction._analysis import DEFAULT_PATTERN, Analysis
-from briskfit.feature_extraction._counting import Corpus, count_one
+from briskfit.feature_extraction._counting import Corpus, count_few
 
 _DOCUMENT_LIMIT = params.fraction("[]") | params.integer(1)
 _OPTIONAL_CALLABLE = params.NONE | params.CALLABLE
-_SHORT_TEXT = 2000  # characters
+_FEW_TEXTS, _SHORT_TEXT = 20, 2000  # documents, and characters in all
 
 
 class CountVectorizer(Analysis, Estimator):
@@ -180,8 +180,8 @@ class CountVectorizer(Analysis, Estimator):
     def _known_counts(self, documents: Any, dtype: Any) -> Any:
         self._require_vocabulary()
         known = self.vocabulary_
-        if _is_one_short_text(documents) and self.input == "content":
-            return count_one(self.build_analyzer()(documents[0]), known, dtype, self.binary)
+        if _is_little_text(documents) and self.input == "content":
+            return count_few(map(self.build_analyzer(), documents), known, dtype, self.binary)
         parts = [
             corpus.matrix(corpus.look_up(known), len(known), dtype, self.binary, self.n_jobs)
             for corpus in self._count(documents, known)
@@ -247,10 +247,11 @@ class CountVectorizer(Analysis, Estimator):
         return tags
 
 
-def _is_one_short_text(documents: Any) -> bool:
+def _is_little_text(documents: Any) -> bool:
     """Then Python is done before the kernels would have started."""
-    single = type(documents) is list and len(documents) == 1
-    return single and type(documents[0]) is str and len(documents[0]) <= _SHORT_TEXT
+    if type(documents) is not list or not 0 < len(documents) <= _FEW_TEXTS:
+        return False
+    return set(map(type, documents)) == {str} and sum(map(len, documents)) <= _SHORT_TEXT
 
 
 def _check_columns(vocabulary: Mapping[Any, int]) -> None:

@@ -6,7 +6,7 @@ blocks' terms are then merged, the caller gives each a column, and each block wr
 
 import itertools
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -98,16 +98,28 @@ class Corpus:
         return _canonical_matrix(data, indices, indptr, width)
 
 
-def count_one(terms: Iterable[Any], known: Mapping[Any, int], dtype: Any, binary: bool) -> Any:
-    """The row of counts for one document that Python has cut into terms."""
-    counts: dict[Any, int] = Counter(map(known.get, terms))
-    counts.pop(None, None)
-    columns = sorted(counts)
-    for column in columns[:1] + columns[-1:]:
-        _expect_column(column, len(known))
-    data = np.ones(len(columns)) if binary else np.array([*map(counts.get, columns)])
-    ends = np.array([0, len(columns)], np.int32)
-    return _canonical_matrix(data.astype(dtype), np.array(columns, np.int32), ends, len(known))
+def count_few(
+    documents: Iterable[Iterable[Any]], known: Mapping[Any, int], dtype: Any, binary: bool
+) -> Any:
+    """The rows of counts for a few documents that Python has cut into terms."""
+    indices: list[int] = []
+    counts: list[int] = []
+    ends = [0]
+    for terms in documents:
+        own: dict[Any, int] = {}
+        for column in map(known.get, terms):
+            own[column] = own.get(column, 0) + 1
+        own.pop(None, None)
+        indices += (columns := sorted(own))
+        counts += map(own.__getitem__, columns)
+        ends.append(len(indices))
+    if indices:
+        _expect_column(min(indices), len(known))
+        _expect_column(max(indices), len(known))
+    data = np.ones(len(counts), dtype) if binary else np.array(counts).astype(dtype)
+    return _canonical_matrix(
+        data, np.array(indices, np.int32), np.array(ends, np.int32), len(known)
+    )
 
 
 def _expect_column(column: int, width: int) -> None:

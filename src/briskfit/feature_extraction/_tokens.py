@@ -125,7 +125,7 @@ def _width(lead: Any) -> Any:
 
 
 @helper
-def _decode(text: Array, at: int, width: int) -> int:
+def _decode(text: Array, at: int, width: int) -> Any:
     """The code point of a character of several bytes."""
     code = np.int64(text[np.uint64(at)]) & (0x7F >> width)
     for offset in range(1, width):

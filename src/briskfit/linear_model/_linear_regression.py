@@ -33,7 +33,7 @@ def _singular_values(rows: Rows, factor: Cholesky | Spectrum) -> Array:
     units = factor.scales.max() / factor.scales.min()
     if factor.rank < rows.width or units * math.sqrt(factor.condition) > 1e4:
         return np.linalg.svdvals(factor.root())
-    return np.sqrt(np.linalg.eigvalsh(rows.moments.scatter[: rows.width, : rows.width])[::-1])
+    return np.sqrt(np.linalg.eigvalsh(rows.normal.gram)[::-1])
 
 
 class LinearRegression(LinearRegressor):
@@ -142,7 +142,7 @@ class LinearRegression(LinearRegressor):
 
     def _record_errors(self, rows: Rows, solution: Any) -> None:
         """Var(w) = σ² (XᵀX)⁻¹, and the intercept is the mean of y less the means of X times w."""
-        root, weight = solution.factor.inverse_root(), rows.moments.weight
+        root, weight = solution.factor.inverse_root(), rows.weight
         means = rows.means[0] + rows.design.shift
         lengths = np.append(row_lengths(root), math.hypot(*means @ root, weight**-0.5))
         if isinstance(solution.factor, Spectrum):

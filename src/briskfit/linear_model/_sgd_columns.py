@@ -7,13 +7,10 @@ in for them all: it starts at 1 and ends as that factor.
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from briskfit._core.kernel import Array, kernel, readonly
+from briskfit._core.kernel import Array
 from briskfit._core.scaling import Scaling
-from briskfit._core.simd import count_ones, trailing_zeros
-
-_NARROW = 1 << 13  # columns
+from briskfit._core.used_columns import few_used
 
 
 class UsedColumns(NamedTuple):
@@ -53,38 +50,6 @@ def is_zero(coef: Array) -> bool:
 
 def used_columns(X: Any, coef: Array, shrinks_alike: bool) -> UsedColumns | None:
     """None if it would not pay, or if the others' coefficients matter in more than one factor."""
-    if not sp.issparse(X) or X.shape[1] <= max(_NARROW, X.nnz // 4):
+    if (used := few_used(X)) is None or not (shrinks_alike or is_zero(coef)):
         return None
-    columns, marks = readonly(X.indices, np.int32), np.zeros(X.shape[1] // 64 + 1, np.uint64)
-    count = _mark(columns, marks)
-    if 2 * count > X.shape[1] or (not shrinks_alike and not is_zero(coef)):
-        return None
-    numbers, places = np.empty(count, np.intp), np.empty(len(columns), np.int32)
-    _renumber(columns, marks, np.empty(len(marks), np.int32), numbers, places)
-    table = sp.csr_array((X.data, places, X.indptr), (X.shape[0], count + 1))
-    return UsedColumns(table, numbers, not shrinks_alike)
-
-
-@kernel
-def _mark(columns: Array, marks: Array) -> int:
-    """Set a bit for each column that is used, and count them."""
-    for column in columns:
-        marks[np.uint32(column >> 6)] |= np.uint64(1) << np.uint64(column & 63)
-    count = 0
-    for word in marks:
-        count += count_ones(word)
-    return count
-
-
-@kernel
-def _renumber(columns: Array, marks: Array, before: Array, numbers: Array, places: Array) -> None:
-    """List the marked columns in ``numbers``, and give each cell its column's place there."""
-    count, one = 0, np.uint64(1)
-    for at in range(len(marks)):
-        before[at], word = count, marks[at]
-        while word:
-            numbers[count] = 64 * at + trailing_zeros(word)
-            count, word = count + 1, word & (word - one)
-    for cell in range(len(columns)):
-        own, lower = np.uint32(columns[cell] >> 6), (one << np.uint64(columns[cell] & 63)) - one
-        places[cell] = before[own] + count_ones(marks[own] & lower)
+    return UsedColumns(used.table(X, spare=1), used.numbers, not shrinks_alike)

@@ -1,5 +1,6 @@
 """What all the neighbour estimators share: their parameters, their rows and their queries."""
 
+import functools
 import warnings
 from numbers import Integral
 from typing import Any, Self
@@ -24,6 +25,7 @@ from briskfit.neighbors._trees import SearchTree
 _NAMES_OF_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 _TAKE_NAN = ("nan_euclidean", "gower")
 _FEW_COLUMNS = 15
+_FEW_QUERIES = 256
 
 
 class NeighborsBase(MultiOutputMixin, Estimator):
@@ -316,4 +318,19 @@ class RadiusNeighborsBase(NeighborsBase):
         return neighbours.keep(neighbours.rows != neighbours.owners()) if X is None else neighbours
 
     def _neighbours(self, X: Any) -> Neighbours:
-        return self._within(X, None, True)
+        """Nearest first, wherever the order can change a prediction."""
+        if X is None or self.weights not in (None, "uniform"):
+            return self._within(X, None, True)
+        queries, index = self._queries(X), self._ready_index()
+        search = functools.partial(index.within, radius=self.radius, n_jobs=self.n_jobs)
+        if queries.shape[0] < _FEW_QUERIES or np.size(self.radius) > 1 or index.foreign:
+            return search(queries, by="distance")
+        neighbours = search(queries, by=None, exact=False)
+        if (tied := self._ties(neighbours)).any():
+            entries = np.repeat(tied, np.diff(neighbours.starts))
+            neighbours.rows[entries] = search(queries[np.flatnonzero(tied)], by="distance").rows
+        return neighbours
+
+    def _ties(self, neighbours: Neighbours) -> Array:
+        """Which queries have an equal vote that the nearest neighbour must settle."""
+        return np.zeros(0, bool)

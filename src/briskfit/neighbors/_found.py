@@ -35,6 +35,7 @@ class Found(NamedTuple):
     counts: Array
     limits: Array  # no row farther than this can be a neighbour
     k: int
+    exact: bool = True  # if not, an upper bound may stand for a distance within the limit
 
 
 def nearest(n_queries: int, k: int) -> Found:

@@ -174,17 +174,20 @@ class Index:
         limits = self._limits(radius, queries.shape[0])
 
         def search(part: slice) -> Array:
-            found = within(limits[part], 0)
+            found = within(limits[part], 0)._replace(exact=False)
             self.route.search(queries[part], found)
             return found.counts
 
         typical = search(slice(None, None, len(limits) // 8)).mean() if len(limits) > 256 else 0
         return np.concatenate(self._map(search, queries, 16 + int(typical) // 8, n_jobs))
 
-    def within(self, X: Any, radius: Any, n_jobs: int | None, by: str | None) -> Neighbours:
+    def within(
+        self, X: Any, radius: Any, n_jobs: int | None, by: str | None, *, exact: bool = True
+    ) -> Neighbours:
         """The rows within a radius, in order ``by`` "distance" or "row", or in no order.
 
-        They are counted first, so that memory is taken just once.
+        They are counted first, so that memory is taken just once. Unless ``exact``, the distances
+        are not to be read.
         """
         queries = self._embed(X, is_query=True)
         room = self.count(X, radius, n_jobs)
@@ -195,7 +198,7 @@ class Index:
             starts = whole.starts[first : last + 1]
             own = slice(starts[0], starts[-1])
             lists = whole.distances[own], whole.rows[own], starts - starts[0]
-            found = Found(*lists, whole.counts[part], whole.limits[part], 0)
+            found = Found(*lists, whole.counts[part], whole.limits[part], 0, exact)
             self.route.search(queries[part], found)
             if not np.array_equal(found.counts, room[part]):
                 raise ValueError("The metric gave two different distances for one pair of rows.")
@@ -203,7 +206,8 @@ class Index:
                 put_in_order(found)
             elif by == "row":
                 put_in_row_order(found)
-            found.distances[:] = self.metric.finish(found.distances)
+            if exact:
+                found.distances[:] = self.metric.finish(found.distances)
 
         self._map(search, queries, len(whole.rows) // len(room), n_jobs)
         return Neighbours(whole.distances, whole.rows, whole.starts)

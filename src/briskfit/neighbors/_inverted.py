@@ -10,7 +10,7 @@ import numpy as np
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import prefetch
-from briskfit.neighbors._found import Found, offer, snap, tighten
+from briskfit.neighbors._found import Found, could_enter, offer, snap, tighten
 
 _DOUBT = 1e-9  # covers the rounding of sums of millions of terms
 _LEAST_KEPT = 2**-8  # of the sizes: a difference that keeps this share has lost under 3 digits
@@ -102,5 +102,6 @@ def search_inverted(
             if distance - _DOUBT * both <= bar:
                 if not (wide and distance >= _LEAST_KEPT * both):
                     distance = _distance(rows, row, queries, query, squared)
-                offer(found, query, snap(distance, grain), row)
-                bar = min(bar, found.limits[query])
+                if could_enter(found, query, snap(distance, grain), row):
+                    offer(found, query, snap(distance, grain), row)
+                    bar = min(bar, found.limits[query])

@@ -10,6 +10,7 @@ from briskfit._core.kernel import Array
 from briskfit.neighbors._base import RadiusNeighborsBase
 from briskfit.neighbors._index import Neighbours
 from briskfit.neighbors._supervised import Averager, Voter
+from briskfit.neighbors._votes import mark_ties
 
 
 def _lonely(neighbours: Neighbours) -> Array:
@@ -72,6 +73,13 @@ class RadiusNeighborsClassifier(Voter, RadiusNeighborsBase):
                         f"{classes}."
                     )
         self.outlier_label_ = labels
+
+    def _ties(self, neighbours: Neighbours) -> Array:
+        tied = np.zeros(len(neighbours.starts) - 1, bool)
+        for labels in self._targets_of(neighbours):
+            votes = np.zeros(labels.max(initial=0) + 1, np.int64)
+            mark_ties(labels, neighbours.starts, votes, tied)
+        return tied
 
     def _outliers(self, neighbours: Neighbours) -> Array:
         outliers = _lonely(neighbours)

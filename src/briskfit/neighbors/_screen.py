@@ -124,7 +124,8 @@ def _settle(
     for query in range(first, last):
         for place in range(waiting.counts[query]):
             distance = snap(waiting.floors[query, place], grain)
-            offer(found, query, distance, waiting.rows[query, place])
+            if distance <= found.limits[query]:
+                offer(found, query, distance, waiting.rows[query, place])
         waiting.counts[query] = 0
 
 
@@ -134,7 +135,7 @@ def screen(
     waiting: Waiting, numbers: Array, scores: Array,
 ) -> None:  # fmt: skip
     """Search for every query. ``numbers`` counts them, and ``scores`` is from `score_room`."""
-    span, only_counts = scores.shape[1] // LANES, not len(found.rows)
+    span = scores.shape[1] // LANES
     for first in range(0, len(others.codes), span):
         last = min(first + span, len(others.codes))
         size = min((last - first) * LANES, len(X) - first * LANES)
@@ -153,12 +154,12 @@ def screen(
                         row, count = first * LANES + place, waiting.counts[query]
                         bound = floor(others, length, own[place])
                         ceiling = bound + doubt(others, length, others.lengths[row])
-                        if only_counts and ceiling <= found.limits[query]:
-                            found.counts[query] += 1
+                        if not found.exact and ceiling <= found.limits[query]:
+                            offer(found, query, ceiling, row)
                             continue
                         waiting.rows[query, count], waiting.floors[query, count] = row, bound
                         waiting.counts[query] = count + 1
-                        if found.k:
+                        if found.k and ceiling < waiting.ceilings.limits[query]:
                             offer(waiting.ceilings, query, ceiling, row)
                         if count + 1 == waiting.rows.shape[1]:
                             _settle(X, queries, grain, found, waiting, query, query + 1)

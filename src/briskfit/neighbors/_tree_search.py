@@ -42,9 +42,11 @@ class Norm(NamedTuple):
 
 @helper(inline=False)
 def _raise(gaps: Any, power: float) -> Any:
-    if power <= 16 and power == int(power):
-        result = gaps
-        for _ in range(1, int(power)):
+    if power <= 16 and 2 * power == int(2 * power):
+        result = splat(1.0, 8)
+        for each in range(8 if power != int(power) else 0):
+            result = with_lane(result, each, np.sqrt(lane(gaps, each)))
+        for _ in range(int(power)):
             result = result * gaps
         return result
     for each in range(8):

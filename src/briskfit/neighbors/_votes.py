@@ -52,6 +52,21 @@ def _beats(votes: Array, firsts: Array, rival: int, leader: int) -> bool:
 
 
 @kernel
+def mark_ties(labels: Array, starts: Array, votes: Array, tied: Array) -> None:
+    """Mark the queries whose commonest label is not alone. ``votes`` is zero before and after."""
+    for query in range(len(tied)):
+        own, most, leaders = labels[starts[query] : starts[query + 1]], 0, 0
+        for label in own:
+            votes[np.uint32(label)] += 1
+        for label in own:
+            count = votes[np.uint32(label)]
+            if count:
+                leaders = 1 if count > most else leaders + (count == most)
+                most, votes[np.uint32(label)] = max(most, count), 0
+        tied[query] |= leaders > 1
+
+
+@kernel
 def share_votes(
     labels: Array, weights: Array, starts: Array, k: int, winners: Array, shares: Array
 ) -> None:

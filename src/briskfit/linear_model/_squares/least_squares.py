@@ -19,6 +19,7 @@ from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core.kernel import Array
+from briskfit._core.used_columns import few_used
 from briskfit.linear_model._squares import conjugate_gradients
 from briskfit.linear_model._squares.rows import Rows
 from briskfit.linear_model._table.factors import Cholesky, Spectrum, square_root
@@ -50,7 +51,11 @@ def solve(
         return found or solve_narrow(rows, alpha, cutoff)
     if not rows.design.sparse:
         return _through_rows(rows, alpha, cutoff)
-    coef, steps, converged = conjugate_gradients.solve_to_tolerance(rows, alpha, tol, max_iter)
+    used = few_used(rows.design.X)
+    few = rows if used is None else rows.of_used_columns(used)
+    found, steps, converged = conjugate_gradients.solve_to_tolerance(few, alpha, tol, max_iter)
+    coef = np.zeros((rows.width, found.shape[1]))
+    coef[slice(None) if used is None else used.numbers] = found
     if not converged:
         message = "Conjugate gradients did not reach tol. Raise max_iter, tol or alpha."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
@@ -66,7 +71,7 @@ def solve_narrow(rows: Rows, alpha: float, cutoff: float = 0.0) -> Solution:
 def _sooner_than_gram(rows: Rows, alpha: float, tol: float) -> Solution | None:
     """Conjugate gradients, for as long as they promise to beat a factorisation."""
     design, width = rows.design, rows.width
-    if not design.sparse or "moments" in vars(rows):
+    if not design.sparse or vars(rows).keys() & {"moments", "normal"}:
         return None
     gram_work = design.gram_work() + 0.008 * width**3 + 5 * width**2
     steps = gram_work / conjugate_gradients.step_work(design) / rows.Y.shape[1]
@@ -83,13 +88,13 @@ def _sooner_than_gram(rows: Rows, alpha: float, tol: float) -> Solution | None:
 
 def _squares_are_sound(rows: Rows) -> bool:
     """False if a column varies, but so little that its squares underflow."""
-    tiny = rows.moments.scatter.diagonal() < _UNDERFLOW
-    return not (tiny.any() and rows.moments.means[tiny].any())
+    normal = rows.normal
+    tiny = np.concatenate([normal.gram.diagonal(), normal.totals]) < _UNDERFLOW
+    return not (tiny.any() and np.concatenate(normal.means)[tiny].any())
 
 
 def _through_gram(rows: Rows, alpha: float, cutoff: float) -> Solution | None:
-    width, scatter = rows.width, rows.moments.scatter
-    gram, right = scatter[:width, :width], scatter[:width, width:]
+    width, (_, gram, right, totals) = rows.width, rows.normal
     if alpha:
         gram = gram.copy()
         gram.flat[:: width + 1] += alpha
@@ -102,7 +107,6 @@ def _through_gram(rows: Rows, alpha: float, cutoff: float) -> Solution | None:
             return None
         factor = found
     coef = factor.solve(right)
-    totals = scatter.diagonal()[width:]
     squares = totals - np.einsum("ij,ij->j", coef, right + alpha * coef)
     # Relative errors, in units of epsilon: κ² here, and κ + κ² · |residual| / |X| |w| by QR.
     sizes = np.maximum(np.square(coef.T * factor.scales).sum(axis=1), totals)

@@ -38,14 +38,13 @@ def _by_columns(rows: Rows, alphas: Array) -> Array:
 def _errors(rows: Rows, part: slice, fitted: Array, leverage: Array) -> Array:
     """From some rows' centred predictions, and the leverages that their columns alone give."""
     weights = 1 if rows.design.weights is None else rows.design.weights[part, None]
-    slack = 1 - weights * (leverage + rows.centred / rows.moments.weight)
+    slack = 1 - weights * (leverage + rows.centred / rows.weight)
     return ((rows.Y[part] - rows.means[1])[:, :, None] - fitted) / slack[:, None]
 
 
 def _by_inverses(rows: Rows, alphas: Array) -> Array | None:
     """A row's leverage is xᵀ (XᵀX + alpha)⁻¹ x. None if that would be inexact."""
-    design, scatter, means = rows.design, rows.moments.scatter, rows.means[0]
-    gram, right = np.hsplit(scatter[: rows.width], [rows.width])
+    design, means, (_, gram, right, _) = rows.design, rows.means[0], rows.normal
 
     def errors_under(alpha: float) -> Array | None:
         factor = Cholesky(_raised(gram, alpha))
@@ -91,16 +90,15 @@ def _raised(matrix: Array, alpha: float) -> Array:
 
 def _spectrum(rows: Rows, least_alpha: float) -> tuple[Array, Array, Array]:
     """The eigenvalues of XᵀX, its eigenvectors as columns V, and Vᵀ XᵀY."""
-    width, scatter = rows.width, rows.moments.scatter
-    gram = scatter[:width, :width]
+    width, gram = rows.width, rows.normal.gram
     diagonal = gram.diagonal() + least_alpha
     if diagonal.max() < _WELL_POSED * diagonal.min():
         squares, vectors = np.linalg.eigh(gram)
         if squares[-1] < _WELL_POSED * (squares[0] + least_alpha):
-            return squares, vectors, vectors.T @ scatter[:width, width:]
+            return squares, vectors, vectors.T @ rows.normal.right
     # The small eigenvalues matter, and only a square root of the matrix keeps their digits.
     solvable = Cholesky(_raised(gram, least_alpha)).condition < 1e9
-    root = square_root(scatter) if solvable else rows.triangle
+    root = square_root(rows.moments.scatter) if solvable else rows.triangle
     left, values, right = linalg.svd(root[:, :width], len(root) < width, check_finite=False)
     pulls = np.zeros((width, rows.Y.shape[1]))
     pulls[: len(values)] = values[:, None] * (left.T @ root[:, width:])

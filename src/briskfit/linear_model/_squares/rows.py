@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.blas import dger
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, run
+from briskfit._core.used_columns import Used
 from briskfit.linear_model._table.design import Design
 
 _WIDEST_SPARSE = 1000
+_FEW_TARGETS = 32
 
 
 def _gram_suits(design: Design) -> bool:
@@ -45,6 +47,15 @@ class Moments:
         between = np.outer(gap, gap * (self.weight / weight * other.weight))
         means = self.means + gap * (other.weight / weight)
         return type(self)(weight, means, self.scatter + other.scatter + between)
+
+
+class Normal(NamedTuple):
+    """What the normal equations need of the `Moments`."""
+
+    means: tuple[Array, Array]  # of X and of Y
+    gram: Array
+    right: Array  # XᵀY
+    totals: Array  # each target's sum of squares
 
 
 def fold_moments(
@@ -134,6 +145,16 @@ class Rows:
         part = self.design.take(positions)
         return Rows(part, self.Y[positions], self.centred, self.origin, self.flat, moments)
 
+    def of_used_columns(self, used: Used) -> "Rows":
+        """The same sparse rows, as they have been shifted, without their empty columns."""
+        whole = self.design
+        design = Design(used.table(whole.X), whole.weights, False, whole.n_jobs, keep_sparse=True)
+        few = Rows(design, self.Y, self.centred, self.origin, self.flat)
+        few.narrow, means = False, np.zeros(self.width)
+        means[used.numbers] = few.means[0]
+        vars(self).setdefault("means", (means, few.means[1]))  # spares a pass over every column
+        return few
+
     def target(self, index: int) -> "Rows":
         """The same rows with one of their targets."""
         moments, chosen = None, [*range(self.width), self.width + index]
@@ -148,6 +169,31 @@ class Rows:
         return Moments.of(self.design, self.Y, self.centred)
 
     @_cached
+    def normal(self) -> Normal:
+        """With many targets, their products with each other would be most of the moments."""
+        width = self.width
+        if "moments" in vars(self) or self.Y.shape[1] <= max(_FEW_TARGETS, width // 4):
+            means, scatter = self.moments.means, self.moments.scatter
+            parts = scatter[:width, :width], scatter[:width, width:], scatter.diagonal()[width:]
+            return Normal((means[:width], means[width:]), *parts)
+        own, weights = (
+            Moments.of(self.design, self.Y[:, :0], self.centred),
+            self.design.row_weights(),
+        )
+
+        def multiply(block: Any, rows: slice) -> Array:
+            Y, shares = self.Y[rows], weights[rows]
+            weighted = Y if self.design.weights is None else Y * shares[:, None]
+            return np.vstack([block.T @ weighted, shares @ Y, np.einsum("ij,ij->j", Y, weighted)])
+
+        with np.errstate(all="ignore"):
+            sums: Any = sum(self.design.map_blocks(multiply))
+        self.design.expect_finite(sums)
+        means = sums[-2] / own.weight * self.centred
+        right, totals = sums[:-2] - np.outer(own.means, sums[-2]), sums[-1] - means * sums[-2]
+        return Normal((own.means, means), own.scatter, right, totals)
+
+    @_cached
     def spread(self) -> tuple[Array, Array]:
         return self.design.spread(self.centred)
 
@@ -155,7 +201,7 @@ class Rows:
     def means(self) -> tuple[Array, Array]:
         """Of the shifted X and Y."""
         if self.narrow and "spread" not in vars(self):
-            return self.moments.means[: self.width], self.moments.means[self.width :]
+            return self.normal.means
         return self.spread[0], np.average(self.Y, 0, self.design.weights) * self.centred
 
     def intercept(self, coef: Array) -> Array:
@@ -216,7 +262,7 @@ class Rows:
     @_cached
     def rounding(self) -> Array:
         """How much of each column's spread may be no more than the rounding of its cells."""
-        squares = self.moments.scatter.diagonal()[: self.width] / self.moments.weight
+        squares = self.normal.gram.diagonal() / self.weight
         with np.errstate(all="ignore"):
             sizes = np.hypot(1, (self.means[0] + self.design.shift) / np.sqrt(squares))
         return np.fmin(4 * np.finfo(self.design.dtype).eps * sizes, 0.01)
