@@ -8,6 +8,7 @@ from functools import cache, partial
 from importlib import import_module
 
 import numpy as np
+import scipy.sparse as sp
 
 from benchmarks import data
 from benchmarks.harness import Race, case
@@ -61,6 +62,19 @@ def science_or_not(seed):
     return X, np.char.startswith(groups, "sci")
 
 
+def scattered(rows, columns, per_row, n_classes=2):
+    """A sparse table with cells in random places. With no classes, the target is a number."""
+
+    def load(seed):
+        random, count = np.random.default_rng(seed), rows * per_row
+        places = random.integers(rows, size=count), random.integers(columns, size=count)
+        X = sp.csr_matrix((random.random(count), np.array(places, np.int32)), (rows, columns))
+        y = X @ random.normal(size=columns) + random.normal(size=rows) / 2
+        return X, y.argsort().argsort() * n_classes // rows if n_classes else y
+
+    return load
+
+
 def letters(seed):
     return standardised(*data.letters())
 
@@ -77,6 +91,15 @@ sgd("sgd-news", "SVM, TF-IDF of 20 newsgroups", SGD, lambda seed: news())
 fit_case("sgd-news-two", "SVM, TF-IDF, two classes", SGD, science_or_not)
 fit_case("sgd-adult", "SVM, adult, unscaled", SGD, lambda seed: data.adult())
 sgd("sgd-perceptron", "Perceptron, 150,000 × 40", "linear_model.Perceptron", classes(200_000, 40))
+fit_case(
+    "sgd-perceptron-sparse",
+    "Perceptron, sparse 3,000 × 400",
+    "linear_model.Perceptron",
+    scattered(4000, 400, 20),
+    calls=5,
+)
+fit_case("sgd-separable", "SVM, sparse 600 × 30,000", SGD, scattered(800, 30_000, 1500))
+fit_case("sgd-hashed", "SVM, sparse 3,000 × 2²⁰, 5 classes", SGD, scattered(4000, 2**20, 30, 5))
 fit_case("sgd-small", "SVM, 300 × 10", SGD, classes(400, 10), calls=20)
 
 MLP, MLP_NUMBERS = "neural_network.MLPClassifier", "neural_network.MLPRegressor"

@@ -8,6 +8,7 @@ from importlib import import_module
 import numpy as np
 
 from benchmarks import data
+from benchmarks.cases.descent import scattered
 from benchmarks.harness import Race, case
 
 _PACKAGES = {"briskfit": "briskfit", "scikit-learn": "sklearn", "Intel": "sklearnex"}
@@ -128,6 +129,19 @@ _fit_case(
     "Ridge",
     lambda seed: _as_frame(*_regression(400_000, 20, seed)),
     weights=True,
+)
+_fit_case(
+    "linear-ols-sparse",
+    "Least squares, sparse 6,000 × 900",
+    "LinearRegression",
+    scattered(8000, 900, 12, 0),
+    calls=5,
+)
+_fit_case(
+    "linear-ridge-loo-sparse",
+    "Leave-one-out ridge, sparse 3,000 × 400",
+    "RidgeCV",
+    scattered(4000, 400, 20, 0),
 )
 _fit_case("linear-ridge-text", "Ridge, 20 newsgroups in 2 classes", "RidgeClassifier", _text(2))
 _fit_case(

@@ -280,3 +280,16 @@ def test_empty_columns_among_very_many_get_zeros():
     assert_allclose(found.coef_[::500], expected.coef_, atol=1e-8)
     assert_allclose(found.predict(wide), expected.predict(X), atol=1e-6)
     assert np.count_nonzero(found.coef_) == 61
+
+
+@pytest.mark.parametrize("shape", [(500, 200), (200, 500)])
+@pytest.mark.parametrize("change", ["none", "offset", "correlated", "units", "huge"])
+def test_a_large_float32_ridge_is_as_right_as_its_type(shape, change):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=shape), random.uniform(0.5, 2, shape[0])
+    y = X[:, :50].sum(axis=1) + random.normal(size=len(X))
+    X += {"offset": 1e6, "correlated": 300 * X[:, :1]}.get(change, 0)
+    units = {"units": np.geomspace(1e-3, 1e3, shape[1]), "huge": 1e25}.get(change, 1)
+    X = (X * units).astype(np.float32)
+    exact = Ridge().fit(X.astype(float), y, weights).coef_ * units
+    assert_allclose(Ridge().fit(X, y, weights).coef_ * np.float64(units), exact, atol=2e-5)

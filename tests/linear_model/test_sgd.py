@@ -280,3 +280,19 @@ def test_a_fit_to_hashed_rows_leaves_the_given_start_alone():
         model = SGDRegressor(**IN_ORDER).fit(hashed(X), NUMBERS, start)
         assert (start == level).all()
         assert (0 < model.coef_[1] < 1) if level else model.coef_[1] == 0
+
+
+@FORMS
+@pytest.mark.parametrize("loss", ["hinge", "perceptron"])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_coasting_while_rows_clear_the_margin_changes_no_bit(form, loss, classes, monkeypatch):
+    wide, y = form(np.random.default_rng(0).normal(size=(20, 100))), np.arange(20) % classes
+    model = SGDClassifier(loss, alpha=0.003, tol=None, max_iter=300, random_state=0)
+    expected, found = clone(model).fit(wide, y), []
+    look = _sgd_descent.Descent._least_scale
+    monkeypatch.setattr(_sgd_descent, "_CELLS_WORTH_A_LOOK", 0)
+    monkeypatch.setattr(
+        _sgd_descent.Descent, "_least_scale", lambda *args: found.append(look(*args)) or found[-1]
+    )
+    assert_array_equal(model.fit(wide, y).coef_, expected.coef_)
+    assert min(found) < 1

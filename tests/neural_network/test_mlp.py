@@ -225,3 +225,15 @@ def test_weights_set_by_hand_are_checked():
     for call in model._check_state, lambda: model.predict(X), lambda: model.partial_fit(X, X[:, 0]):
         with pytest.raises(ValueError, match="do not form a network"):
             call()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_wide_sparse_rows_are_predicted_as_dense_ones_and_checked_alike():
+    rows = sp.csr_array(sp.random(1100, 1500, 0.05, "csr", random_state=0))
+    model = MLPRegressor(max_iter=1, random_state=0).fit(rows[:20], np.arange(20.0) / 20)
+    assert_allclose(model.predict(rows), model.predict(rows.toarray()), atol=1e-12)
+    for bad, name in (np.nan, "NaN"), (-np.inf, "infinity"):
+        rows.data[-1] = bad
+        for form in rows, rows.toarray():
+            with pytest.raises(ValueError, match=name):
+                model.predict(form)

@@ -8,6 +8,7 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, readonly
+from briskfit._core.losses import HINGE, PERCEPTRON
 from briskfit._core.online import accuracy, r_squared
 from briskfit._core.rows import as_rows
 from briskfit._core.scaling import Scaling, weights_or_empty
@@ -34,6 +35,8 @@ _CELLS_PER_CALL = 1 << 22
 _CELLS_WORTH_THREADS = 1 << 17
 _WIDEST_IN_LANES = 128  # along a longer dense row, vectors are full anyway
 _SHORT = 1 << 13  # such a row of coefficients is copied, so that threads share no cache line
+_CELLS_WORTH_A_LOOK = 1 << 15
+_MARGINS = {HINGE: 1.0, PERCEPTRON: 0.0}
 _NOTHING = np.empty(0)
 
 
@@ -77,7 +80,7 @@ class Descent:
             weights_or_empty(None if own_weights is weights else own_weights),
         )
         self._rows, self._held, self._held_X = rows, held, None if held is None else X[held]
-        self._scaling, self._plan, self._verbose = scaling, plan, verbose
+        self._scaled, self._scaling, self._plan, self._verbose = scaled, scaling, plan, verbose
         self._longest_rate = np.inf  # that does not overshoot on a typical row
         if plan.curvature and plan.schedule == OPTIMAL:
             sample = rows[:: 1 + len(rows) // 256]
@@ -132,13 +135,14 @@ class Descent:
         clocks, lanes = np.zeros(1, CLOCK), np.zeros(len(labels), PROGRESS)
         clock, running = clocks[0], list(range(len(labels)))
         clock["t"], clock["eta"], clock["key"], clock["scale"] = *start[:3], 1
+        clock["least_scale"], clock["next_look"] = np.inf, 0 if self._may_coast() else 2**62
         lanes["best"] = np.inf
         lanes["total_weight"] = [self._total_weight(label) for label in labels]
         budget = 1 + _CELLS_PER_CALL // (64 + data.X.cells.size // len(data.targets))
         while running:
             checkpoint()
             last = int(clock["epochs"]) + 1 if plan.validated or self._verbose else start.epochs
-            descend(data, padded, order, rates, plan, model, clocks, lanes, budget, last)
+            lossless = descend(data, padded, order, rates, plan, model, clocks, lanes, budget, last)
             for lane in [] if clock["position"] else running.copy():
                 progress, own = lanes[lane], slice(lane, lane + 1)
                 iterate = _lane(model.coef, model.tally, INTERCEPT, own)
@@ -156,7 +160,26 @@ class Descent:
                         iterate = Weights(sums.coef / steps, sums.intercept / steps)
                     if plan.average_from < np.inf:
                         means.coef[own], means.intercept[own] = iterate
+            if lossless and running:
+                clock["least_scale"] = self._least_scale(model, padded)
+                clock["next_look"] = clock["epochs"] * 9 // 8 + 1
             yield int(clock["epochs"])
+
+    def _may_coast(self) -> bool:
+        """Whether a row that clears the margin changes nothing but the scale."""
+        plan = self._plan
+        plain = not (plan.l1 or self._scaling or plan.average_from < np.inf)
+        return plain and plan.loss in _MARGINS and self._data.X.cells.size > _CELLS_WORTH_A_LOOK
+
+    def _least_scale(self, model: Model, labels: tuple[int, ...]) -> float:
+        """How far the coefficients can shrink before a row fails the margin, or infinity."""
+        signs = np.where(self._data.targets[self._rows, None] == labels, 1.0, -1.0)
+        held = signs * multiply(self._scaled, model.coef.reshape(-1, len(labels)), 1)[self._rows]
+        fixed = signs * model.tally.reshape(SIZE + 1, -1)[INTERCEPT]
+        needed = _MARGINS[self._plan.loss] - fixed + 1e-6 * (1 + abs(held) + abs(fixed))  # rounding
+        if not (held > needed).all():
+            return np.inf
+        return float((needed[held > 0] / held[held > 0]).max(initial=0))
 
     def _interleave(self, labels: tuple[int, ...], iterates: Weights) -> Model:
         size, plan = len(labels) * self._data.X.width, self._plan

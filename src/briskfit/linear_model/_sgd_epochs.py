@@ -20,7 +20,7 @@ from briskfit.linear_model._sgd_state import (
     Model,
     Plan,
 )
-from briskfit.linear_model._sgd_steps import settle, visit
+from briskfit.linear_model._sgd_steps import SMALLEST_SCALE, settle, visit
 
 _LEAST_RATE = 1e-6  # the adaptive schedule stops here
 
@@ -88,6 +88,27 @@ def _end_epoch(plan: Plan, tally: Array, clock: Any, lanes: Array, stride: int) 
     return news
 
 
+@helper
+def _coast(plan: Plan, rates: Array, clock: Any) -> bool:
+    """Take these steps without reading a row, if it is known that they only shrink the scale."""
+    scale = clock["scale"]
+    for step in range(len(rates) if clock["least_scale"] < scale else 0):
+        scale *= max(0.0, 1 - rates[step] * plan.l2)
+    if scale > max(clock["least_scale"], SMALLEST_SCALE):
+        clock["scale"], clock["t"] = scale, clock["t"] + len(rates)
+        return True
+    clock["least_scale"] = np.inf
+    return False
+
+
+@helper
+def _is_worth_a_look(tally: Array, clock: Any, stride: int) -> bool:
+    loss = 0.0
+    for lane in range(stride):
+        loss += tally[LOSS * stride + lane]
+    return loss == 0 and clock["least_scale"] == np.inf and clock["epochs"] >= clock["next_look"]
+
+
 @kernel
 def descend(
     data: Data,
@@ -100,11 +121,13 @@ def descend(
     lanes: Array,
     budget: int,
     last_epoch: int,
-) -> None:
+) -> bool:
     """Take about ``budget`` steps, or fewer if ``last_epoch`` ends or a lane converges first.
 
     ``labels`` has each lane's class to tell from the rest, or -1 for regression. ``lanes`` has a
     `PROGRESS` for those in use, ``clocks`` has one `CLOCK`, and ``rates`` is scratch.
+
+    Returns whether an epoch without loss has just ended, so that the next ones may coast.
     """
     clock, zero, strongest = clocks[0], zero_for(labels), 0.0
     for column in range(len(model.leverage)):
@@ -116,14 +139,18 @@ def descend(
         rest = order[clock["position"] :]
         now = rates[: min(len(rates), len(rest))]
         _fill_rates(plan, clock["eta"], clock["t"], now)
-        visit(data, labels, rest, now, plan, model, clock, most_debt)
+        if not _coast(plan, now, clock):
+            visit(data, labels, rest, now, plan, model, clock, most_debt)
         clock["position"] += len(now)
         budget -= len(now)
         if len(now) == len(rest):
+            clock["least_scale"] /= clock["scale"]
             settle(model, clock, labels)
             steps = len(order) if plan.schedule < PA1 else 0
             put(model.tally, SCORE, _penalty(plan, model, data.X.width, zero) * steps)
             news = _end_epoch(plan, model.tally, clock, lanes, len(labels))
+            look = _is_worth_a_look(model.tally, clock, len(labels))
             put(model.tally, LOSS, zero)
-            if news:
-                return
+            if news or look:
+                return look
+    return False

@@ -56,10 +56,12 @@ class Model(NamedTuple):
 
 LABEL, INTERCEPT, INTERCEPT_SUM, LOSS, SCORE, SIZE = range(6)
 
-#: The scalars that change during a fit, and that its lanes share.
+#: The scalars that change during a fit, and that its lanes share. While ``scale`` is above
+#: ``least_scale``, every row is known to clear the margin. The caller works that out after an epoch
+#: without loss, from the epoch ``next_look`` on.
 CLOCK = np.dtype(
-    [(name, float) for name in ("t", "eta", "owed", "scale", "scale_sum", "debt")]
-    + [(name, np.int64) for name in ("key", "position", "epochs")]
+    [(name, float) for name in ("t", "eta", "owed", "scale", "scale_sum", "debt", "least_scale")]
+    + [(name, np.int64) for name in ("key", "position", "epochs", "next_look")]
 )
 #: Each lane's progress. ``epochs`` is 0 until it has converged.
 PROGRESS = np.dtype(

@@ -34,6 +34,8 @@ from briskfit.linear_model._sgd_state import (
     Plan,
 )
 
+SMALLEST_SCALE = 1e-4
+
 _ROWS_AHEAD = 12
 _CELLS_AHEAD = 256
 _CACHED_CELLS = 1 << 13
@@ -201,7 +203,7 @@ def visit(
             clock["debt"] += rate * plan.l2
         else:
             clock["scale"] *= max(0.0, 1 - rate * plan.l2)
-        if clock["scale"] < 1e-4 or clock["debt"] > most_debt:
+        if clock["scale"] < SMALLEST_SCALE or clock["debt"] > most_debt:
             settle(model, clock, labels)
         if is_nonzero(size):
             intercept += size * plan.intercept_rate

@@ -56,11 +56,27 @@ def ranked(found: Found) -> tuple[Array, Array]:
     return found.distances.reshape(shape)[:, columns], found.rows.reshape(shape)[:, columns]
 
 
-def within(limits: Array, room: Array | int) -> Found:
+def within(limits: Array, room: Array | int, exact: bool = True) -> Found:
     starts = np.zeros(len(limits) + 1, np.int64)
     np.cumsum(np.broadcast_to(room, len(limits)), out=starts[1:])
     rows, counts = np.empty(starts[-1], np.int64), np.zeros(len(limits), np.int64)
-    return Found(np.empty(starts[-1]), rows, starts, counts, np.array(limits, np.float64), 0)
+    return Found(np.empty(starts[-1]), rows, starts, counts, np.array(limits, np.float64), 0, exact)
+
+
+def some_of(found: Found, queries: slice) -> Found:
+    """A view of the lists of a run of the queries."""
+    first, last, _ = queries.indices(len(found.limits))
+    starts = found.starts[first : last + 1]
+    own = slice(starts[0], starts[-1])
+    lists = found.distances[own], found.rows[own], starts - starts[0]
+    return Found(*lists, found.counts[queries], found.limits[queries], found.k, found.exact)
+
+
+def filled(found: Found) -> tuple[Array, Array]:
+    """The distances and rows within a radius, without the room that they did not need."""
+    ends = found.counts.cumsum()
+    places = np.arange(ends[-1]) + np.repeat(found.starts[:-1] + found.counts - ends, found.counts)
+    return found.distances[places], found.rows[places]
 
 
 @helper

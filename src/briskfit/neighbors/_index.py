@@ -1,5 +1,6 @@
 """Training rows made ready for search: choose a route, and run it on blocks of queries."""
 
+import functools
 import math
 from collections.abc import Callable
 from itertools import pairwise
@@ -15,10 +16,12 @@ from briskfit.neighbors._balls import BallRoute
 from briskfit.neighbors._found import (
     NO_ROW,
     Found,
+    filled,
     nearest,
     put_in_order,
     put_in_row_order,
     ranked,
+    some_of,
     within,
 )
 from briskfit.neighbors._metrics import resolve
@@ -35,6 +38,8 @@ from briskfit.neighbors._tree_search import POWERS, SQUARES
 _TASK_NANOSECONDS = 3e6
 _TREE_ALWAYS_WINS, _TREE_MAY_WIN = 5, 32  # columns
 _FEW_ROWS = 2000
+_COST_WORTH_LISTING = 40  # nanoseconds of search for each neighbour found
+_KEPT_ENTRIES = 1 << 18  # for a block of queries
 # Metrics without a norm that obey the triangle inequality, and are slow enough to be worth pruning.
 _BALL_METRICS = ("canberra", "pyfunc")
 
@@ -72,7 +77,7 @@ class Index:
         self.metric, self.sparse = resolve(metric, params, X), sp.issparse(X)
         self.foreign = not isinstance(metric, str) or metric == "pyfunc"  # may not be thread-safe
         self.takes_sparse = self.sparse or metric == "precomputed"
-        self._last_radius = (np.nan, np.nan)
+        self._n_rows, self._last_radius = X.shape[0], (np.nan, np.nan)
         self._choices = X, metric, algorithm, k, n_jobs
         self._route: Route | None = None
 
@@ -172,35 +177,57 @@ class Index:
         """How many rows lie within a radius, which may be one for each query."""
         queries = self._embed(X, is_query=True)
         limits = self._limits(radius, queries.shape[0])
+        count = functools.partial(self._count, queries, limits)
+        return np.concatenate(
+            self._map(count, queries, 16 + self._typical(queries, limits) // 8, n_jobs)
+        )
 
-        def search(part: slice) -> Array:
-            found = within(limits[part], 0)._replace(exact=False)
-            self.route.search(queries[part], found)
-            return found.counts
+    def _count(self, queries: Any, limits: Array, part: slice) -> Array:
+        found = within(limits[part], 0, exact=False)
+        self.route.search(queries[part], found)
+        return found.counts
 
-        typical = search(slice(None, None, len(limits) // 8)).mean() if len(limits) > 256 else 0
-        return np.concatenate(self._map(search, queries, 16 + int(typical) // 8, n_jobs))
+    def _typical(self, queries: Any, limits: Array) -> int:
+        """About how many neighbours a query has, or 0 if there are too few queries to sample."""
+        if len(limits) <= 256:
+            return 0
+        return int(self._count(queries, limits, slice(None, None, len(limits) // 8)).mean())
 
     def within(
         self, X: Any, radius: Any, n_jobs: int | None, by: str | None, *, exact: bool = True
     ) -> Neighbours:
         """The rows within a radius, in order ``by`` "distance" or "row", or in no order.
 
-        They are counted first, so that memory is taken just once. Unless ``exact``, the distances
-        are not to be read.
+        They are counted first, so that memory is taken just once. Where searching costs far more
+        than listing, that first search keeps what it finds. Unless ``exact``, the distances are not
+        to be read.
         """
         queries = self._embed(X, is_query=True)
-        room = self.count(X, radius, n_jobs)
-        whole = within(self._limits(radius, len(room)), room)
+        limits = self._limits(radius, queries.shape[0])
+        typical, kept = self._typical(queries, limits), {}
+        lists = self.route.cost > _COST_WORTH_LISTING * max(typical, 16)
 
-        def search(part: slice) -> None:
-            first, last, _ = part.indices(len(room))
-            starts = whole.starts[first : last + 1]
-            own = slice(starts[0], starts[-1])
-            lists = whole.distances[own], whole.rows[own], starts - starts[0]
-            found = Found(*lists, whole.counts[part], whole.limits[part], 0, exact)
+        def count(part: slice) -> Array:
+            if not lists:
+                return self._count(queries, limits, part)
+            room = min(self._n_rows, _KEPT_ENTRIES // len(limits[part]))
+            found = within(limits[part], room, exact=exact)
             self.route.search(queries[part], found)
-            if not np.array_equal(found.counts, room[part]):
+            if found.counts.max() <= room:
+                kept[part.start] = filled(found)
+            return found.counts
+
+        counts = np.concatenate(self._map(count, queries, typical, n_jobs))
+        whole = within(limits, counts, exact=exact)
+
+        def fill(part: slice) -> None:
+            found = some_of(whole, part)
+            if part.start in kept:
+                found.distances[:], found.rows[:] = kept.pop(part.start)
+                found.counts[:] = counts[part]
+            else:
+                self.route.search(queries[part], found)
+            if not np.array_equal(found.counts, counts[part]):
                 raise ValueError("The metric gave two different distances for one pair of rows.")
             if by == "distance":
                 put_in_order(found)
@@ -209,7 +236,7 @@ class Index:
             if exact:
                 found.distances[:] = self.metric.finish(found.distances)
 
-        self._map(search, queries, len(whole.rows) // len(room), n_jobs)
+        self._map(fill, queries, typical, n_jobs)
         return Neighbours(whole.distances, whole.rows, whole.starts)
 
     def _limits(self, radius: Any, count: int) -> Array:

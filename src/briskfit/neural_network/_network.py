@@ -1,5 +1,6 @@
 """What the classifier and the regressor share once they are fitted."""
 
+import functools
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from briskfit._core import losses
 from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect, expect_array
-from briskfit._core.inputs import FLOATS, check_features
+from briskfit._core.inputs import FLOATS, check_features, check_finite
 from briskfit._core.kernel import Array
 from briskfit._core.overflow import refuse_overflow
 from briskfit.neural_network._activations import ACTIVATIONS
@@ -68,8 +69,8 @@ class FittedNetwork(Estimator):
             )
         return Layers(coefs, intercepts, self.activation, self.out_activation_)
 
-    def _features(self, X: Any, layers: Layers) -> Any:
-        X = check_features(self, X, reset=False, sparse="csr")
+    def _features(self, X: Any, layers: Layers, finite: bool = True) -> Any:
+        X = check_features(self, X, reset=False, sparse="csr", finite=finite)
         if X.shape[1] != len(layers.coefs[0]):
             raise ValueError(f"X has {X.shape[1]} features, but coefs_ has {len(layers.coefs[0])}.")
         return X
@@ -86,7 +87,12 @@ class FittedNetwork(Estimator):
 
     def _output(self, X: Any) -> Array:
         layers = self._layers()
-        return refuse_overflow(self, layers.output(self._features(X, layers), self.n_jobs))
+        X = self._features(X, layers, finite=False)
+        check = functools.partial(check_finite, self, X)
+        # NaN and infinity show in the first layer's sums, unless the product skips zero weights.
+        if X.size < 8 * len(layers.coefs[0]) or not layers.coefs[0][:, 0].all():
+            check()
+        return refuse_overflow(self, layers.output(X, self.n_jobs, check))
 
     def activations(self, X: Any) -> list[Array]:
         """The forward pass: ``X``, then each layer's output, one row per row of ``X``."""

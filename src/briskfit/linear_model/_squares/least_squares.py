@@ -20,7 +20,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core.kernel import Array
 from briskfit._core.used_columns import few_used
-from briskfit.linear_model._squares import conjugate_gradients
+from briskfit.linear_model._squares import conjugate_gradients, single_precision
 from briskfit.linear_model._squares.rows import Rows
 from briskfit.linear_model._table.factors import Cholesky, Spectrum, square_root
 
@@ -46,6 +46,11 @@ def solve(
     rows: Rows, alpha: float, tol: float = 1e-6, max_iter: int | None = None, cutoff: float = 0.0
 ) -> Solution:
     """Singular values of the scaled columns below ``cutoff`` times the largest count as zero."""
+    if (
+        single_precision.suits(rows, alpha)
+        and (quick := single_precision.solve(rows, alpha)) is not None
+    ):
+        return Solution(quick)
     if rows.narrow:
         found = None if cutoff else _sooner_than_gram(rows, alpha, tol)
         return found or solve_narrow(rows, alpha, cutoff)
@@ -53,9 +58,9 @@ def solve(
         return _through_rows(rows, alpha, cutoff)
     used = few_used(rows.design.X)
     few = rows if used is None else rows.of_used_columns(used)
-    found, steps, converged = conjugate_gradients.solve_to_tolerance(few, alpha, tol, max_iter)
-    coef = np.zeros((rows.width, found.shape[1]))
-    coef[slice(None) if used is None else used.numbers] = found
+    values, steps, converged = conjugate_gradients.solve_to_tolerance(few, alpha, tol, max_iter)
+    coef = np.zeros((rows.width, values.shape[1]))
+    coef[slice(None) if used is None else used.numbers] = values
     if not converged:
         message = "Conjugate gradients did not reach tol. Raise max_iter, tol or alpha."
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
@@ -71,7 +76,7 @@ def solve_narrow(rows: Rows, alpha: float, cutoff: float = 0.0) -> Solution:
 def _sooner_than_gram(rows: Rows, alpha: float, tol: float) -> Solution | None:
     """Conjugate gradients, for as long as they promise to beat a factorisation."""
     design, width = rows.design, rows.width
-    if not design.sparse or vars(rows).keys() & {"moments", "normal"}:
+    if not design.sparse or rows.has_products:
         return None
     gram_work = design.gram_work() + 0.008 * width**3 + 5 * width**2
     steps = gram_work / conjugate_gradients.step_work(design) / rows.Y.shape[1]

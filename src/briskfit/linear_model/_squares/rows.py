@@ -1,5 +1,7 @@
 """The rows of a regression problem, and the views of them that the solvers work from."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -89,6 +91,14 @@ def fold_moments(
     return [sum(share[1:], share[0]) for share in shares]
 
 
+def row_products(X: Array, n_jobs: int | None) -> Array:
+    """X Xᵀ, as a sum over a few blocks of columns."""
+    count = 1 if X.size * len(X) < 3e7 else 2 if X.shape[1] < 4096 else 4
+    pieces = [X[:, start:stop] for start, stop in blocks(X.shape[1], -(-X.shape[1] // count))]
+    parts = run(lambda piece: piece @ piece.T, pieces, n_jobs)
+    return functools.reduce(operator.iadd, parts)
+
+
 class _cached:
     """``functools.cached_property``, without the lock that Python 3.11 shares between instances."""
 
@@ -163,6 +173,11 @@ class Rows:
             moments = Moments(whole.weight, whole.means[chosen], whole.scatter[chosen][:, chosen])
         Y, origin = self.Y[:, [index]], self.origin[[index]]
         return Rows(self.design, Y, self.centred, origin, True, moments)
+
+    @property
+    def has_products(self) -> bool:
+        """Whether the dear part of a factorisation has been done already."""
+        return not vars(self).keys().isdisjoint(("moments", "normal", "products"))
 
     @_cached
     def moments(self) -> Moments:
@@ -271,11 +286,7 @@ class Rows:
     def products(self) -> tuple[Array, Array, Array]:
         """The whitened X and Y, and X Xᵀ."""
         X, Y = self.whitened(0, len(self.design))
-        count = 1 if X.size * len(X) < 3e7 else 2 if self.width < 4096 else 4
-        cuts = blocks(self.width, -(-self.width // count))
-        pieces = [X[:, start:stop] for start, stop in cuts]
-        products: Any = sum(run(lambda piece: piece @ piece.T, pieces, self.design.n_jobs))
-        return X, Y, products
+        return X, Y, row_products(X, self.design.n_jobs)
 
     def null_direction(self) -> Array:
         """The unit vector to which centring makes every whitened column orthogonal, or zeros."""
