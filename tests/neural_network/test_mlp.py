@@ -11,7 +11,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from briskfit import neural_network
-from briskfit.neural_network import MLPClassifier, MLPRegressor
+from briskfit.neural_network import MLPClassifier, MLPRegressor, _trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -237,3 +237,14 @@ def test_wide_sparse_rows_are_predicted_as_dense_ones_and_checked_alike():
         for form in rows, rows.toarray():
             with pytest.raises(ValueError, match=name):
                 model.predict(form)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_skipping_inactive_units_changes_no_bit(dtype, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(270, 256)).astype(dtype)
+    model = MLPRegressor(hidden_layer_sizes=(259, 20), max_iter=2, random_state=0)
+    banded = model.fit(rows, rows[:, 0]).coefs_
+    monkeypatch.setattr(_trainer, "_ROWS_WORTH_BANDS", 10**9)
+    for found, expected in zip(banded, model.fit(rows, rows[:, 0]).coefs_, strict=True):
+        assert_array_equal(found, expected)

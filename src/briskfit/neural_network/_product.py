@@ -16,7 +16,7 @@ from briskfit._core.simd import load, multiply_add, splat, store
 
 TILE_ROWS = 6
 VECTOR_BYTES = 64
-_WIDE_BYTES = 128 if get_host_cpu_features().get("avx512f") else 64  # two registers
+WIDE_BYTES = 128 if get_host_cpu_features().get("avx512f") else 64  # two registers
 _DEPTH = 256  # so many rows of a strip of the right operand stay in the first-level cache
 
 
@@ -28,7 +28,7 @@ def zeros_for(array: Any) -> Any:
 @overload(zeros_for, jit_options={"forceinline": True})
 def _choose_zeros(array: Any) -> Any:
     real = array.dtype
-    narrow, wide = 8 * VECTOR_BYTES // real.bitwidth, 8 * _WIDE_BYTES // real.bitwidth
+    narrow, wide = 8 * VECTOR_BYTES // real.bitwidth, 8 * WIDE_BYTES // real.bitwidth
 
     def implement(array: Any) -> Any:
         return splat(real(0), narrow), splat(real(0), wide)
@@ -91,7 +91,7 @@ def product(out: Array, left: Array, right: Array, steps: Any, shape: Any, add: 
     for first in range(0, depth, _DEPTH):
         count, adding, column = min(_DEPTH, depth - first), add or first > 0, 0
         while column < columns:
-            is_wide = (columns - column) * out.itemsize > _WIDE_BYTES - VECTOR_BYTES
+            is_wide = (columns - column) * out.itemsize > WIDE_BYTES - VECTOR_BYTES
             strip = right[first * right_step + column :]
             for row in range(0, rows, TILE_ROWS):
                 corner = out[row * out_step + column :]
@@ -100,4 +100,4 @@ def product(out: Array, left: Array, right: Array, steps: Any, shape: Any, add: 
                     _tile(corner, band, strip, steps, count, adding, wide)
                 else:
                     _tile(corner, band, strip, steps, count, adding, narrow)
-            column += (_WIDE_BYTES if is_wide else VECTOR_BYTES) // out.itemsize
+            column += (WIDE_BYTES if is_wide else VECTOR_BYTES) // out.itemsize

@@ -12,6 +12,8 @@ from briskfit._core.simd import multiply_add, prefetch, store
 from briskfit.neural_network._activations import activate, apply_slope, drop
 from briskfit.neural_network._product import VECTOR_BYTES, load_like, product, zeros_for
 
+_BYTES_AHEAD = 4096
+
 
 class Net(NamedTuple):
     layers: Array
@@ -30,20 +32,25 @@ class Workspace(NamedTuple):
     scores: Array  # (rows, outputs), without padding
     codes: Array
     row_cuts: Array  # where each block of rows starts
-    pieces: Array  # (layer, first row, last row + 1) for each block of weights
+    pieces: Array  # for each block of weights: layer, first row, last row + 1, whether a band
     costs: Array  # a cache line per task, starting with its share of the objective
 
 
 @helper
 def _gather(cells: Array, rows: Array, layer: Any, inputs: Array) -> None:
     width, step = layer["fan_in"], layer["input_step"]
+    zero, lanes = zeros_for(inputs)[0], VECTOR_BYTES // inputs.itemsize
+    ahead, whole = min(4, 1 + _BYTES_AHEAD // (width * inputs.itemsize)), width // lanes * lanes
     for index in range(len(rows)):
-        coming = rows[min(index + 4, len(rows) - 1)] * width
-        for column in range(0, min(width, 256) + 7, 8):
-            prefetch(cells, coming + column)
+        coming = rows[min(index + ahead, len(rows) - 1)] * width
         source, target = cells[rows[index] * width :], inputs[index * step :]
-        for column in range(width):
-            target[column] = source[column]
+        for column in range(0, whole, lanes):
+            prefetch(cells, coming + column)
+            store(target, column, load_like(source, column, zero))
+        prefetch(cells, coming + whole)
+        prefetch(cells, coming + width - 1)
+        for column in range(whole, width):
+            target[np.uint64(column)] = source[np.uint64(column)]
         target[width] = 1
 
 

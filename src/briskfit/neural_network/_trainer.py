@@ -11,6 +11,8 @@ from briskfit._core.board import new_board
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.rows import as_rows
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
+from briskfit.neural_network._activations import RELU
+from briskfit.neural_network._active import BAND_BYTES
 from briskfit.neural_network._layout import Layout, whole_tiles
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser
 from briskfit.neural_network._passes import run_batches
@@ -24,6 +26,7 @@ _BATCH_PER_THREAD = 1 << 18
 _CALL_WORTH_THREADS = 1 << 22
 _WORK_PER_CALL = 1 << 30
 _ROWS_LIKE_A_STEP = 16
+_ROWS_WORTH_BANDS = 64
 
 
 class Trainer:
@@ -67,11 +70,16 @@ class Trainer:
         unread = matrices[0].size * (1 - self._X.cells.size / X.shape[0] / X.shape[1])
         size = sum(matrix.size for matrix in matrices)
         self._batch_work = int(batch_size * (size - unread) + _ROWS_LIKE_A_STEP * size)
-        cuts, pieces = _cut(batch_size, _TILES_PER_BLOCK), _cut_weights(widths, sparse)
+        in_bands = stepping and activation == RELU and batch_size >= _ROWS_WORTH_BANDS
+        band = BAND_BYTES // X.dtype.itemsize if in_bands else 0
+        cuts, pieces = _cut(batch_size, _TILES_PER_BLOCK), _cut_weights(widths, sparse, band)
         self._team = min(self._batch_work // _BATCH_PER_THREAD, max(len(cuts) - 1, len(pieces)))
         self._team = min(self._team, count_threads(n_jobs)) if self._team > 1 else 1
         steps = layout.layers["weight_step"].tolist()
-        largest = max(whole_tiles(high - low) * steps[layer] for layer, low, high in pieces)
+        largest = max(
+            whole_tiles(high - low) * steps[layer] * (1 + is_band)
+            for layer, low, high, is_band in pieces
+        )
         self._work = Workspace(
             aligned_zeros(layout.unit_size, X.dtype),
             aligned_zeros(layout.unit_size, X.dtype),
@@ -148,13 +156,20 @@ def _cut(rows: int, tiles: int) -> list[int]:
     return [start * TILE_ROWS for start, _ in pairs] + [rows]
 
 
-def _cut_weights(widths: Sequence[int], sparse: bool) -> list[tuple[int, int, int]]:
-    """Blocks of weights, so ordered that any run of them has its share of every layer."""
+def _cut_weights(widths: Sequence[int], sparse: bool, band: int) -> list[tuple[int, ...]]:
+    """Blocks of weights, so ordered that any run of them has its share of every layer.
+
+    Unless ``band`` is 0, a hidden layer with enough dense inputs is cut into bands of that many.
+    """
     pieces = []
     for layer, fan_in in enumerate(widths[:-1]):
         tiles = min(_TILES_PER_BLOCK, fan_in // TILE_ROWS // 2 + 1)
+        banded = 0
         if sparse and layer == 0:
             tiles = _SPARSE_PIECE // (widths[1] * TILE_ROWS)
-        cuts = _cut(fan_in + 1, tiles)
-        pieces += [(layer, low, high) for low, high in pairwise(cuts)]
+        elif 0 < 2 * band <= fan_in and layer < len(widths) - 2:
+            banded = fan_in // band * band
+            pieces += [(layer, low, low + band, 1) for low in range(0, banded, band)]
+        cuts = _cut(fan_in + 1 - banded, tiles)
+        pieces += [(layer, banded + low, banded + high, 0) for low, high in pairwise(cuts)]
     return sorted(pieces, key=lambda piece: (piece[1] + piece[2]) / (widths[piece[0]] + 1))

@@ -7,6 +7,7 @@ import numpy as np
 from briskfit._core.kernel import Array, helper
 from briskfit._core.rows import Rows
 from briskfit._core.simd import multiply_add, store, total
+from briskfit.neural_network._active import active_gradient
 from briskfit.neural_network._optimisers import NO_STEP, Optimiser, take_step
 from briskfit.neural_network._product import VECTOR_BYTES, load_like, product, zeros_for
 from briskfit.neural_network._propagation import Net, Workspace, add_scaled
@@ -87,6 +88,8 @@ def learn_piece(
         for at in range(0 if adding else stop - start):
             gradient[at] = 0
         _sparse_gradient(X.cells, X.columns, X.starts, rows, piece, layer, deltas, gradient)
+    elif piece[3]:
+        active_gradient(gradient, work.units[layer["input_at"] + low :], deltas, layer, len(rows))
     else:
         steps = step, 1, layer["input_step"], layer["output_step"]
         shape = high - low, len(rows), layer["fan_out"]
