@@ -25,6 +25,7 @@ from briskfit.feature_extraction import (
     _pieces,
     _scripts,
     _tokens,
+    _utf8,
 )
 from briskfit.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
@@ -325,6 +326,6 @@ def test_every_character_is_lowered_as_python_lowers_it():
     regular = "".join(map(chr, np.flatnonzero(table))) + "\U00020000"
     others = [f"A{chr(code)} Ж" for code in np.flatnonzero(table == 0)]
     for texts in [regular], *([each, "Ω"] for each in others), ["ЁЖ Z"] * 1500:
-        lowered = _pieces.to_strings(_tokens.encode(texts, lowercase=True))
+        lowered = _pieces.to_strings(_utf8.encode(texts, lowercase=True))
         assert lowered == [each.lower() for each in texts]
     assert all(chr(code).lower() == chr(code) for code in range(len(table), 0x110000))

@@ -17,7 +17,7 @@ from sklearn import get_config
 
 from briskfit._core.kernel import Array
 from briskfit._core.threads import run
-from briskfit.feature_extraction import _pieces, _tokens
+from briskfit.feature_extraction import _pieces, _tokens, _utf8
 from briskfit.feature_extraction._patterns import Run
 from briskfit.feature_extraction._pieces import Pieces
 from briskfit.feature_extraction._rows import Tally, sort_entries, tally_terms
@@ -225,11 +225,11 @@ class Cutter:
             cut: Callable[..., tuple[Pieces, Array]] = (
                 _tokens.character_ngrams if self.unit == "char" else _tokens.ngrams_within_words
             )
-            return cut(_tokens.encode(texts, self.lowercase), self.low, self.high)
+            return cut(_utf8.encode(texts, self.lowercase), self.low, self.high)
         if self.pattern is None:
-            tokens, ends = _tokens.words(_tokens.encode(texts, self.lowercase))
+            tokens, ends = _tokens.words(_utf8.encode(texts, self.lowercase))
         elif isinstance(self.pattern, Run):
-            tokens, ends = _tokens.matches(_tokens.encode(texts, self.lowercase), self.pattern)
+            tokens, ends = _tokens.matches(_utf8.encode(texts, self.lowercase), self.pattern)
         else:
             prepared = map(str.lower, texts) if self.lowercase else texts
             tokens, ends = _tokens.found_by(self.pattern, prepared)

@@ -12,14 +12,11 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.simd import bitmask, load, trailing_zeros
 from briskfit.feature_extraction._patterns import CONTINUES, IN_WORDS, OPENS, Run
 from briskfit.feature_extraction._pieces import (
-    PADDING,
     Pieces,
     concatenate,
     from_short_strings,
-    from_strings,
     number_distinct,
     packed,
     room,
@@ -32,24 +29,10 @@ from briskfit.feature_extraction._scripts import (
     SPACE,
     UNSPACED,
     character_kinds,
-    lower_cases,
 )
+from briskfit.feature_extraction._utf8 import code_at, width_of
 
 _BLANK = ord(" ")
-_MANY_TEXTS = 1000  # in a block, which makes them short
-
-
-def encode(texts: list[str], lowercase: bool) -> Pieces:
-    """The texts as documents, in lower case if that is wanted."""
-    join = from_short_strings if len(texts) >= _MANY_TEXTS else from_strings
-    documents = join(texts)
-    if (
-        lowercase
-        and _lower_ascii(documents.text)
-        and not _lower_others(documents.text, lower_cases())
-    ):
-        return join([text.lower() for text in texts])
-    return documents
 
 
 def words(documents: Pieces) -> tuple[Pieces, Array]:
@@ -119,57 +102,13 @@ def _ngrams(
 
 
 @helper
-def _width(lead: Any) -> Any:
-    """How many bytes the character has that starts with this one."""
-    return 1 + np.int64(lead >= 0xC0) + np.int64(lead >= 0xE0) + np.int64(lead >= 0xF0)
-
-
-@helper
-def _decode(text: Array, at: int, width: int) -> Any:
-    """The code point of a character of several bytes."""
-    code = np.int64(text[np.uint64(at)]) & (0x7F >> width)
-    for offset in range(1, width):
-        code = (code << 6) | (text[np.uint64(at + offset)] & 0x3F)
-    return code
-
-
-@helper
 def _read(text: Array, at: int, kinds: Array) -> tuple[Any, Any]:
     """The kind of the character at ``at``, and where the next one starts."""
     lead = np.int64(text[np.uint64(at)])
     if lead < 0x80:
         return kinds[np.uint64(lead)], at + 1
-    width = _width(lead)
-    return kinds[np.uint64(_decode(text, at, width))], at + width
-
-
-@kernel
-def _lower_ascii(text: Array) -> bool:
-    """Returns whether there are other characters."""
-    others = False
-    for at in range(len(text)):
-        text[at] += 32 * ((text[at] >= 65) & (text[at] <= 90))
-        others |= text[at] >= 0x80
-    return others
-
-
-@kernel
-def _lower_others(text: Array, lower_cases: Array) -> bool:
-    """Gives up, with False, at a character whose lower case cannot be written in its place."""
-    for first in range(0, len(text) - PADDING, 8):
-        leads = bitmask(load(text, first, 8) >= np.uint8(0xC0))
-        while leads:
-            at, leads = first + trailing_zeros(leads), leads & (leads - np.uint64(1))
-            width = _width(text[np.uint64(at)])
-            code = _decode(text, at, width)
-            lower = np.int64(lower_cases[np.uint64(code)]) if code < len(lower_cases) else code
-            if lower == 0:
-                return False
-            if lower != code:
-                for offset in range(width - 1, 0, -1):
-                    text[at + offset], lower = 0x80 | (lower & 0x3F), lower >> 6
-                text[at] = (0xF00 >> width) & 0xFF | lower
-    return True
+    width = width_of(lead)
+    return kinds[np.uint64(code_at(text, at, width))], at + width
 
 
 @helper
@@ -218,7 +157,7 @@ def _find_words(
                 count = _cut_unspaced(start, stop, kinds, found, count)
             else:  # written either way, and kept only if it is a word: no branch to mispredict
                 found.starts[np.uint64(count)], found.stops[np.uint64(count)] = start, stop
-                count += (edge_kinds[run] == LETTER) & (stop - start > _width(text[start]))
+                count += (edge_kinds[run] == LETTER) & (stop - start > width_of(text[start]))
         ends[document] = count
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit._core.scaling import Scaling
 from briskfit._core.used_columns import few_used
+from briskfit.linear_model._sgd_start import is_zero
 
 
 class UsedColumns(NamedTuple):
@@ -37,15 +38,10 @@ class UsedColumns(NamedTuple):
             coef = np.zeros(start.shape)
         else:
             factors = few[:, -1:].astype(start.dtype)
-            coef = np.multiply(start, factors, out=start if in_place else None)
+            coef = np.multiply(start, factors, out=start if in_place else np.empty(start.shape))
         for whole, found in zip(coef, few, strict=True):
             whole[self.numbers] = found[:-1]
         return coef
-
-
-def is_zero(coef: Array) -> bool:
-    """A broadcast number need not be read in every place."""
-    return not (coef if any(coef.strides) else coef.flat[0]).any()
 
 
 def used_columns(X: Any, coef: Array, shrinks_alike: bool) -> UsedColumns | None:

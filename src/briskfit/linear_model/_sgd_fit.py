@@ -1,6 +1,5 @@
 """The fit that ``SGDClassifier``, ``SGDRegressor`` and ``Perceptron`` share."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
@@ -10,11 +9,9 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
 from briskfit._core import losses, passes
-from briskfit._core.aligned import aligned_zeros
 from briskfit._core.batches import Batch, Batches
 from briskfit._core.epochs import fit_in_epochs
 from briskfit._core.estimator import expect_array
-from briskfit._core.inputs import FLOATS
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.online import encode_among, hold_out, weighty_rows
 from briskfit._core.params import (
@@ -29,8 +26,9 @@ from briskfit._core.params import (
 )
 from briskfit._core.random import key_from
 from briskfit.linear_model._base import SparseCoefficients
-from briskfit.linear_model._sgd_columns import UsedColumns, is_zero, used_columns
+from briskfit.linear_model._sgd_columns import UsedColumns, used_columns
 from briskfit.linear_model._sgd_descent import Descent, Start, Weights
+from briskfit.linear_model._sgd_start import as_weights, is_zero, working_copy
 from briskfit.linear_model._sgd_state import SCHEDULES, Plan
 from briskfit.linear_model._sgd_units import Units, choose_units
 
@@ -125,7 +123,8 @@ class StochasticDescent(SparseCoefficients):
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
         return Weights(
-            _given("coef", coef, shape), _given("intercept", intercept, shape[:1]).astype(float)
+            as_weights("coef", coef, shape),
+            as_weights("intercept", intercept, shape[:1]).astype(float),
         )
 
     def _plan(self, X: Any, units: Units) -> Plan:
@@ -191,7 +190,7 @@ class StochasticDescent(SparseCoefficients):
             n_iter, last, means = descend(*few)
             last, means = self._restore_columns(used, start.coef, last, means)
         else:
-            n_iter, last, means = descend(X, units.scaling, _own(start.coef))
+            n_iter, last, means = descend(X, units.scaling, working_copy(start.coef))
         if not partial and self.tol is not None and n_iter == self.max_iter:
             message = (
                 f"{type(self).__name__} used all max_iter={self.max_iter} epochs without "
@@ -254,23 +253,3 @@ class StochasticDescent(SparseCoefficients):
         super()._check_state()
         if hasattr(self, "_moments"):
             expect_array("_moments", self._moments, np.float64, 3, self.n_features_in_)
-
-
-def _given(name: str, given: Any, shape: tuple[int, ...]) -> Array:
-    """Starting weights as floats of this shape, not copied if they are that already."""
-    if given is None:
-        return np.broadcast_to(0.0, shape)
-    given = np.asarray(given.toarray() if sp.issparse(given) else given)
-    if given.shape != shape and (shape[0] > 1 or given.size != math.prod(shape)):
-        raise ValueError(
-            f"Provided {name}_init does not match dataset: its shape is {given.shape}, not {shape}."
-        )
-    return (given if given.dtype in FLOATS else given.astype(float)).reshape(shape)
-
-
-def _own(coef: Array) -> Array:
-    """A copy for the kernel. Zeros are not written, so that they take no memory yet."""
-    copy = aligned_zeros(coef.shape)
-    if not is_zero(coef):
-        copy[...] = coef
-    return copy

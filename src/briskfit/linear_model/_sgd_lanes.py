@@ -1,4 +1,4 @@
-"""Row operations on one score, or on eight scores side by side in a vector.
+"""Entries that hold one score, or eight scores side by side in a vector.
 
 Eight classes can share each read of a row. Their coefficients are interleaved, so that an entry of
 an array is a number for one score and a vector for eight, and the same code serves both.
@@ -7,34 +7,25 @@ an array is a number for one score and a vector for eight, and the same code ser
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.extending import overload
 
-from briskfit._core.kernel import Array, helper
-from briskfit._core.rows import column_of
 from briskfit._core.simd import (
     Vector,
     bitmask,
-    convert,
-    lane,
     load,
-    multiply_add,
-    select,
     splat,
     store,
-    total,
-    with_lane,
 )
 
 LANES = 8
-_INLINE = {"forceinline": True}
+INLINE = {"forceinline": True}
 
 
 def zero_for(labels: Any) -> Any:
     """Zero, in as many lanes as there are labels."""
 
 
-@overload(zero_for, jit_options=_INLINE)
+@overload(zero_for, jit_options=INLINE)
 def _zero_for(labels: Any) -> Any:
     def one(labels: Any) -> Any:
         return 0.0
@@ -49,7 +40,7 @@ def get(array: Any, index: Any, like: Any) -> Any:
     """An entry of the same kind as ``like``."""
 
 
-@overload(get, jit_options=_INLINE)
+@overload(get, jit_options=INLINE)
 def _get(array: Any, index: Any, like: Any) -> Any:
     def one(array: Any, index: Any, like: Any) -> Any:
         return array[index]
@@ -64,7 +55,7 @@ def put(array: Any, index: Any, entry: Any) -> Any:
     """The reverse of `get`."""
 
 
-@overload(put, jit_options=_INLINE)
+@overload(put, jit_options=INLINE)
 def _put(array: Any, index: Any, entry: Any) -> Any:
     def one(array: Any, index: Any, entry: Any) -> None:
         array[index] = entry
@@ -79,7 +70,7 @@ def is_nonzero(entry: Any) -> Any:
     """Whether any lane is."""
 
 
-@overload(is_nonzero, jit_options=_INLINE)
+@overload(is_nonzero, jit_options=INLINE)
 def _is_nonzero(entry: Any) -> Any:
     def one(entry: Any) -> Any:
         return entry != 0
@@ -88,154 +79,3 @@ def _is_nonzero(entry: Any) -> Any:
         return bitmask(entry != 0) != 0
 
     return eight if isinstance(entry, Vector) else one
-
-
-@helper
-def _gather(columns: Array, first: int, coef: Array) -> Any:
-    """The coefficients of 8 cells."""
-    entries = splat(0.0, LANES)
-    for each in range(LANES):
-        entries = with_lane(entries, each, coef[np.uint32(columns[np.uint64(first + each)])])
-    return entries
-
-
-@helper
-def _last_cells(cells: Array) -> Any:
-    """A row's last 8 cells, with 0 for those that whole vectors from its start also cover.
-
-    A loop over the rest would be mispredicted.
-    """
-    last, lanes = len(cells) - LANES, splat(0, LANES)
-    for each in range(LANES):
-        lanes = with_lane(lanes, each, each)
-    values = convert(load(cells, last, LANES), np.float64)
-    return select(lanes >= (-last & (LANES - 1)), values, splat(0.0, LANES))
-
-
-@helper
-def advance(at: int, by: int, stop: int) -> int:
-    """A step that the compiler cannot count, and so does not unroll into hard-to-guess branches."""
-    return min(at + by, stop)
-
-
-@helper
-def _dot_along_sparse(cells: Array, columns: Array, start: int, coef: Array) -> Any:
-    at, last = 0, len(cells) - LANES
-    sums = _last_cells(cells) * _gather(columns, start + last, coef)
-    while at < last:
-        values = convert(load(cells, at, LANES), np.float64)
-        sums = multiply_add(values, _gather(columns, start + at, coef), sums)
-        at = advance(at, LANES, last)
-    return total(sums)
-
-
-@helper
-def _scatter(columns: Array, first: int, coef: Array, terms: Any) -> None:
-    for each in range(LANES):
-        coef[np.uint32(columns[np.uint64(first + each)])] += lane(terms, each)
-
-
-@helper
-def _add_along_sparse(cells: Array, columns: Array, start: int, coef: Array, factor: float) -> None:
-    at, last = 0, len(cells) - LANES
-    _scatter(columns, start + last, coef, _last_cells(cells) * factor)
-    while at < last:
-        _scatter(columns, start + at, coef, convert(load(cells, at, LANES), np.float64) * factor)
-        at = advance(at, LANES, last)
-
-
-def _start_dot(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
-    """For one score, vectors run along the row. Returns (cells done, their sum)."""
-
-
-@overload(_start_dot, jit_options=_INLINE)
-def _choose_start_dot(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
-    def dense(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
-        done, even, odd = len(cells) & -LANES, splat(0.0, LANES), splat(0.0, LANES)
-        for at in range(0, done, LANES):
-            values = convert(load(cells, at, LANES), np.float64)
-            even, odd = odd, multiply_add(values, load(coef, at, LANES), even)
-        return done, total(even + odd)
-
-    def sparse(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
-        if len(cells) < LANES:
-            return 0, zero
-        return len(cells), _dot_along_sparse(cells, columns, start, coef)
-
-    def skip(cells: Any, columns: Any, start: Any, coef: Any, zero: Any) -> Any:
-        return 0, zero
-
-    return skip if isinstance(zero, Vector) else dense if columns == types.none else sparse
-
-
-def _start_add(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
-    """Likewise. It must cut the row as `_start_dot` does, or loads would wait for stores."""
-
-
-@overload(_start_add, jit_options=_INLINE)
-def _choose_start_add(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
-    def dense(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
-        done = len(cells) & -LANES
-        for at in range(0, done, LANES):
-            values = convert(load(cells, at, LANES), np.float64)
-            store(coef, at, multiply_add(values, factor, load(coef, at, LANES)))
-        return done
-
-    def sparse(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
-        if len(cells) < LANES:
-            return 0
-        _add_along_sparse(cells, columns, start, coef, factor)
-        return len(cells)
-
-    def skip(cells: Any, columns: Any, start: Any, coef: Any, factor: Any) -> Any:
-        return 0
-
-    return skip if isinstance(factor, Vector) else dense if columns == types.none else sparse
-
-
-@helper
-def _add_term(cells: Array, columns: Any, start: int, coef: Array, index: int, sum_: Any) -> Any:
-    entry = get(coef, column_of(columns, start, index), sum_)
-    return multiply_add(entry, cells[np.uint64(index)], sum_)
-
-
-@helper
-def _add_if(
-    cells: Array, columns: Any, start: int, coef: Array, index: int, done: int, sum_: Any
-) -> Any:
-    """`_add_term`, unless the cell is among the first ``done``."""
-    cell = select(index >= done, np.float64(cells[np.uint64(index)]), 0.0)
-    return multiply_add(get(coef, column_of(columns, start, index), sum_), cell, sum_)
-
-
-@helper
-def dot(cells: Array, columns: Any, start: int, coef: Array, zero: Any) -> Any:
-    """The row times the coefficients, as four sums so that no addition waits for the last."""
-    index, first = _start_dot(cells, columns, start, coef, zero)
-    if index == len(cells):
-        return first
-    second = third = fourth = zero
-    while index + 4 <= len(cells):
-        first = _add_term(cells, columns, start, coef, index, first)
-        second = _add_term(cells, columns, start, coef, index + 1, second)
-        third = _add_term(cells, columns, start, coef, index + 2, third)
-        fourth = _add_term(cells, columns, start, coef, index + 3, fourth)
-        index += 4
-    if columns is not None and len(cells) >= 3:  # a loop over the rest would be mispredicted
-        end = len(cells) - 1
-        first = _add_if(cells, columns, start, coef, end, index, first)
-        second = _add_if(cells, columns, start, coef, end - 1, index, second)
-        third = _add_if(cells, columns, start, coef, end - 2, index, third)
-        index = len(cells)
-    while index < len(cells):
-        fourth = _add_term(cells, columns, start, coef, index, fourth)
-        index += 1
-    return (second + third) + fourth + first
-
-
-@helper
-def add(cells: Array, columns: Any, start: int, coef: Array, factor: Any) -> None:
-    """``coef += factor * row``."""
-    for index in range(_start_add(cells, columns, start, coef, factor), len(cells)):
-        column, cell = column_of(columns, start, index), cells[np.uint64(index)]
-        put(coef, column, multiply_add(factor, cell, get(coef, column, factor)))

@@ -18,8 +18,9 @@ from briskfit._core.kernel import Array, helper
 from briskfit._core.losses import HINGE, LOG, PERCEPTRON, evaluate
 from briskfit._core.rows import column_of, span
 from briskfit._core.simd import prefetch, select
-from briskfit.linear_model._sgd_lanes import add, advance, dot, get, is_nonzero, put, zero_for
+from briskfit.linear_model._sgd_lanes import get, is_nonzero, put, zero_for
 from briskfit.linear_model._sgd_logistic import note_margin, noted_loss
+from briskfit.linear_model._sgd_rows import add, advance, dot
 from briskfit.linear_model._sgd_state import (
     INTERCEPT,
     INTERCEPT_SUM,
