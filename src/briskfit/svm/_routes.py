@@ -11,14 +11,13 @@ from briskfit._core.kernel import Array
 from briskfit.linear_model._smooth.newton import Result
 from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.routes import solver_for
-from briskfit.linear_model._table.design import SMALL, Design, with_constant
+from briskfit.linear_model._table.design import Design, with_constant
 from briskfit.svm._dual import Dual
 from briskfit.svm._interior import InteriorPoint, interior_work
 from briskfit.svm._sweeps import Loss
 
 _FEW_COLUMNS = 64  # for which a Gram matrix per step is cheap even beside sweeps over few rows
 _WIDEST_GRAM = 2500
-_NEWTON_WORK = 2e6  # nanoseconds of Python in a fit
 _PATIENCE = 200  # dual passes on a wide table, after which Newton's method is likely to be faster
 
 
@@ -69,16 +68,13 @@ class Machines:
             return 0
         if not self._has_primal:
             return self.max_iter
+        if self.squared:
+            return _PATIENCE * (wide or (not dense and width > _WIDEST_GRAM))
         one_pass = 35 * rows + (0.4 if dense else 1.2) * self.X.size
-        if self.squared:  # Newton's method is slow only on text, or where it is mostly Python
-            wide = wide or (not dense and width > _WIDEST_GRAM)
-            work = 0.0 if dense or rows * width <= SMALL else _NEWTON_WORK
-        else:
-            work = interior_work(self.X, sides)
-        affordable = int(work / one_pass)
+        affordable = int(interior_work(self.X, sides) / one_pass)
         if wide:
             return max(affordable, _PATIENCE)
-        needed = 10 + 8 * sides**1.5 * np.sqrt(cost * self._mean_square) if affordable else np.inf
+        needed = 10 + 8 * sides**1.5 * np.sqrt(cost * self._mean_square)
         return 2 * affordable if needed < affordable else 0
 
     def path(

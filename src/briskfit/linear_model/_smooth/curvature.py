@@ -76,18 +76,25 @@ class Diagonal:
             1e-12 * objective.design.total_weight(),
         )
 
+    def _stiffness(self, penalty: Penalty) -> Array:
+        """The loss's mean curvature along each column."""
+        design = self.objective.design
+        # In text, rare words share few rows, and evening out their curvature does harm.
+        share = 0.03 if design.sparse and penalty.l2 else 1.0
+        return self.objective.spread()[1] * (share * self._total / design.total_weight())
+
+    def scales(self, penalty: Penalty) -> Array:
+        """The inverse of the diagonal that the common factors leave, for centred columns."""
+        own = np.maximum(1 - np.square(self.loadings).sum(axis=1), 1e-3) if self.loadings.size else 1
+        stiffness = own * self._stiffness(penalty) + penalty.l2
+        level = self.objective.intercept / self._total
+        return np.append(1 / np.where(stiffness > 0, stiffness, np.inf), level)
+
     def inverse(self, penalty: Penalty) -> Inverse:
-        (means, squares), total = self.objective.spread(), self._total
-        stiffness = squares * (total / self.objective.design.total_weight())
-        if self.objective.design.sparse and penalty.l2:
-            # In text, rare words share few rows, and evening out their curvature does harm.
-            stiffness *= 0.03
-        common = self.loadings * np.sqrt(stiffness)[:, None]
-        if common.size:
-            stiffness *= np.maximum(1 - np.square(self.loadings).sum(axis=1), 1e-3)
-        stiffness += penalty.l2
-        scales = np.append(1 / np.where(stiffness > 0, stiffness, np.inf), 1 / total)
-        relief = _woodbury(scales[:-1], common, means) if common.size else None
+        means, scales, relief = self.objective.spread()[0], self.scales(penalty), None
+        if self.loadings.size:
+            common = self.loadings * np.sqrt(self._stiffness(penalty))[:, None]
+            relief = _woodbury(scales[:-1], common, means)
 
         def apply(gradient: Array) -> Array:
             step = np.empty(gradient.shape)

@@ -12,6 +12,7 @@ from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._smooth.dual_sweeps import Duals, sweep
 from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.small_sparse import MOST_WORK
 
 _PATIENCE = 15  # sweeps in which the gap must halve
 
@@ -20,7 +21,10 @@ def suits_dual(objective: Objective) -> bool:
     design = objective.design
     if objective.loss not in (losses.LOG, losses.MULTINOMIAL) or objective.is_sample:
         return False
-    return 2 * design.width >= len(design) and not (design.sparse and objective.outputs > 1)
+    if design.sparse:
+        small = objective.work() < MOST_WORK  # then Newton's method runs in one kernel
+        return design.width >= len(design) * (2 if small else 0.5) and objective.outputs == 1
+    return design.width >= 1.25 * len(design)
 
 
 def slows_dual(loadings: Array, objective: Objective) -> bool:

@@ -26,12 +26,13 @@ from briskfit.linear_model._smooth.dual_start import dual_start, slows_dual, sui
 from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.recent_steps import Inverse, RecentSteps
 from briskfit.linear_model._smooth.small_newton import Limits
+from briskfit.linear_model._smooth.small_sparse import MOST_WORK
 
 #: Called after each iteration with the parameters and the objective. True stops the solver.
 Watcher = Callable[[Array, float], bool]
 
 _LOGISTIC = (losses.LOG, losses.MULTINOMIAL)
-_MOST_STEPS = 25  # per iteration
+_STEPS_PER_ITERATION, _MOST_STEPS = 8, 25  # at a cheap Hessian, usually; and at any
 _MOST_SMALL_STEPS = 50
 _OVERHEAD = 1e5  # nanoseconds of Python per step
 _ROUNDING = 1e-14  # of the objective, as a share of it
@@ -188,6 +189,7 @@ class Newton(Solver):
         self._passes, self._to_come = 0, np.inf  # those made, and a guess at those left
         self._by_dual = start is None and max_iter > 0 and suits_dual(objective)
         self._hessian: Any = None
+        self._earlier: tuple[Array, int] | None = None  # where the last fit began, and `_passes`
 
     def _price(self, hessian: Any) -> float:
         """In passes."""
@@ -201,6 +203,17 @@ class Newton(Solver):
         if self._hessian.work(np.inf) < 2 * _OVERHEAD:
             self._sample = np.inf
         self._hessian.measure(self._sample)
+
+    def _lead_on(self) -> None:
+        """On a path whose last fit was hard, repeat its move if that is a better start.
+
+        Where the classes separate, the coefficients grow evenly with log C.
+        """
+        here, earlier = self._point, self._earlier
+        self._earlier = here.params, self._passes
+        if earlier is not None and self._passes - earlier[1] >= _STEPS_PER_ITERATION:
+            there = self._evaluate(2 * here.params - earlier[0])
+            self._point = there if there.value < here.value else self._evaluate(here.params)
 
     def _minimise_small(self, penalty: Penalty) -> Result | None:
         """The whole fit in one kernel, if its steps are cheaper than Python and all goes well."""
@@ -225,6 +238,24 @@ class Newton(Solver):
         self._start = params if iterations else self._start
         return Result(params, iterations, True) if iterations else None
 
+    def _minimise_small_sparse(self, penalty: Penalty) -> Result | None:
+        """Likewise, from the present point, for as long as a few Hessians would have taken."""
+        objective, diagonal, work = self.objective, self._ladder[0], self.objective.work()
+        plain = objective.outputs == 1 and not (objective.is_sample or objective.design.shift.any())
+        if not (objective.design.sparse and plain and penalty.l2 and work < MOST_WORK):
+            return None
+        diagonal.measure(self._sample)
+        affordable = (20 * _OVERHEAD + 3 * self._ladder[-1].work(self._sample)) / work
+        most = int(min(affordable, _STEPS_PER_ITERATION * min(self.max_iter, 30)))
+        limits = Limits(self._share(False), 0.0, self._floor, most, 0.0)
+        params, steps, done = objective.descend_sparse(
+            penalty, self._point.params, limits, diagonal.scales(penalty)
+        )
+        self._point, self._start, self._passes = None, params, self._passes + steps
+        if not done:
+            self._begin(penalty)
+        return Result(params, -(-steps // _STEPS_PER_ITERATION), True) if done else None
+
     def minimise(self, penalty: Penalty, watch: Watcher | None = None) -> Result:
         if watch is None and (result := self._minimise_small(penalty)):
             return result
@@ -238,6 +269,9 @@ class Newton(Solver):
             if start is not None:
                 self._point, self._start = None, start
         self._begin(penalty)
+        self._lead_on()
+        if watch is None and (result := self._minimise_small_sparse(penalty)):
+            return result
         memory = RecentSteps(self._point.params.size)
         for iteration in range(1, self.max_iter + 1):
             if iteration > 1 or self._hessian is None or self._price(self._hessian) < 1:
@@ -257,7 +291,7 @@ class Newton(Solver):
         sampled = faithful and self._sample < len(self.objective.y)
         cheap, previous = faithful and not sampled and price < 2, np.inf
         damped = self._damping and not isinstance(self._hessian, Diagonal)
-        worth, falls = price if faithful else max(price, 8), []
+        worth, falls = price if faithful else max(price, _STEPS_PER_ITERATION), []
         for count in range(_MOST_STEPS):
             here = self._point
             direction = memory.direction(here.gradient, inverse)

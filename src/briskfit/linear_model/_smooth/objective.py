@@ -10,7 +10,7 @@ from briskfit._core import losses
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
-from briskfit.linear_model._smooth import passes, small_newton
+from briskfit.linear_model._smooth import passes, small_newton, small_sparse
 from briskfit.linear_model._table.design import Design
 from briskfit.linear_model._table.tiles import TILE_ROWS, padded, padded_zeros
 
@@ -188,6 +188,16 @@ class Objective:
         scratch = small_newton.Scratch(tile, np.empty(TILE_ROWS), hessian, gradient, step, *sample)
         iterations = small_newton.descend(problem, limits, params, scratch)
         return params[:size, None].copy(), iterations
+
+    def descend_sparse(
+        self, penalty: Penalty, start: Array, limits: small_newton.Limits, scales: Array
+    ) -> tuple[Array, int, bool]:
+        """`small_sparse.descend`, for a sparse design without a shift, and one output."""
+        params, ridges = start[:, 0].copy(), np.full(len(start), float(penalty.l2))
+        ridges[-1] /= (penalty.intercept_scaling or np.inf) ** 2
+        problem = small_sparse.Problem(self._source, self.targets, ridges, self.spread()[0], scales)
+        scratch = small_sparse.scratch_for(len(params))
+        return params[:, None], *small_sparse.descend(problem, limits, params, scratch)
 
     def summed_hessian(self) -> Array:
         """The Hessian at the last evaluation, where `is_sample`."""

@@ -11,7 +11,7 @@ Inverse = Callable[[Array], Array]
 
 
 @kernel(reorder=True)
-def _half_recursion(
+def half_recursion(
     first: Array, second: Array, agreements: Array, order: Array, shares: Array, vector: Array
 ) -> None:
     """Either loop of the two: ``shares`` are 0 before the first, and carry over to the second."""
@@ -53,8 +53,8 @@ class RecentSteps:
             return inverse(gradient)
         steps, changes, agreements = self._steps, self._changes, self._agreements
         vector, shares = gradient.flatten(), np.zeros(len(steps))
-        _half_recursion(steps, changes, agreements, np.array(self._slots[::-1]), shares, vector)
+        half_recursion(steps, changes, agreements, np.array(self._slots[::-1]), shares, vector)
         vector = inverse(vector.reshape(gradient.shape)).ravel()
         vector *= self._scale
-        _half_recursion(changes, steps, agreements, np.array(self._slots), shares, vector)
+        half_recursion(changes, steps, agreements, np.array(self._slots), shares, vector)
         return vector.reshape(gradient.shape)

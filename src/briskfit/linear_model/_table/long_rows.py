@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit.linear_model._table.tiles import Table
+from briskfit._core.simd import convert, load, multiply_add, prefetch, splat, total
+from briskfit.linear_model._table.tiles import LANES, Table, add_to
 
 SHORTEST = 96  # columns
 
 
 @helper
 def _start(table: Table, row: int) -> Any:
-    return np.uint64(np.int64(table.rows[row]) * table.row_step)
+    return np.int64(table.rows[row]) * table.row_step
 
 
 @helper
@@ -31,52 +32,88 @@ def _four_rows(table: Table, first: int, stop: int) -> Any:
 
 
 @helper
-def _four_cells(table: Table, starts: Any, column: int) -> Any:
-    """A function of its own, so that a sum that may be reordered cannot split a difference."""
-    cells, at, shift = table.cells, np.uint64(column), table.shift[column]
+def _four_vectors(table: Table, starts: Any, column: int) -> Any:
+    cells, shift = table.cells, load(table.shift, column, LANES)
     return (
-        cells[starts[0] + at] - shift,
-        cells[starts[1] + at] - shift,
-        cells[starts[2] + at] - shift,
-        cells[starts[3] + at] - shift,
+        convert(load(cells, starts[0] + column, LANES), np.float64) - shift,
+        convert(load(cells, starts[1] + column, LANES), np.float64) - shift,
+        convert(load(cells, starts[2] + column, LANES), np.float64) - shift,
+        convert(load(cells, starts[3] + column, LANES), np.float64) - shift,
     )
 
 
-@helper(inline=False, reorder=True)
+@helper
+def _lead(table: Table) -> int:
+    """How many rows ahead to start loading."""
+    return 8 if len(table.shift) < 256 else 4
+
+
+@helper
+def _fetch(table: Table, starts: Any, column: int) -> None:
+    for start in starts:
+        prefetch(table.cells, start + column)
+
+
+@helper
+def _combine(vectors: Any, factors: Any) -> Any:
+    first = multiply_add(vectors[0], factors[0], vectors[1] * factors[1])
+    return first + multiply_add(vectors[2], factors[2], vectors[3] * factors[3])
+
+
+@helper(inline=False)
 def add_and_score(
     table: Table, first: int, ahead: int, stop: int, params: Array, values: Array, sums: Array
 ) -> None:
-    """Add four rows from ``first``, times ``values``, to ``sums``. Then ``values`` are the scores
-    of the four from ``ahead``.
+    """Add four rows from ``first``, times ``values``, to ``sums``, and score four from ``ahead``.
 
-    The rows that are added are in the cache, so that work is done while the others arrive.
+    The scores replace ``values``. The rows that are added are in the cache, so that work is done
+    while the others arrive.
     """
     old, new = _four_rows(table, first, stop), _four_rows(table, ahead, stop)
-    by0, by1, by2, by3 = values[0], values[1], values[2], values[3]
-    sum0 = sum1 = sum2 = sum3 = 0.0
-    for column in range(len(table.shift)):
-        factor = params[column]
-        cell0, cell1, cell2, cell3 = _four_cells(table, new, column)
-        sum0, sum1 = sum0 + factor * cell0, sum1 + factor * cell1
-        sum2, sum3 = sum2 + factor * cell2, sum3 + factor * cell3
-        cell0, cell1, cell2, cell3 = _four_cells(table, old, column)
-        sums[column] += by0 * cell0 + by1 * cell1 + by2 * cell2 + by3 * cell3
-    sums[-1] += by0 + by1 + by2 + by3
-    level = params[-1]
-    values[0], values[1] = sum0 + level, sum1 + level
-    values[2], values[3] = sum2 + level, sum3 + level
+    later, width = _four_rows(table, ahead + _lead(table), stop), len(table.shift)
+    factors = values[0], values[1], values[2], values[3]
+    sum0 = sum1 = sum2 = sum3 = splat(0.0, LANES)
+    for column in range(0, width - LANES + 1, LANES):
+        _fetch(table, later, column)
+        cells, coef = _four_vectors(table, new, column), load(params, column, LANES)
+        sum0, sum1 = multiply_add(cells[0], coef, sum0), multiply_add(cells[1], coef, sum1)
+        sum2, sum3 = multiply_add(cells[2], coef, sum2), multiply_add(cells[3], coef, sum3)
+        add_to(sums, column, _combine(_four_vectors(table, old, column), factors))
+    scores = total(sum0), total(sum1), total(sum2), total(sum3)
+    for row in range(4):
+        score = scores[row] + params[width]
+        for column in range(width - width % LANES, width):
+            score += (table.cells[new[row] + column] - table.shift[column]) * params[column]
+            sums[column] += (table.cells[old[row] + column] - table.shift[column]) * factors[row]
+        sums[width] += factors[row]
+        values[row] = score
 
 
-@kernel(reorder=True)
+@helper
+def _weight(weights: Array, row: int, stop: int) -> float:
+    return weights[row] if row < stop else 0.0
+
+
+@kernel
 def add_powers(table: Table, weights: Array, start: int, stop: int, sums: Array) -> None:
     """Add each column's weighted sum to ``sums[0]``, and its sum of squares to ``sums[1]``."""
-    totals, squares = sums[0], sums[1]
+    width = len(table.shift)
     for first in range(start, stop, 4):
-        rows, by0 = _four_rows(table, first, stop), weights[first]
-        by1 = weights[first + 1] if first + 1 < stop else 0.0
-        by2 = weights[first + 2] if first + 2 < stop else 0.0
-        by3 = weights[first + 3] if first + 3 < stop else 0.0
-        for column in range(len(table.shift)):
-            cell0, cell1, cell2, cell3 = _four_cells(table, rows, column)
-            totals[column] += by0 * cell0 + by1 * cell1 + by2 * cell2 + by3 * cell3
-            squares[column] += by0 * cell0**2 + by1 * cell1**2 + by2 * cell2**2 + by3 * cell3**2
+        rows, later = _four_rows(table, first, stop), _four_rows(table, first + _lead(table), stop)
+        factors = (
+            weights[first],
+            _weight(weights, first + 1, stop),
+            _weight(weights, first + 2, stop),
+            _weight(weights, first + 3, stop),
+        )
+        for column in range(0, width - LANES + 1, LANES):
+            _fetch(table, later, column)
+            cell0, cell1, cell2, cell3 = cells = _four_vectors(table, rows, column)
+            squares = cell0 * cell0, cell1 * cell1, cell2 * cell2, cell3 * cell3
+            add_to(sums[0], column, _combine(cells, factors))
+            add_to(sums[1], column, _combine(squares, factors))
+        for row in range(4):
+            for column in range(width - width % LANES, width):
+                cell = table.cells[rows[row] + column] - table.shift[column]
+                sums[0, column] += factors[row] * cell
+                sums[1, column] += factors[row] * cell * cell
