@@ -270,3 +270,13 @@ def test_a_wide_table_with_one_huge_column():
     X2 = np.column_stack([X[:, :-1], (X[:, -1] - 1.7e9) / 1e4])  # its penalty is still negligible
     best = peer.LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-10).fit(X2, y)
     assert objective(model, X, y) == pytest.approx(objective(best, X2, y), rel=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_collinear_columns_of_unlike_sizes_reach_the_optimum(form):
+    X, score, _ = table((1500, 300, 0.04 if form is sp.csr_array else None))
+    X, y = X.toarray() if sp.issparse(X) else X, (score > 0).astype(int)
+    X[:, -5:] = X[:, :5] + 8 * X[:, 5:10]
+    best = peer.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
+    found = LogisticRegression().fit(form(X), y)
+    assert objective(found, X, y) == pytest.approx(objective(best, X, y), rel=1e-5)

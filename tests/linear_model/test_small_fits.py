@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from briskfit.linear_model import LogisticRegression
 from briskfit.linear_model._smooth import newton
 from briskfit.svm import LinearSVC, LinearSVR, _interior
+from tests.linear_model.tables import table
 
 
 @pytest.mark.parametrize("offset", [0, 5, 1.7e9])
@@ -42,3 +43,17 @@ def test_sampled_rows_lead_to_the_same_optimum(model, rare, monkeypatch):
     found = model.set_params(tol=1e-6).fit(X, y).decision_function(X)
     monkeypatch.setattr(newton.Newton, "_minimise_small", lambda self, penalty: None)
     assert_allclose(found, model.fit(X, y).decision_function(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), LinearSVC(C=0.01, intercept_scaling=3)], ids=str
+)
+def test_a_small_sparse_table_needs_no_hessian(model, fit_intercept, monkeypatch):
+    X, score, weights = table((1500, 60, 0.1))
+    model.set_params(fit_intercept=fit_intercept, tol=1e-7)
+    with monkeypatch.context() as patch:
+        patch.delattr(newton.Newton, "_renew")
+        small = model.fit(X, score > 1, weights).decision_function(X)
+    monkeypatch.setattr(newton.Newton, "_minimise_small_sparse", lambda self, penalty: None)
+    assert_allclose(small, model.fit(X, score > 1, weights).decision_function(X), atol=1e-4)

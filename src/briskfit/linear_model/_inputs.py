@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
@@ -11,14 +10,13 @@ from briskfit._core.inputs import (
     check_features,
     check_finite,
     check_sparse,
-    compressed,
     plain_features,
 )
 from briskfit._core.kernel import Array
+from briskfit._core.rows import repeats_a_cell
 from briskfit._core.targets import check_target, check_weights, encode_labels
 from briskfit.linear_model._squares.rows import Rows
 from briskfit.linear_model._table.design import SMALL, WIDEST_SORTED
-from briskfit.linear_model._table.sparse import repeats_a_cell
 
 
 def _read_unsorted(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -40,8 +38,7 @@ def read_features(estimator: Any, X: Any) -> Any:
     """Training input. A large array's NaN and infinity are found later, by the first pass."""
     if sp.issparse(X) and X.format == "csr" and X.shape[-1] > WIDEST_SORTED:
         X = _read_unsorted(estimator, X, reset=True)
-        _, indices, indptr = compressed(X)
-        if repeats_a_cell(indices, indptr, np.full(X.shape[1], -1, np.int32)):
+        if repeats_a_cell(X):
             X = X.copy()
             X.sum_duplicates()
     else:

@@ -19,11 +19,12 @@ from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import weigh_classes
 from briskfit.linear_model._base import warn_outdated
 from briskfit.linear_model._inputs import read_labelled
-from briskfit.linear_model._logistic_base import TEXTBOOK, UNSET, Logistic, Progress
+from briskfit.linear_model._logistic_base import TEXTBOOK, UNSET, Logistic
+from briskfit.linear_model._logistic_progress import Progress
 from briskfit.linear_model._shared import LinearFits, variants
 from briskfit.linear_model._smooth.curvature import standard_errors
-from briskfit.linear_model._smooth.newton import Result, warn_unless
 from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.solver import Result, warn_unless
 from briskfit.linear_model._summary import Summary, summarise
 from briskfit.linear_model._summed import summed_objective
 

@@ -1,4 +1,4 @@
-"""What both logistic estimators share: the problem, word of its progress, and the predictions."""
+"""What both logistic estimators share: the problem and the predictions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.special import log_expit, log_softmax
 from sklearn.callback import CallbackSupportMixin
-from sklearn.utils.metadata_routing import process_routing
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
@@ -21,7 +20,6 @@ from briskfit._core.params import (
     one_of,
     real,
 )
-from briskfit._core.routing import routes_metadata
 from briskfit.linear_model._base import (
     LinearClassifier,
     SparseCoefficients,
@@ -29,9 +27,9 @@ from briskfit.linear_model._base import (
     softmax,
     warn_outdated,
 )
-from briskfit.linear_model._smooth.newton import Result, Solver
 from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.routes import follow_path, solver_for
+from briskfit.linear_model._smooth.solver import Result, Solver
 from briskfit.linear_model._smooth.textbook import Textbook
 from briskfit.linear_model._table.design import Design, with_constant
 
@@ -143,64 +141,3 @@ class Logistic(CallbackSupportMixin, LinearClassifier, SparseCoefficients):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = self.solver != "liblinear"
         return tags
-
-
-def _metadata(model: Any, sample_weight: Any) -> tuple[Any, Any]:
-    """What callbacks are given at the beginning of a task, and at its end."""
-    if routes_metadata() and hasattr(model, "_add_callback_routing"):
-        asked = process_routing(model, "fit", sample_weight=sample_weight).callback
-        return asked.on_fit_task_begin, asked.on_fit_task_end
-    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-    return metadata, metadata
-
-
-class Progress:
-    """Tells the user, and scikit-learn's callbacks, how a fit is going."""
-
-    def __init__(
-        self, model: Any, X: Any, y: Any, sample_weight: Any, objective: Objective
-    ) -> None:
-        self.curve: list[float] = []
-        self._model, self._objective = model, objective
-        self._weight = objective.design.total_weight()
-        self._context: Any = None
-        if hasattr(model, "_skl_callbacks") or hasattr(model, "_parent_callback_ctx"):
-            self._begin, self._end = (
-                {"estimator": model, "X": X, "y": y, "metadata": metadata}
-                for metadata in _metadata(model, sample_weight)
-            )
-            self._context = model._init_callback_context(max_subtasks=max(model.max_iter, 1) + 1)
-            self._context.call_on_fit_task_begin(**self._begin)
-            self._open(None)
-
-    def _open(self, fitted: Any) -> None:
-        self._task = self._context.subcontext(task_name="iteration")
-        self._task.call_on_fit_task_begin(**self._begin, reconstruction_attributes=fitted)
-
-    def follow(self, solver: Solver, penalty: Penalty) -> Result:
-        """Run the solver. Callbacks see the model at least once, even under ``max_iter=0``."""
-        listening = self._context or self._model.verbose or self._model.solver in TEXTBOOK
-        result = solver.minimise(penalty, self._after_iteration if listening else None)
-        if not result.iterations:
-            self._show(result.params)
-        return result
-
-    def _after_iteration(self, params: Array, value: float) -> bool:
-        self.curve.append(float(value / self._weight))
-        if self._model.verbose:
-            print(f"Iteration {len(self.curve)}, objective {self.curve[-1]:.8g}")
-        return self._show(params)
-
-    def _show(self, params: Array) -> bool:
-        """True if a callback asks to stop."""
-        if self._context is None:
-            return False
-        fitted = self._model._attributes(self._objective, params)
-        stop = self._task.call_on_fit_task_end(**self._end, reconstruction_attributes=fitted)
-        self._open(fitted)  # the solver does not say whether another iteration follows
-        return stop
-
-    def finish(self) -> None:
-        if self._context is not None:
-            self._task.call_on_fit_task_end(estimator=self._model)
-            self._context.call_on_fit_task_end(**self._end, reconstruction_attributes={})

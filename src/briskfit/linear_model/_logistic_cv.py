@@ -25,9 +25,10 @@ from briskfit.linear_model._cross_validation import (
 )
 from briskfit.linear_model._inputs import read_labelled
 from briskfit.linear_model._logistic import LogisticRegression
-from briskfit.linear_model._logistic_base import UNSET, Logistic, Progress
-from briskfit.linear_model._smooth.newton import warn_unless
+from briskfit.linear_model._logistic_base import UNSET, Logistic
+from briskfit.linear_model._logistic_progress import Progress
 from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.solver import warn_unless
 
 _NEED_EVERY_CLASS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
-from briskfit.linear_model._smooth.newton import Result
+from briskfit.linear_model._smooth.solver import Result
 from briskfit.linear_model._table.design import Design
 from briskfit.svm._sweeps import (
     REVIEW_PASSES,

@@ -17,7 +17,7 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._base import multiply
-from briskfit.linear_model._smooth.newton import Result
+from briskfit.linear_model._smooth.solver import Result
 from briskfit.linear_model._table.design import Design, gram_work
 from briskfit.linear_model._table.factors import factor_work, solver_with_outer
 from briskfit.svm import _barrier

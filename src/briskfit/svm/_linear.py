@@ -30,7 +30,7 @@ from briskfit.linear_model._base import (
 )
 from briskfit.linear_model._inputs import read_features, read_labelled
 from briskfit.linear_model._shared import LinearFits, variants
-from briskfit.linear_model._smooth.newton import Result, warn_unless
+from briskfit.linear_model._smooth.solver import Result, warn_unless
 from briskfit.svm._routes import Machines
 
 _FEW_CELLS = 20_000  # the work is then all in Python, where threads only take turns

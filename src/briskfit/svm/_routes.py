@@ -8,9 +8,9 @@ import numpy as np
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array
-from briskfit.linear_model._smooth.newton import Result
 from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.routes import solver_for
+from briskfit.linear_model._smooth.solver import Result
 from briskfit.linear_model._table.design import Design, with_constant
 from briskfit.svm._dual import Dual
 from briskfit.svm._interior import InteriorPoint, interior_work

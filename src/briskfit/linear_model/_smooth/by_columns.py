@@ -12,9 +12,9 @@ from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
 from briskfit.linear_model._smooth import column_kernels
 from briskfit.linear_model._smooth.curvature import Whole
-from briskfit.linear_model._smooth.newton import Result, Solver, Watcher
 from briskfit.linear_model._smooth.objective import Objective, Penalty
 from briskfit.linear_model._smooth.proximal import MOST_PARAMETERS, ProximalNewton, suits_whole
+from briskfit.linear_model._smooth.solver import Result, Solver, Watcher
 from briskfit.linear_model._smooth.working_set import blank_model, choose_columns, copy_columns
 from briskfit.linear_model._squares.columns import ColumnStore
 from briskfit.linear_model._squares.coordinate_descent import Columns, Terms

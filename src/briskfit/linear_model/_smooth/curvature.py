@@ -85,7 +85,7 @@ class Diagonal:
 
     def scales(self, penalty: Penalty) -> Array:
         """The inverse of the diagonal that the common factors leave, for centred columns."""
-        own = np.maximum(1 - np.square(self.loadings).sum(axis=1), 1e-3) if self.loadings.size else 1
+        own = np.maximum(1 - np.einsum("ij,ij->i", self.loadings, self.loadings), 1e-5)
         stiffness = own * self._stiffness(penalty) + penalty.l2
         level = self.objective.intercept / self._total
         return np.append(1 / np.where(stiffness > 0, stiffness, np.inf), level)

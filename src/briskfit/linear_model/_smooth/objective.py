@@ -10,7 +10,7 @@ from briskfit._core import losses
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import checkpoint
-from briskfit.linear_model._smooth import passes, small_newton, small_sparse
+from briskfit.linear_model._smooth import passes
 from briskfit.linear_model._table.design import Design
 from briskfit.linear_model._table.tiles import TILE_ROWS, padded, padded_zeros
 
@@ -56,7 +56,7 @@ class Objective:
         outputs: int = 1,
         epsilon: float = 0.0,
     ) -> None:
-        if len(design) < 100 * design.width:  # then passes are many, and pay for a copy
+        if design.n_given < 100 * design.width:  # then passes are many, and pay for a copy
             design.order_by_rows()
         self.design = design
         self.loss = loss
@@ -72,7 +72,7 @@ class Objective:
         self.targets = passes.Targets(
             loss, self.epsilon, self.y, weights, self.slopes, self._curvatures
         )
-        self._source: Any = compressed(design.X) if design.sparse else design.table()
+        self.source: Any = compressed(design.X) if design.sparse else design.table()
         self._spread: Any = None
 
     def take(self, positions: Array, weights: Array | None = None) -> Self:
@@ -137,7 +137,7 @@ class Objective:
         return sum(parts[start] for start in sorted(parts)), gradient
 
     def _sparse_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
-        gradient, source = np.zeros(self.shape), (self._source, self.targets)
+        gradient, source = np.zeros(self.shape), (self.source, self.targets)
         if self.outputs == 1:
             arrays = np.empty(32), gradient.ravel()
             return passes.sparse_pass(*source, params.ravel(), start, stop, *arrays), gradient
@@ -145,9 +145,9 @@ class Objective:
         return passes.sparse_classes_pass(*source, params, start, stop, *more), gradient
 
     def _dense_pass(self, params: Array, start: int, stop: int) -> tuple[float, Array]:
-        size, source = len(params), (self._source, self.targets)
+        size, source = len(params), (self.source, self.targets)
         if self.outputs == 1 and self.design.has_long_rows:
-            arrays = np.zeros(32 if size < 400 else 8 if size < 2000 else 4), np.zeros(size)
+            arrays = np.zeros(16 if size < 2000 else 4), np.zeros(size)
             loss = passes.long_rows_pass(*source, params.ravel(), start, stop, *arrays)
             return loss, arrays[1][:, None]
         height = 32 if self.outputs == 1 and self.design.X.flags.c_contiguous else TILE_ROWS
@@ -166,38 +166,6 @@ class Objective:
             *source, matrix, start, stop, tile, scores, gradient, by_class
         )
         return loss, gradient[:size, : self.outputs].copy()
-
-    def descend(
-        self, penalty: Penalty, start: Array, limits: small_newton.Limits, stride: int = 1
-    ) -> tuple[Array, int]:
-        """`small_newton.descend`, for a dense design and one output."""
-        size, rows, direction = len(start), len(self.y), self.intercept_direction(penalty)
-        problem = small_newton.Problem(
-            self._source,
-            self.targets,
-            readonly(np.empty((rows, 0))),
-            float(penalty.l2),
-            np.zeros(size) if direction is None else direction,
-            size - (not self.intercept),
-            stride,
-        )
-        space, weights = padded_zeros(TILE_ROWS + padded(size) + 3, size), np.empty(rows)
-        tile, hessian, (params, gradient, step) = space[:TILE_ROWS], space[TILE_ROWS:-3], space[-3:]
-        tile[:, size - 1], params[:size], self._curvatures[:] = 1, start[:, 0], 0
-        sample = np.empty_like(self.design.rows), weights, readonly(weights)
-        scratch = small_newton.Scratch(tile, np.empty(TILE_ROWS), hessian, gradient, step, *sample)
-        iterations = small_newton.descend(problem, limits, params, scratch)
-        return params[:size, None].copy(), iterations
-
-    def descend_sparse(
-        self, penalty: Penalty, start: Array, limits: small_newton.Limits, scales: Array
-    ) -> tuple[Array, int, bool]:
-        """`small_sparse.descend`, for a sparse design without a shift, and one output."""
-        params, ridges = start[:, 0].copy(), np.full(len(start), float(penalty.l2))
-        ridges[-1] /= (penalty.intercept_scaling or np.inf) ** 2
-        problem = small_sparse.Problem(self._source, self.targets, ridges, self.spread()[0], scales)
-        scratch = small_sparse.scratch_for(len(params))
-        return params[:, None], *small_sparse.descend(problem, limits, params, scratch)
 
     def summed_hessian(self) -> Array:
         """The Hessian at the last evaluation, where `is_sample`."""

@@ -15,8 +15,8 @@ from briskfit._core.threads import checkpoint, run
 from briskfit.linear_model._smooth import column_kernels
 from briskfit.linear_model._smooth.column_kernels import ROUGH_STEP, Model
 from briskfit.linear_model._smooth.curvature import Whole
-from briskfit.linear_model._smooth.newton import Result, Solver, Watcher
 from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.solver import Result, Solver, Watcher
 from briskfit.linear_model._smooth.working_set import blank_model, choose_columns, copy_columns
 from briskfit.linear_model._squares.columns import ColumnStore, dense_columns
 from briskfit.linear_model._squares.coordinate_descent import Limits, Terms

@@ -16,6 +16,7 @@ from briskfit.linear_model._smooth.small_newton import Limits
 from briskfit.linear_model._table.tiles import inner
 
 MOST_WORK = 1.5e5  # nanoseconds for a pass
+DOUBT = 60  # how many times the goal the decrement may be at the very worst
 _REMEMBERED = 10  # steps
 _SHORTEST_STEP = 1e-3
 
@@ -89,6 +90,8 @@ def descend(problem: Problem, limits: Limits, params: Array, scratch: Scratch) -
         fall, goal = inner(step, gradient, size), limits.share * (value + limits.floor)
         if not (0 < fall < np.inf and goal < value):
             return taken, False
+        # A direction in which only the penalty curves could hide this much from the decrement.
+        done = max(fall, inner(gradient, gradient, size) / (DOUBT * problem.ridges[0])) <= goal
         slot, before, length = taken % _REMEMBERED, value, 1.0
         moved, change = scratch.steps[slot], scratch.changes[slot]
         for index in range(size):
@@ -97,7 +100,7 @@ def descend(problem: Problem, limits: Limits, params: Array, scratch: Scratch) -
             for index in range(size):
                 moved[index] = -length * step[index]
                 params[index] = spare[index] + moved[index]
-            if fall <= goal or length == 0:
+            if done or length == 0:
                 return taken + 1, length > 0
             value = _evaluate(problem, params, scratch)
             if value <= before - 1e-4 * length * fall:

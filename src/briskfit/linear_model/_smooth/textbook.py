@@ -11,8 +11,8 @@ import numpy as np
 from scipy import optimize
 
 from briskfit._core.kernel import Array
-from briskfit.linear_model._smooth.newton import Result, Solver, Watcher
 from briskfit.linear_model._smooth.objective import Objective, Penalty
+from briskfit.linear_model._smooth.solver import Result, Solver, Watcher
 
 Function = Callable[[Array], tuple[float, Array]]
 _MOST_FOR_BFGS = 5000  # parameters: it keeps a matrix of their number squared

@@ -22,11 +22,7 @@ def loadings(design: Design, means: Array, squares: Array) -> Array:
     if design.sparse or min(design.width, len(design)) < 32:
         return np.empty((design.width, 0))
     scales = 1 / np.sqrt(np.where(squares > 0, squares, np.inf))
-    cosines = _directions(design, 16, means, scales)[1]
-    by_chance = 1 / design.width + 1 / len(design) ** 2  # a squared cosine; centring adds to it
-    if np.vdot(cosines, cosines) < len(cosines) + 2 * cosines.size * by_chance:
-        return np.empty((design.width, 0))
-    rough = _strongest(*_directions(design, min(max(len(design) // 8, 16), 64), means, scales))
+    rough = np.hstack([_probe(design, means, scales), _outsized(design, squares)])
     if not rough.size:
         return rough
     rough *= scales[:, None]
@@ -34,6 +30,27 @@ def loadings(design: Design, means: Array, squares: Array) -> Array:
     products /= np.sqrt(np.where(own > 0, own, np.inf))[:, None]
     within = rough.T @ (products * np.sqrt(own)[:, None])
     return products @ Cholesky.damped(within, 1e-9).inverse_root()
+
+
+def _probe(design: Design, means: Array, scales: Array) -> Array:
+    """The factors' directions among the standardised columns, roughly."""
+    cosines = _directions(design, 16, means, scales)[1]
+    by_chance = 1 / design.width + 1 / len(design) ** 2  # a squared cosine; centring adds to it
+    if np.vdot(cosines, cosines) < len(cosines) + 2 * cosines.size * by_chance:
+        return np.empty((design.width, 0))
+    return _strongest(*_directions(design, min(max(len(design) // 8, 16), 64), means, scales))
+
+
+def _outsized(design: Design, squares: Array) -> Array:
+    """The directions of the columns whose spread is far above the others', if they are few.
+
+    Steps on standardised columns stray along a dependence between columns of unlike spread, where
+    only a penalty pulls them back. As factors, such columns have their dependences known.
+    """
+    middle = len(squares) // 2
+    found = np.flatnonzero(squares > 3 * np.partition(squares, middle)[middle])
+    few = len(found) <= _MOST_FACTORS and len(design) > design.width
+    return np.equal.outer(np.arange(design.width), found[: len(found) * few]).astype(np.float64)
 
 
 def _spaced(design: Design, count: int) -> Design:

@@ -30,17 +30,6 @@ def add_row(matrix: Compressed, row: int, factor: float, vector: Array) -> None:
 
 
 @kernel
-def repeats_a_cell(indices: Array, indptr: Array, last_row: Array) -> bool:
-    """``last_row`` starts as -1 for each column."""
-    repeated = False
-    for row in range(len(indptr) - 1):
-        for column in indices[indptr[row] : indptr[row + 1]]:
-            repeated |= last_row[np.uint32(column)] == row
-            last_row[np.uint32(column)] = row
-    return repeated
-
-
-@kernel
 def score_unchecked(
     data: Array, indices: Array, indptr: Array, coef: Array, intercept: float, scores: Array
 ) -> bool:
