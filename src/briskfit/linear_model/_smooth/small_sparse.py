@@ -54,7 +54,9 @@ def _evaluate(problem: Problem, params: Array, scratch: Scratch) -> float:
     for index in range(len(params)):
         gradient[index] = problem.ridges[index] * params[index]
     penalty, source = inner(gradient, params, len(params)) / 2, (problem.matrix, problem.targets)
-    return penalty + sparse_pass(*source, params, np.int64(0), rows, scratch.scores, gradient)
+    loss = sparse_pass(*source, params, np.int64(0), rows, scratch.scores, gradient)
+    gradient[-1] *= problem.scales[-1] > 0  # whether there is an intercept
+    return loss + penalty
 
 
 @helper(inline=False)
@@ -92,6 +94,8 @@ def descend(problem: Problem, limits: Limits, params: Array, scratch: Scratch) -
             return taken, False
         # A direction in which only the penalty curves could hide this much from the decrement.
         done = max(fall, inner(gradient, gradient, size) / (DOUBT * problem.ridges[0])) <= goal
+        if fall < 1e-4 * goal and not done:
+            return taken, False
         slot, before, length = taken % _REMEMBERED, value, 1.0
         moved, change = scratch.steps[slot], scratch.changes[slot]
         for index in range(size):
