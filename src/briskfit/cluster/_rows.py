@@ -273,12 +273,13 @@ def all_distances(X: Any, centres: Array, n_jobs: int | None) -> Array:
     """The distance from every row to every centre."""
     table = np.empty((X.shape[0], len(centres)))
     if isinstance(X, np.ndarray):
-        X, turned = readonly(X), _turned_room(centres, LANES)
+        turned = _turned_room(centres, LANES)
         turned[:, : len(centres)] = centres.T
 
         def fill(block: tuple[int, int]) -> None:
             part = slice(*block)
-            _dense.measure_all(X[part], turned, table[part], np.empty((4, turned.shape[1])))
+            rows = readonly(X[part], np.float64)
+            _dense.measure_all(rows, turned, table[part], np.empty((4, turned.shape[1])))
 
         parts = blocks(len(X), _BLOCK_WORK // 4 // (turned.size + 16 * len(centres)))
         run(fill, parts, n_jobs if len(parts) > 1 else None)

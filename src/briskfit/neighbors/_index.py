@@ -35,7 +35,7 @@ from briskfit.neighbors._routes import (
 )
 from briskfit.neighbors._tree_search import POWERS, SQUARES
 
-_TASK_NANOSECONDS = 3e6
+_TASK_NANOSECONDS = 1e6
 _TREE_ALWAYS_WINS, _TREE_MAY_WIN = 5, 32  # columns
 _FEW_ROWS = 2000
 _COST_WORTH_LISTING = 40  # nanoseconds of search for each neighbour found
@@ -140,7 +140,7 @@ class Index:
         count, cost = queries.shape[0], self.route.cost + self.route.cost_per_neighbour * k
         if count == 1:
             return [task(slice(None))]
-        size = max(int(_TASK_NANOSECONDS / cost), min(128, int(50 * _TASK_NANOSECONDS / cost)))
+        size = max(int(_TASK_NANOSECONDS / cost), min(128, int(150 * _TASK_NANOSECONDS / cost)))
         pieces = -(-count // min(max(size, 1), 4096))
         pieces += pieces > 1 and pieces % 2  # an odd one would leave a thread idle
         parts = [slice(*block) for block in blocks(count, -(-count // pieces))]
