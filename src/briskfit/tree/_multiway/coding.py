@@ -40,17 +40,27 @@ def code_columns(
     missing = np.empty(len(codes), np.int64)
 
     def code(column: int) -> Array | None:
-        values, ranks = np.unique(X[:, column], return_inverse=True)
-        lowest = highest = values = values[~np.isnan(values)]
+        ranks = codes[column]
+        lowest = highest = values = _rank(X[:, column], ranks)
         if n_bins and numeric[column] and len(values) > n_bins:
             lasts = _ends_of_ranges(np.bincount(ranks, weights)[: len(values)], n_bins)
-            ranks = np.searchsorted(lasts, np.arange(len(values) + 1))[ranks]
+            ranks[:] = np.searchsorted(lasts, np.arange(len(values) + 1))[ranks]
             lowest, highest = values[np.append(0, lasts[:-1] + 1)], values[lasts]
-        codes[column], missing[column] = ranks, len(lowest)
+        missing[column] = len(lowest)
         return np.vstack([np.column_stack([lowest, highest]), [np.nan] * 2]) if n_bins else None
 
     ranges: Any = run(code, range(len(codes)), threads_for(X.size, n_jobs))
     return Coded(X, readonly(codes), missing, np.concatenate(ranges) if n_bins else None)
+
+
+def _rank(cells: Array, ranks: Array) -> Array:
+    """Fill in ``ranks``, and return the distinct values. `np.unique` takes twice the memory."""
+    order = cells.argsort()
+    cells = cells[order]
+    is_new = np.append(True, (cells[1:] != cells[:-1]) & ~np.isnan(cells[:-1]))
+    ranks[order] = is_new.cumsum(dtype=np.uint32) - 1
+    del order
+    return cells[is_new & ~np.isnan(cells)]
 
 
 def _ends_of_ranges(weights: Array, n_bins: int) -> Array:

@@ -69,7 +69,7 @@ def _shell_sort(codes: Array) -> None:
 
 
 @helper(inline=False)
-def _group_by_code(codes: Array, rows: Array, scratch: Scratch) -> int:
+def group_by_code(codes: Array, rows: Array, scratch: Scratch) -> int:
     """A counting sort that visits only the codes present. Returns their number."""
     ends, present, count = scratch.ends, scratch.present, 0
     for entry in range(len(rows)):
@@ -193,7 +193,7 @@ def score_column(batch: Batch, column: Column, scratch: Scratch, scores: Array) 
     """Fill in each node's gain (-inf if it has no split), split information and cut."""
     for node in range(len(batch.totals)):
         start, stop = batch.starts[node], batch.starts[node + 1]
-        count = _group_by_code(column.codes, batch.rows[start:stop], scratch)
+        count = group_by_code(column.codes, batch.rows[start:stop], scratch)
         gain, information, cut = -np.inf, 0.0, EVERY_CODE
         if count > 1:
             for label in range(len(scratch.sides)):

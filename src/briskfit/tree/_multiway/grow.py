@@ -10,6 +10,7 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit._core.threads import checkpoint, run
 from briskfit.tree._multiway.coding import Coded, threads_for
+from briskfit.tree._multiway.divide import Division, divide, hand_down, weigh_classes
 from briskfit.tree._multiway.gains import (
     KNOWN_OR_NOT,
     Batch,
@@ -41,24 +42,6 @@ class _Level(NamedTuple):
     batch: Batch
 
 
-class _Entries(NamedTuple):
-    """Rows with their weights, sorted by the node that they belong to."""
-
-    owners: Array
-    rows: Array
-    weights: Array
-
-    def where(self, chosen: Array) -> "_Entries":
-        return _Entries(*(array[chosen] for array in self))
-
-    def of(self, owners: Array) -> tuple[Array, Array]:
-        """The entries of each of ``owners`` in turn, and for each its owner's place among those."""
-        starts = np.searchsorted(self.owners, owners)
-        sizes = np.searchsorted(self.owners, owners, "right") - starts
-        places = np.repeat(np.arange(len(owners)), sizes)
-        return np.arange(len(places)) + (starts - sizes.cumsum() + sizes)[places], places
-
-
 @dataclass
 class MultiwayGrower:
     table: Coded
@@ -70,13 +53,17 @@ class MultiwayGrower:
     n_jobs: int | None
 
     def grow(self, weights: Array) -> MultiwayTree:
-        rows = np.arange(len(weights), dtype=np.uint32)
-        totals = np.bincount(self.labels, weights, self.n_classes)[None]
+        size, totals = len(weights), np.bincount(self.labels, weights, self.n_classes)[None]
         # Per batch of siblings: their parent's number and split, then their own arrays.
-        self.born: list[tuple[Any, ...]] = [([-1], [-1], [False], [np.nan], totals, [len(rows)])]
+        self.born: list[tuple[Any, ...]] = [([-1], [-1], [False], [np.nan], totals, [size])]
         self.n_nodes = 1
-        root = Batch(rows, self.labels, np.array(weights), np.array([0, len(rows)]), totals)
-        pending = self._split(_Level(np.array([0]), 0, root)) if self._may_split(totals)[0] else []
+
+        def root() -> _Level:
+            rows, starts = np.arange(size, dtype=np.uint32), np.array([0, size])
+            batch = Batch(rows, self.labels, np.require(weights, None, "CW"), starts, totals)
+            return _Level(np.array([0]), 0, batch)
+
+        pending: list[Callable[[], _Level]] = [root] if self._may_split(totals)[0] else []
         while pending:
             checkpoint()
             pending += self._split(pending.pop()())
@@ -116,26 +103,20 @@ class MultiwayGrower:
         """
         batch = level.batch
         columns, cuts = self._choose(batch)
-        owners = np.repeat(np.arange(len(columns)), np.diff(batch.starts))
-        entries = _Entries(owners, batch.rows, batch.weights).where(columns[owners] >= 0)
-        if not len(entries.rows):
+        if columns.max() < 0:
             return []
-        column = columns[entries.owners]
-        codes = self.table.codes[column, entries.rows].astype(np.int64)
-        sharing = self.method.shares_missing & (cuts != KNOWN_OR_NOT)
-        is_shared = (codes == self.table.missing[column]) & sharing[entries.owners]
-        shared, entries, codes = (
-            entries.where(is_shared),
-            entries.where(~is_shared),
-            codes[~is_shared],
-        )
+        division = self._divide(batch, columns, cuts)
+        order, parents, own, shared = division
         ranged = self.numeric[columns] | (cuts == KNOWN_OR_NOT)
-        entries, parents, keys = self._branch(entries, codes, columns, cuts, ranged)
+        ends = batch.rows[order[own[:, 0]]], batch.rows[order[own[:, 1] - 1]]
+        keys = self._keys(*ends, parents, columns[parents], ranged[parents])
 
-        totals = self._class_weights(entries, len(parents))
+        totals, lent = (np.zeros((len(spans), self.n_classes)) for spans in (own, shared))
+        weigh_classes(batch, order, own, totals)
+        weigh_classes(batch, order, shared, lent)
         shares = totals.sum(axis=1) / np.bincount(parents, totals.sum(axis=1))[parents]
-        totals += shares[:, None] * self._class_weights(shared, len(columns))[parents]
-        sizes = np.bincount(entries.owners) + np.bincount(shared.owners, None, len(cuts))[parents]
+        totals += shares[:, None] * lent[parents]
+        sizes = (np.diff(own) + np.diff(shared)[parents]).ravel()
         splits = level.nodes[parents], columns[parents], ranged[parents]
         self.born.append((*splits, keys, totals, sizes))
         first, self.n_nodes = self.n_nodes, self.n_nodes + len(parents)
@@ -143,40 +124,32 @@ class MultiwayGrower:
         going_on = np.flatnonzero(self._may_split(totals) & (depth < self.max_depth))
 
         def gather(children: Array) -> _Level:
-            own, own_places = entries.of(children)
-            lent, lent_places = shared.of(parents[children])
-            parts = np.maximum(shared.weights[lent] * shares[children][lent_places], 1e-300)
-            order = np.argsort(np.concatenate([own_places, lent_places]), stable=True)
-            rows = np.concatenate([entries.rows[own], shared.rows[lent]])[order]
-            weights = np.concatenate([entries.weights[own], parts])[order]
             starts = np.append(0, sizes[children].cumsum())
-            batch = Batch(rows, self.labels[rows], weights, starts, totals[children])
-            return _Level(first + children, depth, batch)
+            rows, labels = np.empty((2, starts[-1]), np.uint32)
+            new = Batch(rows, labels, np.empty(starts[-1]), starts, totals[children])
+            hand_down(batch, division, children, shares, new)
+            return _Level(first + children, depth, new)
 
         breaks = np.flatnonzero(np.diff(sizes[going_on].cumsum() // _ENTRIES_PER_BATCH)) + 1
         return [partial(gather, part) for part in np.split(going_on, breaks)[::-1] if len(part)]
 
-    def _branch(
-        self, entries: _Entries, codes: Array, columns: Array, cuts: Array, ranged: Array
-    ) -> tuple[_Entries, Array, Array]:
-        """The entries as those of the children, and each child's parent and key."""
-        table = self.table
-        order = np.argsort(entries.owners << 32 | codes, stable=True)
-        (owners, rows, weights), codes = entries.where(order), codes[order]
-        cut = np.where(cuts == KNOWN_OR_NOT, table.missing[columns] - 1, cuts)[owners]
-        opens = np.diff(owners << 32 | np.where(cut < 0, codes, codes > cut), prepend=-1) != 0
-        firsts = np.flatnonzero(opens)
-        parents = owners[firsts]
-        lowest = table.limits(rows[firsts], columns[parents])[0]
-        highest = table.limits(rows[np.append(firsts[1:], len(rows)) - 1], columns[parents])[1]
+    def _divide(self, batch: Batch, columns: Array, cuts: Array) -> Division:
+        table, size = self.table, len(batch.rows)
+        order, parents = np.empty(size, np.uint32), np.empty(size, np.int64)
+        own, shared = np.empty((size, 2), np.int64), np.empty((len(columns), 2), np.int64)
+        scratch = make_scratch(table.missing.max() + 1, np.diff(batch.starts).max(), 0)
+        given = table.codes, table.missing, self.method.shares_missing, columns, cuts
+        count = divide(batch, *given, scratch, Division(order, parents, own, shared))
+        return Division(order, parents[:count].copy(), own[:count].copy(), shared)
+
+    def _keys(
+        self, firsts: Array, lasts: Array, parents: Array, columns: Array, ranged: Array
+    ) -> Array:
+        """Each child's category or upper limit, from the rows of its lowest and highest code."""
+        lowest = self.table.limits(firsts, columns)[0]
+        highest = self.table.limits(lasts, columns)[1]
         following = np.append(np.where(np.diff(parents), np.nan, lowest[1:]), np.nan)
         halfway = highest / 2 + following / 2
         bounds = np.where((highest <= halfway) & (halfway < following), halfway, highest)
         bounds[np.isnan(following) & ~np.isnan(highest)] = np.inf
-        keys = np.where(ranged[parents], bounds, lowest)
-        return _Entries(opens.cumsum() - 1, rows, weights), parents, keys
-
-    def _class_weights(self, entries: _Entries, n_owners: int) -> Array:
-        cells = entries.owners * self.n_classes + self.labels[entries.rows]
-        sums = np.bincount(cells, entries.weights, n_owners * self.n_classes)
-        return sums.reshape(n_owners, self.n_classes)
+        return np.where(ranged, bounds, lowest)
