@@ -3,6 +3,7 @@ import pytest
 
 from briskfit._core.kernel import kernel
 from briskfit.tree._growth.blocks import partition
+from briskfit.tree._growth.few_values import bucket_few_values
 from briskfit.tree._growth.sorting import new_pairs
 from briskfit.tree._growth.sparse import sort_columns
 
@@ -40,3 +41,15 @@ def test_sorting_is_stable_at_any_scale(values):
     sort_columns(ordered, rows, np.array([0, len(values)]), new_pairs(len(values)))
     np.testing.assert_array_equal(rows, values.argsort(kind="stable"))
     np.testing.assert_array_equal(ordered, values[rows])
+
+
+def test_up_to_255_values_get_a_bucket_each():
+    columns = rng.normal(size=(2, 256))
+    columns[0, :4] = -0.0, 0.0, np.nan, 1.0
+    columns = np.tile(columns, 3)
+    columns[0, 0] = 7
+    codes, limits, sizes = bucket_few_values(columns)
+    values, ranks = np.unique(columns[0], return_inverse=True)
+    assert sizes.tolist() == [255, -1]
+    np.testing.assert_array_equal(codes[0], ranks)
+    np.testing.assert_array_equal(limits[0].reshape(2, -1)[:, :255], [values[:255]] * 2)

@@ -4,5 +4,5 @@ One loop (`loop`) visits nodes. It is compiled for one kind of *target*, which s
 a split (`one_sum`, `many_sums`, `vectors`, `counts`, `medians`), and one kind of *columns*, which
 offers a feature's splits (`bucketed`, `refined` with `ends`, `ordered`, `exact`, `drawn`,
 `sparse`), with `subsets` and `groupings` beside it for categories. `contract` says what each must
-do. `columns`, `waves`, `targets`, `grower` and `branches` drive it.
+do. `columns` (with `few_values` and `waves`), `targets`, `grower` and `branches` drive it.
 """

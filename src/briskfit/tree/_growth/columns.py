@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, run
-from briskfit.tree._buckets import MISSING, N_BUCKETS, bucket_columns
+from briskfit.tree._buckets import N_BUCKETS, bucket_columns
 from briskfit.tree._growth.blocks import BLOCK
 from briskfit.tree._growth.bucketed import Bucketed
 from briskfit.tree._growth.cells import Cells, read_columns
@@ -16,6 +16,7 @@ from briskfit.tree._growth.contract import ABSOLUTE
 from briskfit.tree._growth.drawn import Drawn
 from briskfit.tree._growth.ends import DOUBT_WIDTH
 from briskfit.tree._growth.exact import Exact
+from briskfit.tree._growth.few_values import bucket_few_values
 from briskfit.tree._growth.limits import Limits
 from briskfit.tree._growth.ordered import ROW, SORTING_COST, Ordered, list_items
 from briskfit.tree._growth.refined import Refined
@@ -61,8 +62,7 @@ class Columns:
         self.n_rows, self.n_features = X.shape
         if self.n_rows > ROW:
             raise ValueError(f"A tree takes at most {ROW:,} rows; got {self.n_rows:,}.")
-        self._mode, self._weights = mode, weights if mode == BUCKETED else None
-        self._target = target if mode == BUCKETED else None
+        self._mode, self._weights, self._target = mode, weights, target
         self._by_value: Compressed | None = None
         self._category_codes: Array | None = None
         self._is_category = np.zeros(self.n_features, bool)
@@ -109,13 +109,14 @@ class Columns:
             else:
                 columns = csc[:, block[0] : block[1]].T.toarray(order="C").astype(float, copy=False)
             features = np.arange(*block)
-            listed = ~self._is_category[features]
-            if (tried := listed & self._may_be_bucketed(columns)).any():
-                mixed = self._bucket(features[tried], columns if tried.all() else columns[tried])
-                listed[tried] = mixed & (self._mode != BUCKETED)
-            if listed.any():
-                self._list_of[features[listed]] = own = np.fromiter(lists, int, listed.sum())
-                columns = columns if listed.all() else columns[listed]
+            if not (numeric := ~self._is_category[features]).all():
+                features, columns = features[numeric], columns[numeric]
+            if self._mode == EXACT and self.n_rows >= _FEW_ROWS:
+                features, columns = self._bucket_where_exact(features, columns)
+            if self._mode == BUCKETED:
+                self._bucket(features, columns)
+            elif len(features):
+                self._list_of[features] = own = np.fromiter(lists, int, len(features))
                 np.copyto(columns, np.inf, where=np.isnan(columns))  # NaN slows the sort tenfold
                 list_items(columns, np.argsort(columns), own, self._items)
 
@@ -123,25 +124,26 @@ class Columns:
         run(prepare, blocks(self.n_features, width), n_jobs)
         self._items = self._items[: self._list_of.max() + 1]
 
-    def _may_be_bucketed(self, columns: Array) -> Any:
-        if self._mode != EXACT or self.n_rows < _FEW_ROWS:
-            return self._mode == BUCKETED
-        start = np.sort(columns[:, : 2 * N_BUCKETS])
-        return np.count_nonzero(start[:, :-1] < start[:, 1:], axis=1) < MISSING
+    def _bucket_where_exact(self, features: Array, columns: Array) -> tuple[Array, Array]:
+        """Returns the features and columns that have too many values."""
+        codes, limits, sizes = bucket_few_values(columns)
+        if not (few := sizes >= 0).any():
+            return features, columns
+        own = features[few]
+        self._codes[own], self._limits[own] = codes[few], limits[few]
+        self._n_buckets[own] = sizes[few]
+        return features[~few], columns[~few]
 
-    def _bucket(self, features: Array, columns: Array) -> Any:
-        """Bucket some columns, and say which of them have a bucket of several values."""
+    def _bucket(self, features: Array, columns: Array) -> None:
         codes, limits = bucket_columns(columns, self._weights)
         low, high = limits[:, :N_BUCKETS], limits[:, N_BUCKETS:]
-        sizes, mixed = np.count_nonzero(low < np.inf, axis=1), (low < high).any(axis=1)
         self._codes[features], self._limits[features] = codes, limits
-        self._n_buckets[features] = sizes
-        self._mixed[features] = np.packbits(low < high, axis=1, bitorder="little")
+        self._n_buckets[features] = sizes = np.count_nonzero(low < np.inf, axis=1)
+        self._mixed[features] = mixed = np.packbits(low < high, axis=1, bitorder="little")
         if self._target is not None:
-            for at in np.flatnonzero(mixed):
+            for at in np.flatnonzero(mixed.any(axis=1)):
                 wavy = varies_within_buckets(columns[at], codes[at], sizes[at], self._target)
                 self._wavy[features[at]] = wavy
-        return mixed
 
     def searcher(self, limits: Limits, *, once: bool) -> Any:
         """The columns as one thread's kernel takes them. If ``once``, a tree may use them up."""
