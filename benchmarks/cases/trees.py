@@ -50,6 +50,11 @@ def sparse_words(seed):
     return X, signal > np.median(signal)
 
 
+def several_numbers(seed):
+    X, y = data.numbers(8000, 20, seed)
+    return X, y[:, None] + X @ np.random.default_rng(seed).normal(size=(20, 12))
+
+
 TABLES = {
     "classes": ("75,000 × 30, 2 classes", lambda seed: data.classes(100_000, 30, seed)),
     "wide": ("3,000 × 1,000, 10 classes", lambda seed: data.classes(4000, 1000, seed, 10)),
@@ -59,6 +64,7 @@ TABLES = {
     "small": ("300 × 10", lambda seed: data.classes(400, 10, seed)),
     "sparse": ("sparse 6,000 × 30,000", sparse_words),
     "numbers": ("30,000 × 20, numbers", lambda seed: data.numbers(40_000, 20, seed)),
+    "outputs": ("6,000 × 20, 12 numbers", several_numbers),
     "california": ("California", lambda seed: data.california()),
 }
 
@@ -66,7 +72,8 @@ TABLES = {
 def add(prefix, what, family, tables, build, contenders, target=None, **params):
     for table in tables.split():
         description, make = TABLES[table]
-        name = family + ("Regressor" if table in ("numbers", "california") else "Classifier")
+        numeric = table in ("numbers", "outputs", "california")
+        name = family + ("Regressor" if numeric else "Classifier")
         race = functools.partial(build, name, make, contenders, **params)
         case(f"{prefix}-{table}", f"{what}, {description}", target=target)(race)
 
@@ -79,14 +86,24 @@ add("forest-fit", "100 trees", FOREST, "numbers california", fits, INTEL, 2)
 add("forest-fit", "100 trees", FOREST, "wide small", fits, ALL)
 add("forest-fit", "100 trees", FOREST, "sparse", fits, OURS_AND_THEIRS)
 add("extra-trees-fit", "100 trees", "ExtraTrees", "adult california", fits, ALL, 2)
+add("extra-trees-fit", "100 trees", "ExtraTrees", "outputs", fits, OURS_AND_THEIRS)
+add("forest-predict", "100 trees", FOREST, "sparse", predictions, OURS_AND_THEIRS)
 add("forest-predict", "100 trees", FOREST, "classes letters california", predictions, INTEL, 2)
 add("forest-one-row", "100 trees", FOREST, "adult", predictions, ALL, 3, rows=1)
 add("tree-fit", "one tree", TREE, "classes numbers", fits, OURS_AND_THEIRS, 10)
-add("tree-fit", "one tree", TREE, "california adult letters", fits, OURS_AND_THEIRS, 10)
-add("tree-fit", "one tree", TREE, "small sparse", fits, OURS_AND_THEIRS)
+add("tree-fit", "one tree", TREE, "california adult letters sparse", fits, OURS_AND_THEIRS, 10)
+add("tree-fit", "one tree", TREE, "small outputs", fits, OURS_AND_THEIRS)
+add("tree-sqrt", "one tree", TREE, "wide", fits, OURS_AND_THEIRS, max_features="sqrt")
 add("tree-entropy", "one tree", TREE, "wide", fits, OURS_AND_THEIRS, criterion="entropy")
 add(
-    "tree-median", "one tree", TREE, "california", fits, OURS_AND_THEIRS, criterion="absolute_error"
+    "tree-median",
+    "one tree",
+    TREE,
+    "california",
+    fits,
+    OURS_AND_THEIRS,
+    10,
+    criterion="absolute_error",
 )
 
 

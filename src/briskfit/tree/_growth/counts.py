@@ -35,7 +35,7 @@ class TwoCounts(NamedTuple):
 
 
 class ManyCounts(NamedTuple):
-    """Rows must be sorted by class. The last five are as in `ManySums`."""
+    """Rows must be sorted by class. The last five fields are as in `ManySums`."""
 
     cells: Array
     staged: Array

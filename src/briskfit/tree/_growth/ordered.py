@@ -120,25 +120,24 @@ def flag_new_values(pairs: Pairs, count: int) -> None:
 
 
 @helper
-def _list_rows(columns: Ordered, feature: int, rows: Array) -> None:
-    """Put a node's items into ``pairs``."""
-    if len(columns.all_items) and len(rows) * SORTING_COST >= len(columns.flags):
-        source = columns.all_items[columns.list_of[feature]]
-        _pick(columns.flags, source, columns.pairs.items[: len(rows)])
-    else:
-        _sort(columns, feature, rows)
+def _picks(columns: Ordered, rows: Array) -> bool:
+    """Whether a node picks its rows out of all. One that has them all takes the lists whole."""
+    whole_lists = (len(columns.all_items) > 0) & (len(columns.divided) == 0)
+    return whole_lists & (len(rows) < len(columns.flags) <= len(rows) * SORTING_COST)
 
 
 @contract.search.case(Ordered)
 @helper
 def _search(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -> Any:
+    own, items = columns.list_of[node.trying], columns.pairs.items[: len(rows)]
     if len(columns.divided):
-        items = columns.divided[columns.list_of[node.trying]][node.start : node.stop]
+        items = columns.divided[own][node.start : node.stop]
+    elif _picks(columns, rows):
+        _pick(columns.flags, columns.all_items[own], items)
     elif len(columns.all_items) and len(rows) == len(columns.flags):
-        items = columns.all_items[columns.list_of[node.trying]]
+        items = columns.all_items[own]
     else:
-        _list_rows(columns, node.trying, rows)
-        items = columns.pairs.items[: len(rows)]
+        _sort(columns, node.trying, rows)
     present = len(items)
     while present and items[present - 1] & IS_MISSING:
         present -= 1
@@ -172,14 +171,14 @@ def _mark_left(columns: Ordered, node: Any, rows: Array, marks: Array) -> None:
 @contract.open_node.case(Ordered)
 @helper
 def _open_node(columns: Ordered, rules: Any, node: Any, rows: Array) -> None:
-    if not len(columns.divided):
+    if _picks(columns, rows):
         blocks.flag_rows(rows, columns.flags, 1)
 
 
 @contract.close_node.case(Ordered)
 @helper
 def _close_node(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -> None:
-    if not len(columns.divided):
+    if _picks(columns, rows):
         blocks.flag_rows(rows, columns.flags, 0)
 
 
