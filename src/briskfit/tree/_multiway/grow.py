@@ -60,7 +60,7 @@ class MultiwayGrower:
 
         def root() -> _Level:
             rows, starts = np.arange(size, dtype=np.uint32), np.array([0, size])
-            batch = Batch(rows, self.labels, np.require(weights, None, "CW"), starts, totals)
+            batch = Batch(rows, self.labels, np.require(weights, None, ["C", "W"]), starts, totals)
             return _Level(np.array([0]), 0, batch)
 
         pending: list[Callable[[], _Level]] = [root] if self._may_split(totals)[0] else []
