@@ -28,8 +28,9 @@ def test_scores_are_the_product(rows, container):
 
 @pytest.mark.parametrize("coefficient", [0.0, 1.0])
 @pytest.mark.parametrize("cell", [np.nan, np.inf])
-def test_a_bad_cell_is_refused_whatever_its_coefficient(coefficient, cell):
-    X = np.ones((5000, 4))
+@pytest.mark.parametrize(("outputs", "order"), [(3, "C"), (1, "C"), (1, "F")])
+def test_a_bad_cell_is_refused_whatever_its_coefficient(coefficient, cell, outputs, order):
+    X = np.ones((5000, 4), order=order)
     X[77, 2] = cell
     with pytest.raises(ValueError, match=r"NaN|infinity"):
-        ByHand(np.full((3, 4), coefficient)).predict(X)
+        ByHand(np.full((outputs, 4), coefficient)).predict(X)

@@ -88,7 +88,9 @@ class LinearModel(Estimator):
         if X.shape[1] != coef.shape[-1]:
             raise ValueError(f"X has {X.shape[1]} features, but coef_ has {coef.shape[-1]}.")
         # A NaN or infinity shows in its row's scores, unless the product skips zero coefficients.
-        shows = X.size > _UNTHREADED_PRODUCT and type(coef) is type(X) and coef.all()
+        # No BLAS does that in one dot product per row.
+        shows = X.size > _UNTHREADED_PRODUCT and type(coef) is type(X)
+        shows = shows and ((coef.size == X.shape[1] and X.flags.c_contiguous) or coef.all())
         if not shows:
             check_finite(self, X)
         scores = multiply(X, coef.T, self.n_jobs) + self.intercept_
