@@ -277,6 +277,6 @@ def test_collinear_columns_of_unlike_sizes_reach_the_optimum(form):
     X, score, _ = table((1500, 300, 0.04 if form is sp.csr_array else None))
     X, y = X.toarray() if sp.issparse(X) else X, (score > 0).astype(int)
     X[:, -5:] = X[:, :5] + 8 * X[:, 5:10]
-    best = peer.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
+    best = peer.LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-10).fit(X, y)
     found = LogisticRegression().fit(form(X), y)
     assert objective(found, X, y) == pytest.approx(objective(best, X, y), rel=1e-5)

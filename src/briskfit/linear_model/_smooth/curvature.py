@@ -85,8 +85,10 @@ class Diagonal:
 
     def scales(self, penalty: Penalty) -> Array:
         """The inverse of the diagonal that the common factors leave, for centred columns."""
-        own = np.maximum(1 - np.einsum("ij,ij->i", self.loadings, self.loadings), 1e-5)
-        stiffness = own * self._stiffness(penalty) + penalty.l2
+        stiffness = self._stiffness(penalty)
+        if self.loadings.size:
+            stiffness *= np.maximum(1 - np.square(self.loadings).sum(axis=1), 1e-5)
+        stiffness += penalty.l2
         level = self.objective.intercept / self._total
         return np.append(1 / np.where(stiffness > 0, stiffness, np.inf), level)
 
@@ -207,7 +209,10 @@ class Whole:
     def inverse(self, penalty: Penalty) -> Inverse:
         hessian, direction = self.penalised(penalty), self.objective.intercept_direction(penalty)
         if direction is None:
-            solve: Inverse = Cholesky.damped(hessian).solve
+            factor = Cholesky(hessian, 1e-12, overwrite=True)
+            solve: Inverse = (
+                Cholesky.damped(self.penalised(penalty)) if factor.failed else factor
+            ).solve
         else:
             solve = solver_with_outer(hessian, np.sqrt(penalty.l2) * direction)
         return lambda gradient: solve(gradient.ravel()).reshape(gradient.shape)

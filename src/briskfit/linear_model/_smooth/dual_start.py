@@ -67,7 +67,9 @@ def dual_start(
         checkpoint()
         gaps.append(sweep(source, duals, order, len(gaps), 0.1 * gaps[-1] / (rows * classes)))
         if scaling is None:
-            duals.coef[:, -1] += duals.constant * duals.totals / 2  # a whole move would overshoot
+            duals.coef[:, -1] += (
+                0.75 * duals.constant * duals.totals
+            )  # a whole move would overshoot
         least_loss = duals.costs @ (1 - duals.chances.take(own))
         value = least_loss + np.square(duals.coef[:, :-1]).sum() / 2
         near = bool(gaps[-1] <= share * (value + floor / penalty.l2))

@@ -61,7 +61,8 @@ class Newton(Solver):
         self._hessian.measure(self._sample)
 
     def _start_by_dual(self, penalty: Penalty) -> None:
-        if not slows_dual(self._ladder[0].loadings, self.objective):
+        self._by_dual = not slows_dual(self._ladder[0].loadings, self.objective)
+        if self._by_dual:
             limits = self._share(exact=False), self._floor
             start, self._by_dual = dual_start(self.objective, penalty, *limits)
             if start is not None:
@@ -163,7 +164,7 @@ class Newton(Solver):
             fall = float(np.vdot(direction, here.gradient))
             self.objective.design.expect_finite(fall)
             goal = self._goal(exact=faithful and not sampled)
-            if not faithful and fall <= goal and self._may_hide(DOUBT * goal):
+            if fall <= goal and not (faithful or self._by_dual) and self._may_hide(DOUBT * goal):
                 goal /= 100
             if min(abs(fall), here.value) <= goal:
                 if damped and self._undamp(goal):
@@ -187,6 +188,6 @@ class Newton(Solver):
                 return there.params, True
             if cheap:
                 break
-            direction *= -length
-            memory.add(direction, there.gradient - here.gradient, None if faithful else inverse)
+            gradients = here.gradient, there.gradient
+            memory.add(direction, length, gradients, None if faithful else inverse)
         return self._point.params, None

@@ -36,15 +36,24 @@ class RecentSteps:
     def __bool__(self) -> bool:
         return bool(self._slots)
 
-    def add(self, step: Array, change: Array, inverse: Inverse | None) -> None:
-        """With ``inverse``, also rescale that to the curvature along the step."""
-        agreement = float(np.vdot(step, change))
+    def add(
+        self,
+        direction: Array,
+        length: float,
+        gradients: tuple[Array, Array],
+        inverse: Inverse | None,
+    ) -> None:
+        """A step against ``direction``, and the gradients before and after it.
+
+        With ``inverse``, also rescale that to the curvature along the step.
+        """
+        free = [slot for slot in range(len(self._steps)) if slot not in self._slots]
+        slot, shape = free[0] if free else self._slots.pop(0), direction.shape
+        step = np.multiply(direction, -length, out=self._steps[slot].reshape(shape))
+        change = np.subtract(gradients[1], gradients[0], out=self._changes[slot].reshape(shape))
+        agreement = self._agreements[slot] = float(np.vdot(step, change))
         if agreement > 1e-300:
-            full = len(self._slots) == len(self._steps)
-            slot = self._slots.pop(0) if full else len(self._slots)
             self._slots.append(slot)
-            self._steps[slot], self._changes[slot] = step.ravel(), change.ravel()
-            self._agreements[slot] = agreement
             if inverse is not None:
                 self._scale = agreement / float(np.vdot(change, inverse(change)))
 

@@ -13,10 +13,10 @@ from briskfit._core.kernel import Array
 _ARITHMETIC = 1e-13  # what factorising leaves of a zero singular value, as a share of the largest
 
 
-def _unit_diagonal(gram: Array) -> tuple[Array, Array]:
+def _unit_diagonal(gram: Array, overwrite: bool = False) -> tuple[Array, Array]:
     scales = np.sqrt(np.maximum(gram.diagonal(), 0))
     scales[scales == 0] = 1
-    scaled = gram * (inverses := 1 / scales)
+    scaled = np.multiply(gram, inverses := 1 / scales, out=gram if overwrite else None)
     scaled *= inverses[:, None]
     return scaled, scales
 
@@ -50,8 +50,8 @@ def factor_work(size: int) -> float:
 class Cholesky:
     """``gram = S L Lᵀ S``, for the diagonal S of ``scales``. ``jitter`` is added to L Lᵀ."""
 
-    def __init__(self, gram: Array, jitter: float = 0.0) -> None:
-        scaled, self.scales = _unit_diagonal(gram)
+    def __init__(self, gram: Array, jitter: float = 0.0, *, overwrite: bool = False) -> None:
+        scaled, self.scales = _unit_diagonal(gram, overwrite)
         scaled.flat[:: len(gram) + 1] = 1 + jitter
         self._norm = lapack.dlange("1", scaled.T)
         self._lower, self.failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
