@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from briskfit._core.fastmath import sigmoid
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.random import shuffle
-from briskfit.linear_model._table.single_rows import add_then_dot, dot
+from briskfit.linear_model._table.single_rows import add_then_dot, dot, fetch
 
 
 class Duals(NamedTuple):
@@ -90,6 +90,7 @@ def sweep(source: Any, duals: Duals, order: Array, key: int, negligible: float) 
             own[-1] += move * duals.constant
             duals.totals[output] += move
             if move == 0:
+                fetch(source, rows[2])
                 scores[first + output] = dot(source, rows[1], own) + own[-1]
             else:
                 scores[first + output] = add_then_dot(source, rows, move, own) + own[-1]

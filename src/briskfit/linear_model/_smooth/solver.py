@@ -104,7 +104,7 @@ class Solver:
         objective, count = self.objective, len(self.objective.y)
         size = max(count / 16, 50 * math.prod(objective.shape))
         if self.max_iter and 4 * size <= count and objective.work() >= 3 * OVERHEAD:
-            return type(self)(objective.sample(size), 0.03, 8).minimise(self._penalty).params
+            return type(self)(objective.sample(size), 0.005, 8).minimise(self._penalty).params
         return self._intercept_alone()
 
     def _intercept_alone(self) -> Array:
