@@ -18,7 +18,7 @@ from briskfit.tree._growth.ends import DOUBT_WIDTH
 from briskfit.tree._growth.exact import Exact
 from briskfit.tree._growth.few_values import bucket_few_values
 from briskfit.tree._growth.limits import Limits
-from briskfit.tree._growth.ordered import ROW, SORTING_COST, Ordered, list_items
+from briskfit.tree._growth.ordered import ROW, Ordered, list_items
 from briskfit.tree._growth.refined import Refined
 from briskfit.tree._growth.sorting import new_pairs
 from briskfit.tree._growth.sparse import CHAINING_COST, LINK, Sparse, sort_columns
@@ -62,7 +62,7 @@ class Columns:
         self.n_rows, self.n_features = X.shape
         if self.n_rows > ROW:
             raise ValueError(f"A tree takes at most {ROW:,} rows; got {self.n_rows:,}.")
-        self._mode, self._weights, self._target = mode, weights, target
+        self._mode, self._weights, self._target, self._sorts = mode, weights, target, sorts
         self._by_value: Compressed | None = None
         self._category_codes: Array | None = None
         self._is_category = np.zeros(self.n_features, bool)
@@ -174,14 +174,19 @@ class Columns:
             whole, divided = divided, whole
         elif not self._picking_pays(limits):
             divided = np.empty_like(whole)
-        ordered = Ordered(self._cells, self._list_of, whole, divided, flags, new_pairs(n_rows))
+        pairs = None if self._sorts else new_pairs(n_rows)
+        spare = np.empty(n_rows, np.uint32) if pairs is None else pairs.items
+        ordered = Ordered(self._cells, self._list_of, whole, divided, flags, spare, pairs)
         return ordered if self._mode == ORDERED else Exact(bucketed, ordered)
 
     def _picking_pays(self, limits: Limits) -> bool:
-        """Whether nodes had better pick their rows out of whole lists than divide a copy."""
-        depth = min(limits.max_depth, self.n_rows.bit_length())
-        picks = min(limits.most_splits - 1, SORTING_COST * depth)
-        return picks * min(limits.max_features, self.n_features) <= 2 * depth * self.n_features
+        """Whether nodes had better pick their rows out of whole lists than divide a copy.
+
+        A large copy is spared even at the price of twice the passes.
+        """
+        picks = (limits.most_splits - 1) * min(limits.max_features / self.n_features, 1)
+        divisions = min(limits.max_depth, self.n_rows.bit_length())
+        return picks <= divisions * (2 if self._items.size > _SMALL_CELLS else 1)
 
     def subsets(self) -> Subsets | None:
         if self._category_codes is None:

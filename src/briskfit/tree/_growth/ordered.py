@@ -7,7 +7,7 @@ ways:
 - It owns the same stretch of every column's list, and a stable partition keeps its children's
   stretches sorted. That suits a deep tree that tries most columns at each node.
 - It picks its rows out of the list of all rows, which then needs no copy for each tree.
-- It sorts them, if they are few or the column has no list.
+- It sorts them, if so few columns are tried that they were not worth sorting beforehand.
 """
 
 from typing import Any, NamedTuple
@@ -24,8 +24,6 @@ from briskfit.tree._growth.sorting import Pairs, sort_pairs
 NEW_VALUE, IS_MISSING = np.uint32(1 << 31), np.uint32(1 << 30)
 ROW = np.uint32((1 << 30) - 1)
 
-SORTING_COST = 24  # of one row, in rows passed over when picking
-
 
 class Ordered(NamedTuple):
     cells: Cells
@@ -33,7 +31,8 @@ class Ordered(NamedTuple):
     all_items: Array  # per list: every row, with the missing last; or no lists
     divided: Array  # per list: the current tree's rows, node by node; or no lists
     flags: Array  # scratch, per row; all zero between uses
-    pairs: Pairs
+    spare: Array  # scratch, per row: the items of ``pairs``, if any
+    pairs: Pairs | None  # None if there are lists, which spares compiling the sort
 
 
 @kernel
@@ -98,17 +97,18 @@ def _pick(flags: Array, source: Array, items: Array) -> None:
 
 
 @helper
-def _sort(columns: Ordered, feature: int, rows: Array) -> None:
-    values, items, present, last = columns.pairs.values, columns.pairs.items, 0, len(rows)
-    for row in rows:
-        cell = read_cell(columns.cells, row, feature)
-        if cell == cell:
-            values[present], items[present], present = cell, row, present + 1
-        else:
-            items[last - 1], last = row | IS_MISSING, last - 1
-    sort_pairs(columns.pairs, present)
-    flag_new_values(columns.pairs, present)
-    items[present] |= NEW_VALUE
+def _sort(pairs: Any, cells: Cells, feature: int, rows: Array) -> None:
+    if pairs is not None:
+        present, last = 0, len(rows)
+        for row in rows:
+            cell = read_cell(cells, row, feature)
+            if cell == cell:
+                pairs.values[present], pairs.items[present], present = cell, row, present + 1
+            else:
+                pairs.items[last - 1], last = row | IS_MISSING, last - 1
+        sort_pairs(pairs, present)
+        flag_new_values(pairs, present)
+        pairs.items[present] |= NEW_VALUE
 
 
 @helper
@@ -123,21 +123,21 @@ def flag_new_values(pairs: Pairs, count: int) -> None:
 def _picks(columns: Ordered, rows: Array) -> bool:
     """Whether a node picks its rows out of all. One that has them all takes the lists whole."""
     whole_lists = (len(columns.all_items) > 0) & (len(columns.divided) == 0)
-    return whole_lists & (len(rows) < len(columns.flags) <= len(rows) * SORTING_COST)
+    return whole_lists & (len(rows) < len(columns.flags))
 
 
 @contract.search.case(Ordered)
 @helper
 def _search(columns: Ordered, target: Any, rules: Any, node: Any, rows: Array) -> Any:
-    own, items = columns.list_of[node.trying], columns.pairs.items[: len(rows)]
+    own, items = columns.list_of[node.trying], columns.spare[: len(rows)]
     if len(columns.divided):
         items = columns.divided[own][node.start : node.stop]
     elif _picks(columns, rows):
         _pick(columns.flags, columns.all_items[own], items)
-    elif len(columns.all_items) and len(rows) == len(columns.flags):
+    elif len(columns.all_items):
         items = columns.all_items[own]
     else:
-        _sort(columns, node.trying, rows)
+        _sort(columns.pairs, columns.cells, node.trying, rows)
     present = len(items)
     while present and items[present - 1] & IS_MISSING:
         present -= 1
@@ -189,7 +189,7 @@ def _divide(columns: Ordered, node: Any, rows: Array) -> None:
         return
     blocks.flag_rows(rows[: node.left_rows], columns.flags, 1)
     for index in range(len(columns.divided)):
-        items, spare = columns.divided[index][node.start : node.stop], columns.pairs.items
+        items, spare = columns.divided[index][node.start : node.stop], columns.spare
         left, right, left_carry, right_carry = 0, 0, np.uint64(0), np.uint64(0)
         for block in range(blocks.count_blocks(items)):
             own, going_left, going_right = _flagged(columns.flags, items, block)
