@@ -17,6 +17,7 @@ import numpy as np
 
 from briskfit._core import losses
 from briskfit._core.kernel import Array, readonly
+from briskfit._core.multinomial import class_scratch, evaluate_classes
 from briskfit._core.params import check_values, integer, real
 
 __all__ = [
@@ -154,6 +155,6 @@ def multinomial(y: Any, scores: Any, *, derivative: int = 0) -> Array:
         raise ValueError(f"y must hold class numbers from 0 to {scores.shape[1] - 1}.")
     raw = readonly(scores.T)
     terms = np.empty(len(y)), np.empty(raw.shape), np.empty(raw.shape)
-    scratch = losses.class_scratch(raw)
-    losses.evaluate_classes(readonly(y, np.int32), raw, None, 0, len(y), scratch, *terms)
+    scratch = class_scratch(raw)
+    evaluate_classes(readonly(y, np.int32), raw, None, 0, len(y), scratch, *terms)
     return terms[derivative].T

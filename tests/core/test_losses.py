@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 
-from briskfit._core import losses
+from briskfit._core import losses, multinomial
 from briskfit._core.kernel import kernel
 
 PARAMETER, STEP = 0.3, 1e-6
@@ -65,9 +65,9 @@ def test_a_row_of_weight_zero_adds_nothing_even_if_it_overflows():
 def class_terms(codes, raw, weights):
     raw = np.ascontiguousarray(raw.T)
     values, gradients, hessians = np.empty(len(codes)), np.empty_like(raw), np.empty_like(raw)
-    scratch = losses.class_scratch(raw)
+    scratch = multinomial.class_scratch(raw)
     for start, stop in (0, 7), (7, len(codes)):
-        losses.evaluate_classes(
+        multinomial.evaluate_classes(
             codes, raw, weights, start, stop, scratch, values, gradients, hessians
         )
     return values, gradients.T, hessians.T
@@ -85,8 +85,8 @@ def test_multinomial_loss_in_both_layouts():
         assert_allclose(hessians[:, label], (above[1] - below[1])[:, label] / STEP / 2, atol=1e-6)
 
     scores = raw.copy()
-    assert losses.softmax_gradient(codes, scores, weights) == pytest.approx(values.sum())
+    assert multinomial.softmax_gradient(codes, scores, weights) == pytest.approx(values.sum())
     assert_allclose(scores, gradients, atol=1e-14)
     scores = raw.copy()
-    losses.softmax(scores)
+    multinomial.softmax(scores)
     assert_allclose(scores, softmax(raw, 1), 1e-13)

@@ -33,6 +33,34 @@ def element(values, index):
     return values[index]
 
 
+@kernel
+def compare_and_change(left, right, out):
+    a, b = simd.load(left, 0, 4), simd.load(right, 0, 4)
+    masks = a < b, a <= b, a > b, a >= b, a == b, a != b, (a < b) | (a == 7)
+    for place in range(len(masks)):
+        out[place] = simd.bitmask(masks[place])
+    a -= b
+    a *= 2
+    simd.store(left, 0, simd.slide(a, b))
+    return simd.smallest(b)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "odd"), [(np.float64, np.nan), (np.int32, -9), (np.uint32, 2**31)]
+)
+def test_operators_follow_the_type_of_the_lanes(dtype, odd):
+    a, b, out = (
+        np.array([1, 7, odd, 4], dtype),
+        np.array([3, 5, 2, 4], dtype),
+        np.zeros(7, np.uint64),
+    )
+    masks = np.array([a < b, a <= b, a > b, a >= b, a == b, a != b, (a < b) | (a == 7)])
+    changed = np.append(((a - b) * 2)[1:], b[0])
+    assert compare_and_change(a, b, out) == 2
+    np.testing.assert_array_equal(out, masks @ [1, 2, 4, 8])
+    np.testing.assert_array_equal(a, changed)
+
+
 def test_vectors_agree_with_numpy():
     a, b, out = np.array([1.0, -2, 7, 4]), np.array([3.0, 5, 2, 4]), np.zeros((5, 4))
     assert arithmetic(a, b, out) == (10, 0b1100, a[:1].view(np.int64)[0])

@@ -34,6 +34,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _VERSIONS = __version__, numba.__version__, np.__version__, sys.implementation.cache_tag
 #: How the names of these versions' files end.
 _ENDING = f"-{hashlib.sha256(repr(_VERSIONS).encode()).hexdigest()[:8]}.kernel"
+_YOUNG_OBJECTS = 50_000  # between garbage collections, while compiling
 _GRACE_SECONDS = 30 * 86_400  # another environment may share the folder
 
 #: Called with a kernel's name just before it is compiled, so that a front end can explain the wait.
@@ -177,9 +178,9 @@ class _HelperCompiler(Compiler):
 
 class _KernelCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
-        """Put off full garbage collections, each of which would go through all of Numba."""
+        """Collect only young garbage, and seldom: a full collection goes through all of Numba."""
         thresholds = gc.get_threshold()
-        gc.set_threshold(*thresholds[:2], 2**30)
+        gc.set_threshold(_YOUNG_OBJECTS, 2**30, 2**30)
         try:
             return super().compile_extra(function)
         finally:

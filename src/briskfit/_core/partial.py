@@ -6,8 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from briskfit._core.lanes import _FEATURES
-from briskfit._core.simd import Vector, _address, _call, _suffix, _with_constants
+from briskfit._core.simd import _FEATURES, Vector, _address, _call, _suffix, _with_constants
 
 _I32 = ir.IntType(32)
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from briskfit._core.batches import Batch, Batches, spool
+from briskfit._core.batches import Batch, Batches
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array
 from briskfit._core.online import encode_among
+from briskfit._core.spool import spool
 from briskfit._core.targets import check_target, check_weights, encode_labels, weigh_classes
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 1 << 21, (2_000, 200_000)

@@ -6,33 +6,25 @@ right operand may be a scalar. Memory is addressed by flat index into a C-ordere
 indices are checked whenever Numba's own bounds checks are on.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from llvmlite import binding, ir
+from numba import config, types
+from numba.extending import intrinsic
 
 from briskfit._core.compiler import bounds_are_checked
+from briskfit._core.vector_type import Vector, compare, go_together, spread
 
-_I1, _I32, _I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_FEATURES = config.CPU_FEATURES  # of the processor that Numba compiles for
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+
+#: The 32-bit lanes of one register. It decides speed and the layout of caches, never a result.
+LANES = 16 if "+avx512bw" in _FEATURES else 8
+
+_I1, _I16, _I32, _I64 = map(ir.IntType, (1, 16, 32, 64))
 _with_constants: Any = intrinsic(prefer_literal=True)
-
-
-class Vector(types.Type):
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        self.real = isinstance(dtype, types.Float)
-        self.signed = getattr(dtype, "signed", False)
-        super().__init__(f"Vector({dtype}, {lanes})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
 def _suffix(kind: Any) -> str:
@@ -59,16 +51,6 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: int) 
         with builder.if_then(builder.or_(past, builder.icmp_signed("<", index, _I64(0)))):
             context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
     return builder.gep(array.data, [index])
-
-
-def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
-    if isinstance(kind, Vector):
-        return value
-    if not isinstance(vector, Vector):
-        return context.cast(builder, value, kind, vector)
-    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    first = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), _I32(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_I32, vector.lanes)(None))
 
 
 def _is_flat(array: Any) -> bool:
@@ -123,7 +105,7 @@ def splat(typing: Any, value: Any, lanes: Any) -> Any:
     vector = Vector(types.unliteral(value), lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(context, builder, args[0], value, vector)
+        return spread(context, builder, args[0], value, vector)
 
     return vector(value, lanes), emit
 
@@ -200,10 +182,36 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """``left * right + addend``, fused where possible. ``right``, or all three, may be scalars."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        factor, kind = _spread(context, builder, args[1], right, left), args[0].type
+        factor, kind = spread(context, builder, args[1], right, left), args[0].type
         return _call(builder, f"llvm.fmuladd.{_suffix(kind)}", kind, args[0], factor, args[2])
 
     return left(left, right, addend), emit
+
+
+def _extreme(symbol: str) -> Any:
+    def choose(typing: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pair = args[0], spread(context, builder, args[1], right, left)
+            return builder.select(compare(builder, left, symbol, *pair), *pair)
+
+        return (left(left, right), emit) if go_together(left, right) else None
+
+    return intrinsic(choose)
+
+
+#: Lane by lane. Where either lane is NaN, the right one is returned.
+minimum, maximum = _extreme("<"), _extreme(">")
+
+
+def _pick(builder: Any, vector: Any, lanes: range) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(list(lanes)))
+
+
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine a vector's two halves until one lane is left. Their count is a power of two."""
+    while half := value.type.count // 2:
+        value = combine(*(_pick(builder, value, range(at, at + half)) for at in (0, half)))
+    return builder.extract_element(value, _I32(0))
 
 
 @intrinsic
@@ -211,13 +219,51 @@ def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes, added in halves. Their count must be a power of two."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value, add = args[0], builder.fadd if vector.real else builder.add
-        while half := value.type.count // 2:
-            picks = [ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half)]
-            value = add(*(builder.shuffle_vector(value, value, pick) for pick in picks))
-        return builder.extract_element(value, _I32(0))
+        return _fold(builder, args[0], builder.fadd if vector.real else builder.add)
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def smallest(typing: Any, vector: Any) -> Any:
+    """The least lane, where none is NaN. Their count must be a power of two."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def lesser(*pair: Any) -> Any:
+            return builder.select(compare(builder, vector, "<", *pair), *pair)
+
+        return _fold(builder, args[0], lesser)
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def pair_products(typing: Any, left: Any, right: Any) -> Any:
+    """Read each ``int32`` lane as two ``int16``, and give the dot product of each pair of pairs.
+
+    One instruction on x86, with twice the multiplications of a ``float32`` one.
+    """
+    if left != right or left.dtype != types.int32:
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = 2 * left.lanes
+        halves = [builder.bitcast(each, ir.VectorType(_I16, count)) for each in args]
+        products = builder.mul(*(builder.sext(each, ir.VectorType(_I32, count)) for each in halves))
+        return builder.add(*(_pick(builder, products, range(at, count, 2)) for at in (0, 1)))
+
+    return left(left, right), emit
+
+
+@intrinsic
+def slide(typing: Any, vector: Any, following: Any) -> Any:
+    """The vector without its first lane, and with the first lane of ``following`` at its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(_I32, vector.lanes)(list(range(1, vector.lanes + 1)))
+        return builder.shuffle_vector(*args, lanes)
+
+    return vector(vector, vector), emit
 
 
 def _bit_counter(name: str, *flags: Any) -> Any:
@@ -233,81 +279,3 @@ def _bit_counter(name: str, *flags: Any) -> Any:
 trailing_zeros = _bit_counter("cttz", _I1(0))
 leading_zeros = _bit_counter("ctlz", _I1(0))
 count_ones = _bit_counter("ctpop")
-
-
-def _lanewise(build: Callable[..., Any], *, compares: bool = False) -> Any:
-    """An intrinsic of two operands, from ``build(builder, vector_type, left, right)``."""
-
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        if isinstance(right, Vector) and right != left:
-            return None
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return build(builder, left, args[0], _spread(context, builder, args[1], right, left))
-
-        return (Vector(types.boolean, left.lanes) if compares else left)(left, right), emit
-
-    return intrinsic(apply)
-
-
-def _compare(symbol: str) -> Callable[..., Any]:
-    def build(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
-        if vector.real:
-            compare = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
-        else:
-            compare = builder.icmp_signed if vector.signed else builder.icmp_unsigned
-        return compare(symbol, left, right)
-
-    return build
-
-
-def _pick(symbol: str) -> Callable[..., Any]:
-    return lambda builder, vector, left, right: builder.select(
-        _compare(symbol)(builder, vector, left, right), left, right
-    )
-
-
-def _instruction(real: str, signed: str, unsigned: str) -> Callable[..., Any]:
-    return lambda builder, vector, left, right: getattr(
-        builder, real if vector.real else signed if vector.signed else unsigned
-    )(left, right)
-
-
-#: Lane by lane. Where either lane is NaN, the right one is returned.
-minimum, maximum = _lanewise(_pick("<")), _lanewise(_pick(">"))
-
-
-def _register(operation: Any, *operators: Any) -> None:
-    def resolve(left: Any, right: Any) -> Any:
-        def implement(left: Any, right: Any) -> Any:
-            return operation(left, right)
-
-        return implement if isinstance(left, Vector) else None
-
-    for each in operators:
-        overload(each, jit_options={"forceinline": True})(resolve)
-
-
-for _name, _instructions in {
-    "add": ("fadd", "add", "add"),
-    "sub": ("fsub", "sub", "sub"),
-    "mul": ("fmul", "mul", "mul"),
-    "truediv": ("fdiv", "", ""),
-    "and": ("", "and_", "and_"),
-    "or": ("", "or_", "or_"),
-    "xor": ("", "xor", "xor"),
-    "lshift": ("", "shl", "shl"),
-    "rshift": ("", "ashr", "lshr"),
-}.items():
-    _operators = getattr(operator, f"__{_name}__"), getattr(operator, f"__i{_name}__")
-    _register(_lanewise(_instruction(*_instructions)), *_operators)
-
-for _name, _symbol in {
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "eq": "==",
-    "ne": "!=",
-}.items():
-    _register(_lanewise(_compare(_symbol), compares=True), getattr(operator, _name))

@@ -18,8 +18,7 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES, pair_products
-from briskfit._core.simd import convert, load, multiply_add, splat, store
+from briskfit._core.simd import LANES, convert, load, multiply_add, pair_products, splat, store
 from briskfit._core.threads import blocks, run
 
 #: The rows that `score_tile` takes at once.

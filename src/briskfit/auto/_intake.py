@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from briskfit._core.batches import Spool
 from briskfit._core.kernel import Array
+from briskfit._core.spool import Spool
 from briskfit._core.threads import blocks
 from briskfit.auto._files import Files
 from briskfit.auto._findings import Fingerprint

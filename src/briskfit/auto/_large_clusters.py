@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from briskfit._core.batches import Batch, Batches, spool
+from briskfit._core.batches import Batch, Batches
 from briskfit._core.kernel import Array
+from briskfit._core.spool import spool
 from briskfit._core.threads import blocks
 from briskfit.auto._cluster import Clustering, Grouping, with_clusters
 from briskfit.auto._cluster_columns import count_features

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from briskfit._core.batches import spool
+from briskfit._core.spool import spool
 from briskfit._core.threads import run
 from briskfit.auto._entrants import enter
 from briskfit.auto._evaluation import Evaluation

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from briskfit._core.batches import Batch, Batches, Spool, join_rows, take_rows
+from briskfit._core.batches import Batch, Batches, join_rows, take_rows
 from briskfit._core.kernel import Array
+from briskfit._core.spool import Spool
 from briskfit._core.threads import blocks, checkpoint
 from briskfit.tables._forms import Features
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from briskfit._core.batches import Batch, Batches, spool
+from briskfit._core.batches import Batch, Batches
 from briskfit._core.memory import Budget
+from briskfit._core.spool import spool
 from briskfit._core.threads import blocks
 from briskfit.auto._evaluation import SEEN, Evaluation, evaluate
 from briskfit.auto._findings import Fingerprint

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES, smallest
 from briskfit._core.simd import (
+    LANES,
     bitmask,
     convert,
     lane,
@@ -17,6 +17,7 @@ from briskfit._core.simd import (
     multiply_add,
     prefetch,
     select,
+    smallest,
     splat,
     store,
     total,

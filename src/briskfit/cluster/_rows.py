@@ -13,7 +13,7 @@ from briskfit._core.aligned import aligned_zeros
 from briskfit._core.distance import middle
 from briskfit._core.inputs import compressed
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.lanes import LANES
+from briskfit._core.simd import LANES
 from briskfit._core.sketch import TILE, Sketch, panels, sketch
 from briskfit._core.threads import blocks, checkpoint, count_threads, run
 from briskfit._core.used_columns import few_used

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from briskfit._core import losses
+from briskfit._core import losses, multinomial
 from briskfit._core.kernel import Array, readonly
 from briskfit._core.threads import blocks, run
 from briskfit.ensemble._quantiles import quantile, quantiles
@@ -86,7 +86,7 @@ class Objective(NamedTuple):
     def chances(self, raw: Array) -> Array:
         if self.n_scores > 1:
             chances = np.array(raw, np.float64, order="C")
-            losses.softmax(chances)
+            multinomial.softmax(chances)
             return chances
         factor = 2.0 if self.loss == losses.EXPONENTIAL else 1.0
         return expit(raw * np.array([-factor, factor]))
@@ -128,14 +128,16 @@ class Sample:
         weights = self._ones[: stop - start] if self.weights is None else self.weights[rows]
         values = np.empty(stop - start) if values is None else values[rows]
         hessians = np.empty(stop - start) if fixed else self.hessians[0, rows]
-        inputs = self.objective.loss, self.parameter, self.y[rows], self.raw[0, rows], weights
+        loss = self.objective.loss
+        parameter = None if loss in (losses.SQUARED, losses.LOG) else self.parameter
+        inputs = loss, parameter, self.y[rows], self.raw[0, rows], weights
         losses.evaluate_rows(*inputs, values, self.gradients[0, rows], hessians)
         return values.sum()
 
     def _evaluate_classes(self, start: int, stop: int, values: Array) -> float:
         weights = self._ones if self.weights is None else self.weights
-        outputs = losses.class_scratch(self.raw), values, self.gradients, self.hessians
-        losses.evaluate_classes(self.y, self.raw, weights, start, stop, *outputs)
+        outputs = multinomial.class_scratch(self.raw), values, self.gradients, self.hessians
+        multinomial.evaluate_classes(self.y, self.raw, weights, start, stop, *outputs)
         return values[start:stop].sum()
 
     def best_steps(self, leaves: Array, weights: Array | None, *, interpolate: bool) -> Array:

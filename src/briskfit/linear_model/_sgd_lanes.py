@@ -10,12 +10,12 @@ import numpy as np
 from numba.extending import overload
 
 from briskfit._core.simd import (
-    Vector,
     bitmask,
     load,
     splat,
     store,
 )
+from briskfit._core.vector_type import Vector
 
 LANES = 8
 INLINE = {"forceinline": True}

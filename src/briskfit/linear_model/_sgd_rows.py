@@ -12,7 +12,6 @@ from numba.extending import overload
 from briskfit._core.kernel import Array, helper
 from briskfit._core.rows import column_of
 from briskfit._core.simd import (
-    Vector,
     convert,
     lane,
     load,
@@ -23,6 +22,7 @@ from briskfit._core.simd import (
     total,
     with_lane,
 )
+from briskfit._core.vector_type import Vector
 from briskfit.linear_model._sgd_lanes import INLINE, LANES, get, put
 
 

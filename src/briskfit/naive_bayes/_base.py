@@ -15,7 +15,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.estimator import Estimator, expect_array
 from briskfit._core.inputs import check_features
 from briskfit._core.kernel import Array, readonly
-from briskfit._core.losses import softmax
+from briskfit._core.multinomial import softmax
 from briskfit._core.online import declared_classes
 from briskfit._core.sharing import Candidate, SharedFit, SharesWork
 from briskfit._core.targets import check_target, check_weights, encode_labels

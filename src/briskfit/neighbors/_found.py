@@ -10,8 +10,7 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import slide
-from briskfit._core.simd import load, maximum, minimum, reinterpret, select, splat, store
+from briskfit._core.simd import load, maximum, minimum, reinterpret, select, slide, splat, store
 from briskfit.neighbors._ranking import COUNTED, precedes, select_nearest, sort
 
 NO_ROW = 2**31 - 1

@@ -10,8 +10,8 @@ import numpy as np
 
 from briskfit._core.aligned import aligned_zeros
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import LANES
 from briskfit._core.simd import (
+    LANES,
     bitmask,
     convert,
     load,

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskfit._core.kernel import Array, helper, kernel
-from briskfit._core.lanes import smallest
 from briskfit._core.simd import (
     bitmask,
     lane,
@@ -18,6 +17,7 @@ from briskfit._core.simd import (
     minimum,
     reinterpret,
     select,
+    smallest,
     splat,
     store,
     trailing_zeros,

@@ -10,7 +10,7 @@ from briskfit._core.aligned import aligned_zeros
 from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, kernel, readonly
-from briskfit._core.losses import softmax
+from briskfit._core.multinomial import softmax
 from briskfit._core.threads import blocks, run
 from briskfit.neural_network._activations import ACTIVATIONS, activate
 

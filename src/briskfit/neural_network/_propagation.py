@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskfit._core import losses
+from briskfit._core import losses, multinomial
 from briskfit._core.fastmath import log
 from briskfit._core.kernel import Array, helper
 from briskfit._core.rows import Rows
@@ -109,7 +109,7 @@ def _output_deltas(
             work.codes[first + index] = targets[rows[index], 0]
             for unit in range(scores.shape[1]):
                 scores[index, unit] = raw[np.uint64(index * step + unit)]
-        cost = losses.softmax_gradient(work.codes[first:], scores, weights)
+        cost = multinomial.softmax_gradient(work.codes[first:], scores, weights)
         for index in range(len(rows)):
             for unit in range(scores.shape[1]):
                 deltas[np.uint64(index * step + unit)] = scores[index, unit]

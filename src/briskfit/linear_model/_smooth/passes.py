@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskfit._core import losses
+from briskfit._core import losses, multinomial
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, helper, kernel
 from briskfit._core.simd import load, multiply_add, prefetch, splat, store, total
@@ -42,7 +42,7 @@ class Targets(NamedTuple):
 
 
 class ClassTile(NamedTuple):
-    """Scratch for a tile of rows, in the layout of `losses.evaluate_classes`."""
+    """Scratch for a tile of rows, in the layout of `multinomial.evaluate_classes`."""
 
     slopes: Array
     scratch: Array
@@ -51,7 +51,7 @@ class ClassTile(NamedTuple):
 
 def class_tile(classes: int) -> ClassTile:
     slopes = np.empty((classes, TILE_ROWS))
-    return ClassTile(slopes, losses.class_scratch(slopes), np.empty(TILE_ROWS))
+    return ClassTile(slopes, multinomial.class_scratch(slopes), np.empty(TILE_ROWS))
 
 
 @helper
@@ -101,7 +101,9 @@ def differentiate_classes(
         for row in range(count):
             slopes[label, row] = scores[row, label]
     y, weights = targets.y[start:], targets.weights[_weights_from(targets, start) :]
-    losses.evaluate_classes(y, slopes, weights, np.int64(0), count, scratch, values, slopes, None)
+    multinomial.evaluate_classes(
+        y, slopes, weights, np.int64(0), count, scratch, values, slopes, None
+    )
     for label in range(len(slopes)):
         kept = targets.slopes[label][start:]
         for row in range(count):
