@@ -127,6 +127,7 @@ def _on_large_tables(model: BaseEstimator, rng: np.random.Generator) -> None:
         fitted = clone(model).fit(X, _targets(model, X)[0])
         if hasattr(model, "predict") and not hasattr(model, "radius"):
             fitted.predict(X[:3_000])
+            fitted.predict(np.asfortranarray(X[:10]))  # as from a data frame
     if get_tags(model).input_tags.sparse:
         for dtype, y in itertools.product((int, float), _targets(model, rng.random((400, 3)))[:2]):
             rows = _word_counts(rng, dtype)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from briskfit._core.estimator import expect
 from briskfit._core.inputs import Compressed, compressed
 from briskfit._core.kernel import Array, readonly
+from briskfit._core.row_major import take_block
 from briskfit._core.threads import blocks, count_threads, run
 from briskfit.tree._sweep import LANES, MOST_NODES, Tests, list_tests, sweep
 from briskfit.tree._walk import Detours, Paths, walk, walk_stored
@@ -120,8 +121,10 @@ class Predictor:
             return None if plain else self._detours
 
         def take_dense(block: tuple[int, int]) -> None:
-            rows = X[block[0] : block[1]]
-            rows = readonly(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+            if isinstance(X, np.ndarray):
+                rows = take_block(X, *block)
+            else:
+                rows = readonly(X[block[0] : block[1]].toarray(), np.float64)
             visit(detours_for(rows, len(trees) * len(rows)), rows, slice(*block))
 
         def take_stored(block: tuple[int, int]) -> None:
