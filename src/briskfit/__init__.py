@@ -5,7 +5,7 @@ from typing import Any
 
 from briskfit._core import passthrough
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that `briskfit --help` waits for neither NumPy nor Numba.
 _HOMES = {

@@ -17,6 +17,7 @@ from tests.everywhere.estimators import (
     assert_same,
     each,
     fit,
+    make,
     named,
     table,
 )
@@ -168,3 +169,14 @@ def test_two_threads_equal_one(name):
     quick = {"max_iter": 3, "n_iter": 2, "max_depth": 8}
     one, two = (answers(fit(name, X, y, n_jobs=n, **quick), X[:3000]) for n in (1, 2))
     assert_same(two, one)
+
+
+@each(EVERY)
+@pytest.mark.parametrize("kind", [np.int64, np.uint8])
+def test_numpy_integers_as_parameters(name, kind):
+    """They come from grids such as ``np.arange(2, 9)``."""
+    (X, y), usual = table(name), make(name).get_params(deep=False)
+    counts = {key: value for key, value in usual.items() if type(value) is int and 0 <= value < 256}
+    counts |= {"max_depth": 31, "max_leaf_nodes": 5, "batch_size": 16, "means_weight": 3}
+    found = fit(name, X, y, **{key: kind(value) for key, value in counts.items()})
+    assert_same(answers(found, X), answers(fit(name, X, y, **counts), X), 1e-9)

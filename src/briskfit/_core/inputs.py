@@ -121,7 +121,7 @@ def _columns_agree(estimator: Any, X: Any, reset: bool) -> bool:
             state.pop("feature_names_in_", None)
         return True
     known = state.get("feature_names_in_")
-    same_names = not names if known is None else bool(names) and names == list(known)
+    same_names = not names if known is None else bool(names) and names == np.asarray(known).tolist()
     return same_names and shape[1] == getattr(estimator, "n_features_in_", None)
 
 

@@ -92,7 +92,7 @@ class MiniBatchKMeans(KMeansBase):
         centres = self._begin(rows, random, self._count_starts())
         mean_inertia = self._descend(rows, centres, random, weights is not None)
         self._key = key_from(random)
-        self.n_iter_ = math.ceil(self.n_steps_ * min(self.batch_size, rows.count) / rows.count)
+        self.n_iter_ = math.ceil(self.n_steps_ * min(int(self.batch_size), rows.count) / rows.count)
         self.inertia_ = mean_inertia * float(rows.weights.sum())
         return self._finish(X, rows, centres)
 
@@ -116,7 +116,7 @@ class MiniBatchKMeans(KMeansBase):
 
     def _begin(self, rows: Rows, random: Any, n_starts: int) -> Array:
         """Reset the counts, and return the start that does best on a sample."""
-        size = self.init_size or 3 * min(self.batch_size, rows.count)
+        size = self.init_size or 3 * min(int(self.batch_size), rows.count)
         if size < self.n_clusters:
             if self.init_size:
                 message = f"init_size={size} is too few rows to seed n_clusters={self.n_clusters}"
@@ -138,14 +138,14 @@ class MiniBatchKMeans(KMeansBase):
 
     def _descend(self, rows: Rows, centres: Array, random: Any, weighted: bool) -> float:
         """Step until a rule says stop, and return the smoothed inertia of one row."""
-        size = min(self.batch_size, rows.count)
+        size = min(int(self.batch_size), rows.count)
         copies = isinstance(rows.X, np.ndarray) and rows.X.size > _CACHED_CELLS
         batch, state = rows, unassigned(size if copies else rows.count)
         tolerance = self.tol and self.tol * rows.variance()
         edges = rows.weights.cumsum() if weighted else None
         memory = max(0.0, 1 - 2 * size / (rows.count + 1))
         smoothed, lowest, idle = 0.0, np.inf, 0
-        for step in range(self.max_iter * rows.count // size):
+        for step in range(int(self.max_iter) * rows.count // size):
             checkpoint()
             draws = random.random_sample(size)
             if edges is None:

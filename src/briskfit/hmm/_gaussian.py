@@ -163,7 +163,7 @@ class GaussianHMM(HiddenMarkovModel):
 
     def _cluster(self, X: Array, seed: Any, attempt: int) -> Array:
         """Starting means. Restarts take a single run of k-means each, so that they differ."""
-        if len(X) > (enough := _CLUSTERED_ROWS_PER_STATE * self.n_components):
+        if len(X) > (enough := _CLUSTERED_ROWS_PER_STATE * int(self.n_components)):
             X = X[check_random_state(seed).randint(len(X), size=enough)]
         runs = 1 if attempt else 10
         clusters = KMeans(self.n_components, n_init=runs, random_state=seed, n_jobs=self.n_jobs)
@@ -202,7 +202,7 @@ class GaussianHMM(HiddenMarkovModel):
     def _update_covars(self, weights: Array, gaps: Array, products: Array, shifts: Array) -> None:
         """A state that is never visited keeps its covariance."""
         kind, width, before = self.covariance_type, self.n_features, self._state_covars()
-        pulls = np.sqrt(self.means_weight) * (self.means_ - self.means_prior)
+        pulls = np.sqrt(self.means_weight, dtype=np.float64) * (self.means_ - self.means_prior)
         if kind in _DIAGONAL:
             scatter = np.maximum(products - 2 * shifts * gaps + weights * shifts**2, 0) + pulls**2
             mass = np.maximum(weights + np.maximum(np.subtract(self.covars_weight, 1), 0), 1e-5)

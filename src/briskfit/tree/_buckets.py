@@ -27,10 +27,10 @@ def bucket_column(
     step = len(column) // _SAMPLE_ROWS | 1
     tops = np.empty(N_BUCKETS)
     few = _choose_tops(*_sort_sample(column, weights, step), limit, tops)
-    _assign(column, tops, codes, low, high)
+    assign_buckets(column, tops, codes, low, high)
     if few and step > 1 and (low < high).any():  # the sample missed some values
         _choose_tops(*_sort_sample(column, weights, 1), limit, tops)
-        _assign(column, tops, codes, low, high)
+        assign_buckets(column, tops, codes, low, high)
 
 
 def bucket_columns(columns: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -52,7 +52,7 @@ def _bucket_each(
 ) -> None:
     for at in range(len(columns)):
         _choose_tops(ordered[at], before, np.int64(MISSING), tops)
-        _assign(columns[at], tops, codes[at], limits[at][:N_BUCKETS], limits[at][N_BUCKETS:])
+        assign_buckets(columns[at], tops, codes[at], limits[at][:N_BUCKETS], limits[at][N_BUCKETS:])
 
 
 def _sort_sample(column: Array, weights: Array | None, step: int) -> tuple[Array, Array]:
@@ -93,7 +93,7 @@ def _choose_tops(ordered: Array, before: Array, limit: int, tops: Array) -> bool
 
 
 @kernel
-def _assign(column: Array, tops: Array, codes: Array, low: Array, high: Array) -> None:
+def assign_buckets(column: Array, tops: Array, codes: Array, low: Array, high: Array) -> None:
     """Count the tops below each cell: among every sixteenth, and then among one run of 16."""
     coarse = simd.splat(0.0, 16)
     for run in range(16):

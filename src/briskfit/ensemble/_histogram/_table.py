@@ -8,7 +8,7 @@ import numpy as np
 from briskfit._core.kernel import Array
 from briskfit._core.threads import blocks, run
 from briskfit.ensemble._histogram._layout import COLUMN, LANES, Table
-from briskfit.tree._buckets import MISSING, N_BUCKETS, _assign, bucket_column
+from briskfit.tree._buckets import MISSING, N_BUCKETS, assign_buckets, bucket_column
 
 _CELLS_PER_TASK = 1 << 16
 
@@ -59,7 +59,7 @@ def bucket_like(X: Array, columns: Array, thresholds: Array, n_jobs: int) -> Arr
             if columns["categorical"][feature]:
                 by_column[feature] = np.where(cells == cells, cells, size)
             else:
-                _assign(cells, thresholds[feature], codes, *np.empty((2, N_BUCKETS)))
+                assign_buckets(cells, thresholds[feature], codes, *np.empty((2, N_BUCKETS)))
                 by_column[feature] = np.minimum(codes, np.uint8(size))
 
     run(fill, blocks(len(columns), _CELLS_PER_TASK // len(X)), n_jobs)
