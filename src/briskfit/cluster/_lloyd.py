@@ -16,6 +16,7 @@ from briskfit.cluster._tallies import move_centres, tally
 
 _NO_GAPS = np.empty((0, 0))
 _FEW_CELLS = 1 << 12  # up to here, a shortcut costs more than the work that it saves
+_GAPS_CALL = 1 << 20  # what asking for the gaps between centres costs, in multiplications
 _MOVED_CELLS = 1 << 19
 _STALE_SHARE = 4  # about one row in this many needs a new look
 
@@ -50,11 +51,11 @@ class _Sums:
             self.recount(labels)
             return
         weights, now = self.rows.weights[moved], labels[moved]
-        self._add(moved, now, weights)
-        self._add(moved, self.labels[moved], -weights)
+        pairs = (moved, moved), (now, self.labels[moved]), (weights, -weights)
+        self._add(*map(np.concatenate, pairs))
         self.labels[moved] = now
         # When most of a sum has been taken out again, what is left is mostly rounding.
-        if (self.tallies[:, 1:3] < 1e-3 * self.tallies[:, 3:]).any():
+        if np.count_nonzero(self.tallies[:, 1:3] < 1e-3 * self.tallies[:, 3:]):
             self.recount(labels)
 
 
@@ -77,7 +78,7 @@ class _Descent:
             return None
         if rows.X.size <= _FEW_CELLS:
             return rows.assign(ready, np.arange(rows.count), state)
-        cheap = 16 * len(centres) * centres.size < rows.X.size * min(len(centres), 64)
+        cheap = 16 * len(centres) * centres.size + _GAPS_CALL < rows.X.size * min(len(centres), 64)
         gaps = all_distances(centres, centres, rows.n_jobs) if cheap else _NO_GAPS
         plan = np.zeros((len(centres), 4))
         plan_loosening(state, self.shifts, gaps, plan)

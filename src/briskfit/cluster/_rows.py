@@ -75,6 +75,10 @@ class Rows(ABC):
         self.map(measure, 0)
         return errors
 
+    def measure_pairs(self, centres: Array, picks: Array, labels: Array) -> Array:
+        """`measure`, for centres that are used once."""
+        return self.measure(self.prepare(centres), picks, labels.astype(np.int32))
+
     def inertia(self, centres: Array, labels: Array) -> float:
         return float(np.einsum("i,i", self.errors(centres, labels), self.weights))
 
@@ -163,8 +167,11 @@ class DenseRows(Rows):
             return super().nearest(centres)
         # Measuring every pair is quicker than sketching the centres.
         picks, labels = np.divmod(np.arange(self.count * len(centres)), len(centres))
-        squares = self.measure([readonly(centres, np.float64)], picks, labels.astype(np.int32))
+        squares = self.measure_pairs(centres, picks, labels)
         return squares.reshape(self.count, -1).argmin(axis=1).astype(np.int32)
+
+    def measure_pairs(self, centres: Array, picks: Array, labels: Array) -> Array:
+        return self.measure([readonly(centres, np.float64)], picks, labels.astype(np.int32))
 
     def prepare(self, centres: Array) -> Any:
         centres = readonly(centres, np.float64)

@@ -21,6 +21,7 @@ from briskfit.cluster._rows import Rows, as_rows
 from briskfit.cluster._tallies import CHUNK, draw_rows, total_chunks
 
 _TRIALS_AT_ONCE = 8
+_FEW_CELLS = 1 << 14
 
 
 def _draw(rows: Rows, values: Array, draws: Array) -> Array:
@@ -53,6 +54,23 @@ def _contenders(rows: Rows, trials: Array, closest: Array) -> Iterator[_Trial]:
         yield _Trial(trials[trial], sum(gains), list(changes))
 
 
+def _best_of_few(rows: Rows, trials: Array, closest: Array) -> _Trial:
+    """On a small table, measuring every row against every trial is quicker than bounds."""
+    labels, picks = np.divmod(np.arange(len(trials) * rows.count), rows.count)
+    squares = rows.measure_pairs(rows.take(trials), picks, labels).reshape(len(trials), -1)
+    after = np.minimum(squares, closest)
+    best = (gains := ((closest - after) * rows.weights).sum(axis=1)).argmax()
+    return _Trial(trials[best], gains[best], [(picks[: rows.count], after[best])])
+
+
+def _best(rows: Rows, trials: Array, closest: Array) -> _Trial:
+    if rows.X.size + 8 * rows.count <= _FEW_CELLS:
+        return _best_of_few(rows, trials, closest)
+    groups = (trials[start:stop] for start, stop in blocks(len(trials), _TRIALS_AT_ONCE))
+    contenders = (each for group in groups for each in _contenders(rows, group, closest))
+    return max(contenders, key=lambda trial: trial.gain)
+
+
 def seed_rows(rows: Rows, n_clusters: int, random: Any, n_trials: int | None = None) -> Array:
     """The numbers of the rows that become the first centres."""
     n_trials = n_trials or 2 + int(math.log(n_clusters))
@@ -61,9 +79,7 @@ def seed_rows(rows: Rows, n_clusters: int, random: Any, n_trials: int | None = N
     closest = rows.errors(rows.take(seeds[:1]), np.zeros(rows.count, np.int32))
     for cluster in range(1, n_clusters):
         trials = _draw(rows, closest, random.random_sample(n_trials))
-        groups = (trials[start:stop] for start, stop in blocks(n_trials, _TRIALS_AT_ONCE))
-        contenders = (each for group in groups for each in _contenders(rows, group, closest))
-        seeds[cluster], _, changes = max(contenders, key=lambda trial: trial.gain)
+        seeds[cluster], _, changes = _best(rows, trials, closest)
         for picks, squares in changes:
             closest[picks] = squares
     return seeds

@@ -105,5 +105,7 @@ class Layers(NamedTuple):
         with serial_blas:
             if X.shape[0] <= size or X.shape[0] * row_work < _WORK_PER_BLOCK / 2:
                 return last()
-            parts = run(lambda block: last(slice(*block)), blocks(X.shape[0], size), n_jobs)
+            pairs = -(-X.shape[0] // (2 * size))  # an odd block would leave a thread idle
+            spans = blocks(X.shape[0], -(-X.shape[0] // (2 * pairs)))
+            parts = run(lambda block: last(slice(*block)), spans, n_jobs)
         return np.concatenate(parts)

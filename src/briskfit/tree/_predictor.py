@@ -17,6 +17,7 @@ from briskfit.tree._walk import Detours, Paths, walk, walk_stored
 
 _WALKS_PER_TASK = 50_000  # rows times trees: enough to be worth another thread
 _WIDE, _FEW_ROWS = 512, 64  # a sparse matrix of fewer columns and more rows is made dense
+_COLUMNS_PER_TREE = 64  # and if it has enough trees to repay that
 _DENSE_CELLS = 1 << 17  # per tree, at a time
 _MOST_ROWS = 16_384  # that walk one tree before the next
 
@@ -137,7 +138,7 @@ class Predictor:
                 take_dense((0, n_rows))
             else:
                 run(take_dense, blocks(n_rows, size), n_jobs)
-        elif n_columns < _WIDE and n_rows > _FEW_ROWS:
+        elif n_columns < min(_WIDE, _COLUMNS_PER_TREE * len(trees)) and n_rows > _FEW_ROWS:
             X = X.tocsr()
             size = min(size, _DENSE_CELLS * min(len(trees), 16) // n_columns)
             run(take_dense, blocks(n_rows, size), n_jobs)

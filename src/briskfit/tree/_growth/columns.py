@@ -214,7 +214,8 @@ def _is_thin(X: Any, mode: int) -> bool:
     The data decides and not its container, since buckets would change a forest's thresholds.
     """
     cells = X.shape[0] * X.shape[1]
-    most = cells // {BUCKETED: 64, DRAWN: 8}.get(mode, 4)
+    wide = X.shape[1] > 8 * X.shape[0]  # a forest would use each column's buckets too seldom
+    most = cells // {BUCKETED: 8 if wide else 64, DRAWN: 8}.get(mode, 4)
     if cells <= (_SMALL_CELLS if mode == BUCKETED else _TINY_CELLS):
         return False
     if sp.issparse(X):
