@@ -34,7 +34,7 @@ def common_type(X: Any) -> np.dtype[Any] | None:
     In Polars that takes a ``float64`` column: without one, the type depends on the missing cells.
     """
     if _is(X, "polars", "DataFrame"):
-        kinds = set(map(type, X.dtypes))  # hashing each instance is slow
+        kinds: set[Any] = set(map(type, X.dtypes))  # hashing each instance is slow
         plain = all(kind.is_float() or kind.is_integer() for kind in kinds)
         return np.dtype(np.float64) if plain and sys.modules["polars"].Float64 in kinds else None
     if not _is(X, "pandas", "DataFrame"):
