@@ -194,3 +194,10 @@ def blocks(count: int, size: int) -> list[tuple[int, int]]:
     """``range(count)`` as (start, stop) pairs of nearly equal length, at most ``size`` each."""
     pieces = max(1, -(-count // max(1, size)))
     return [(count * piece // pieces, count * (piece + 1) // pieces) for piece in range(pieces)]
+
+
+def paired_blocks(count: int, size: int) -> list[tuple[int, int]]:
+    """`blocks`, but one or an even number of them: an odd one would leave a thread idle."""
+    pieces = -(-count // max(1, size))
+    pieces += pieces > 1 and pieces % 2
+    return blocks(count, -(-count // pieces))

@@ -67,7 +67,7 @@ class Rows(ABC):
 
     def errors(self, centres: Array, labels: Array) -> Array:
         """Each row's squared distance to the centre with its label."""
-        ready, errors = self.prepare(centres), np.empty(self.count)
+        ready, errors = self._prepare_to_measure(centres), np.empty(self.count)
 
         def measure(start: int, stop: int) -> None:
             errors[start:stop] = self.measure(ready, np.arange(start, stop), labels[start:stop])
@@ -75,9 +75,15 @@ class Rows(ABC):
         self.map(measure, 0)
         return errors
 
-    def measure_pairs(self, centres: Array, picks: Array, labels: Array) -> Array:
-        """`measure`, for centres that are used once."""
-        return self.measure(self.prepare(centres), picks, labels.astype(np.int32))
+    def all_squares(self, centres: Array) -> Array:
+        """The squared distance from each centre to each row, for a small table."""
+        labels, picks = np.divmod(np.arange(len(centres) * self.count), self.count)
+        squares = self.measure(self._prepare_to_measure(centres), picks, labels.astype(np.int32))
+        return squares.reshape(len(centres), -1)
+
+    def _prepare_to_measure(self, centres: Array) -> Any:
+        """As much of `prepare` as `measure` needs."""
+        return self.prepare(centres)
 
     def inertia(self, centres: Array, labels: Array) -> float:
         return float(np.einsum("i,i", self.errors(centres, labels), self.weights))
@@ -166,12 +172,10 @@ class DenseRows(Rows):
         if self.count > _FEW_ROWS:
             return super().nearest(centres)
         # Measuring every pair is quicker than sketching the centres.
-        picks, labels = np.divmod(np.arange(self.count * len(centres)), len(centres))
-        squares = self.measure_pairs(centres, picks, labels)
-        return squares.reshape(self.count, -1).argmin(axis=1).astype(np.int32)
+        return self.all_squares(centres).argmin(axis=0).astype(np.int32)
 
-    def measure_pairs(self, centres: Array, picks: Array, labels: Array) -> Array:
-        return self.measure([readonly(centres, np.float64)], picks, labels.astype(np.int32))
+    def _prepare_to_measure(self, centres: Array) -> Any:
+        return [readonly(centres, np.float64)]
 
     def prepare(self, centres: Array) -> Any:
         centres = readonly(centres, np.float64)

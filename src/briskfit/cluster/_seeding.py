@@ -56,11 +56,9 @@ def _contenders(rows: Rows, trials: Array, closest: Array) -> Iterator[_Trial]:
 
 def _best_of_few(rows: Rows, trials: Array, closest: Array) -> _Trial:
     """On a small table, measuring every row against every trial is quicker than bounds."""
-    labels, picks = np.divmod(np.arange(len(trials) * rows.count), rows.count)
-    squares = rows.measure_pairs(rows.take(trials), picks, labels).reshape(len(trials), -1)
-    after = np.minimum(squares, closest)
+    after = np.minimum(rows.all_squares(rows.take(trials)), closest)
     best = (gains := ((closest - after) * rows.weights).sum(axis=1)).argmax()
-    return _Trial(trials[best], gains[best], [(picks[: rows.count], after[best])])
+    return _Trial(trials[best], gains[best], [(np.arange(rows.count), after[best])])
 
 
 def _best(rows: Rows, trials: Array, closest: Array) -> _Trial:

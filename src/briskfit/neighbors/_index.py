@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from briskfit._core.distance import check_scale
 from briskfit._core.kernel import Array
-from briskfit._core.threads import blocks, run
+from briskfit._core.threads import paired_blocks, run
 from briskfit.neighbors._balls import BallRoute
 from briskfit.neighbors._found import (
     NO_ROW,
@@ -141,9 +141,7 @@ class Index:
         if count == 1:
             return [task(slice(None))]
         size = max(int(_TASK_NANOSECONDS / cost), min(128, int(150 * _TASK_NANOSECONDS / cost)))
-        pieces = -(-count // min(max(size, 1), 4096))
-        pieces += pieces > 1 and pieces % 2  # an odd one would leave a thread idle
-        parts = [slice(*block) for block in blocks(count, -(-count // pieces))]
+        parts = [slice(*block) for block in paired_blocks(count, min(size, 4096))]
         return run(task, parts, 1 if self.foreign else n_jobs)
 
     def nearest(

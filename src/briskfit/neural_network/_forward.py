@@ -11,7 +11,7 @@ from briskfit._core.blas import serial_blas
 from briskfit._core.inputs import Compressed
 from briskfit._core.kernel import Array, kernel, readonly
 from briskfit._core.multinomial import softmax
-from briskfit._core.threads import blocks, run
+from briskfit._core.threads import paired_blocks, run
 from briskfit.neural_network._activations import ACTIVATIONS, activate
 
 _UNTHREADED_PRODUCT = 1 << 13  # multiplications for which no BLAS starts threads
@@ -105,7 +105,5 @@ class Layers(NamedTuple):
         with serial_blas:
             if X.shape[0] <= size or X.shape[0] * row_work < _WORK_PER_BLOCK / 2:
                 return last()
-            pairs = -(-X.shape[0] // (2 * size))  # an odd block would leave a thread idle
-            spans = blocks(X.shape[0], -(-X.shape[0] // (2 * pairs)))
-            parts = run(lambda block: last(slice(*block)), spans, n_jobs)
+            parts = run(lambda block: last(slice(*block)), paired_blocks(X.shape[0], size), n_jobs)
         return np.concatenate(parts)
