@@ -159,9 +159,7 @@ class CountVectorizer(Analysis, Estimator):
     def _learn_counts(self, documents: Any, dtype: Any) -> Any:
         self._check_params()
         if len(self.ngram_range) != 2 or self.ngram_range[0] > self.ngram_range[1]:
-            raise ValueError(
-                f"Invalid value for ngram_range={self.ngram_range}: it must be (fewest, most)."
-            )
+            raise ValueError(f"ngram_range={self.ngram_range} must be (fewest, most).")
         self._warn_of_settings()
         self._adopt_vocabulary()
         if self.fixed_vocabulary_:

@@ -253,6 +253,6 @@ def _lane(entries: Array, tally: Array, intercept: int, lane: slice) -> Weights:
 def _refuse_overflow(values: Any, clock: Any) -> None:
     if not np.isfinite(values).all():
         raise ValueError(
-            f"Floating-point under-/overflow occurred at epoch #{clock['epochs']}. Lower eta0, "
-            "set standardize=True, or rescale the target."
+            f"The coefficients overflowed in epoch {clock['epochs']}. Lower eta0, set "
+            "standardize=True, or rescale the target."
         )

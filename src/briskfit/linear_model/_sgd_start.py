@@ -17,9 +17,7 @@ def as_weights(name: str, given: Any, shape: tuple[int, ...]) -> Array:
         return np.broadcast_to(0.0, shape)
     given = np.asarray(given.toarray() if sp.issparse(given) else given)
     if given.shape != shape and (shape[0] > 1 or given.size != math.prod(shape)):
-        raise ValueError(
-            f"Provided {name}_init does not match dataset: its shape is {given.shape}, not {shape}."
-        )
+        raise ValueError(f"{name}_init needs the shape {shape}, not {given.shape}.")
     return (given if given.dtype in FLOATS else given.astype(float)).reshape(shape)
 
 

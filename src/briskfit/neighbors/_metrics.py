@@ -168,7 +168,7 @@ def _minkowski(power: Any, weights: Any, X: Any) -> Metric:
         return plain
     weights = _per_column("w", weights, X.shape[1])
     if weights.min() < 0:
-        raise ValueError("w cannot contain negative weights.")
+        raise ValueError("A weight in w is negative.")
     scales = np.where(weights > 0, weights ** (1 / power), 0)
     assert plain.norm is not None
     return _mapped(X, plain.norm, plain.finish, lambda rows: rows * scales)
@@ -239,7 +239,7 @@ def _directions(X: Any, is_query: bool, *, centred: bool) -> Any:
 
 def _on_globe(X: Array, is_query: bool) -> Array:
     if X.shape[1] != 2:
-        raise ValueError("Haversine distance only valid in 2 dimensions: latitude and longitude.")
+        raise ValueError("metric='haversine' takes 2 dimensions: latitude and longitude.")
     latitude, longitude = np.asarray(X, np.float64).T
     ring = np.cos(latitude)
     return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)])

@@ -96,7 +96,9 @@ class SearchTree(Storable):
     ) -> Any:
         """The row numbers within ``r`` of each query and then, if asked, their distances."""
         if count_only and return_distance:
-            raise ValueError("count_only and return_distance cannot both be true.")
+            raise ValueError(
+                "count_only=True gives no distances, so it needs return_distance=False."
+            )
         if sort_results and not return_distance:
             raise ValueError(
                 "sort_results=True sorts by distance, and so needs return_distance=True."
